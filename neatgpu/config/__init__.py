@@ -1,0 +1,1 @@
+"""Settings, their checks and their TOML form."""

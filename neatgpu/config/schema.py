@@ -1,0 +1,155 @@
+"""Frozen settings sections that check their own types and ranges."""
+
+import dataclasses
+import functools
+import math
+import types
+import typing
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, Self, TypeVar
+
+from neatgpu.errors import UsageError, describe, is_number, nearest
+
+T = TypeVar("T")
+_MISMATCH = object()
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "a name"}
+
+
+class SettingError(UsageError):
+    """A refused value. Enclosing sections lengthen the key as the error passes through them."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"setting {self.key} {self.problem}"
+
+
+def bounded(default: T, low: float, high: float = 2**63 - 1) -> T:
+    """A numeric field that must lie from `low` to `high`."""
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+def probability(default: float) -> float:
+    return bounded(default, 0, 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Section:
+    """A table of settings. A nested section may be given as a dict of changes to its defaults."""
+
+    def __new__(cls, **values: Any) -> Self:
+        for key in values.keys() - _field_types(cls).keys():
+            raise cls._unknown(key)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = _checked(field, _field_types(type(self))[field.name], getattr(self, field.name))
+            object.__setattr__(self, field.name, value)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with `changes` applied. Keys are nested (`{"genome": {"hidden": 2}}`) or dotted."""
+        leaves = dict(_dotted(changes))
+        for key in leaves.keys() - set(self._keys()):
+            raise self._unknown(key)
+        direct: dict[str, Any] = {}
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in leaves.items():
+            name, dot, rest = key.partition(".")
+            if dot:
+                nested.setdefault(name, {})[rest] = value
+            else:
+                direct[name] = value
+        for name, values in nested.items():
+            direct[name] = _updated_child(name, getattr(self, name), values)
+        return dataclasses.replace(self, **direct)
+
+    @classmethod
+    def _keys(cls) -> Iterator[str]:
+        for name, kind in _field_types(cls).items():
+            yield from (f"{name}.{key}" for key in kind._keys()) if _is_section(kind) else [name]
+
+    @classmethod
+    def _unknown(cls, key: str) -> SettingError:
+        keys = list(cls._keys())
+        last = key.rpartition(".")[2]
+        misplaced = [known for known in keys if known.endswith(f".{last}") or known == last]
+        inside = [known for known in keys if known.startswith(f"{key}.")]
+        return SettingError(
+            key, f"does not exist; the nearest valid key is {nearest(key, inside or misplaced or keys)}"
+        )
+
+
+_field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Section):
+            value = dataclasses.asdict(value)
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _updated_child(name: str, child: Any, changes: Mapping[str, Any]) -> Any:
+    try:
+        return child.updated(changes)
+    except SettingError as error:
+        raise SettingError(f"{name}.{error.key}", error.problem) from None
+
+
+def _checked(field: dataclasses.Field[Any], kind: Any, given: Any) -> Any:
+    if _is_section(kind) and isinstance(given, Mapping):
+        return _updated_child(field.name, field.default, given)
+    value = _converted(kind, given)
+    if value is _MISMATCH:
+        raise SettingError(field.name, f"must be {_expectation(kind)}, got {describe(given)}")
+    if "range" in field.metadata and value is not None:
+        low, high = field.metadata["range"]
+        if not low <= value <= high:
+            bound = f"at least {low}" if value < low else f"at most {high:,}"
+            raise SettingError(field.name, f"must be {bound}, got {describe(given)}")
+    return value
+
+
+def _converted(kind: Any, value: Any) -> Any:
+    """`value` in the plain form of `kind`, or `_MISMATCH`."""
+    origin, options = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        if types.NoneType in options and isinstance(value, str) and value == "none":
+            return None  # TOML has no null
+        candidates = (_converted(option, value) for option in options)
+        return next((candidate for candidate in candidates if candidate is not _MISMATCH), _MISMATCH)
+    if origin is Literal:
+        return value if isinstance(value, str) and value in options else _MISMATCH
+    if origin is tuple:
+        is_names = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+        return tuple(value) if is_names else _MISMATCH
+    if kind in (int, float):
+        return _number(kind, value)
+    return value if isinstance(value, kind) else _MISMATCH
+
+
+def _number(kind: type, value: Any) -> Any:
+    if not is_number(value, below=1e300):
+        return _MISMATCH
+    return kind(value) if kind is float or math.floor(value) == value else _MISMATCH
+
+
+def _expectation(kind: Any) -> str:
+    origin, options = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return " or ".join(_expectation(option) for option in options)
+    if origin is Literal:
+        return " or ".join(f'"{option}"' for option in options)
+    if origin is tuple:
+        return "a list of names"
+    return '"none"' if kind is types.NoneType else _TYPE_NAMES.get(kind, "a table of settings")

@@ -1,0 +1,163 @@
+"""Every setting and its default. docs/settings.md says what each one means."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from neatgpu.config.files import StrPath, read_toml, toml_text, write_text
+from neatgpu.config.schema import Section, SettingError, bounded, probability
+from neatgpu.errors import UsageError, describe
+
+FORMAT_VERSION = 1
+_LARGEST_VALUE = 10**30  # leaves room in float32
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenomeSettings(Section):
+    """What the first genomes look like, and what new nodes compute."""
+
+    recurrent: bool = False
+    start: Literal["full", "partial", "unconnected"] = "full"
+    density: float = probability(0.5)
+    hidden: int = bounded(0, 0)
+    activation: str = "tanh"
+    output_activation: str = "tanh"
+    aggregation: str = "sum"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueSettings(Section):
+    """How one kind of number in a gene starts and mutates."""
+
+    mean: float = bounded(0.0, -_LARGEST_VALUE, _LARGEST_VALUE)
+    std: float = bounded(1.0, 0, _LARGEST_VALUE)
+    rate: float = probability(0.8)
+    power: float = bounded(0.5, 0, _LARGEST_VALUE)
+    replace: float = probability(0.05)
+    low: float = bounded(-30.0, -_LARGEST_VALUE, _LARGEST_VALUE)
+    high: float = bounded(30.0, -_LARGEST_VALUE, _LARGEST_VALUE)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low > self.high:
+            raise SettingError("low", f"must not exceed high ({self.high}), got {self.low}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MutationSettings(Section):
+    """Chances of structural change per child, and of a new function per hidden node."""
+
+    add_node: float = probability(0.1)
+    delete_node: float = probability(0.02)
+    add_connection: float = probability(0.4)
+    delete_connection: float = probability(0.05)
+    toggle: float = probability(0.02)
+    recurrent_share: float = probability(0.3)
+    activation: float = probability(0.05)
+    activations: tuple[str, ...] = ()
+    aggregation: float = probability(0.05)
+    aggregations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossoverSettings(Section):
+    rate: float = probability(0.75)
+    average: float = probability(0.4)
+    keep_disabled: float = probability(0.75)
+    interspecies: float = probability(0.001)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeciationSettings(Section):
+    """The threshold or the species count to aim for, and the coefficients of the distance."""
+
+    threshold: float = bounded(3.0, 0)
+    target: int | None = bounded(None, 1)
+    excess: float = bounded(1.0, 0)
+    disjoint: float = bounded(1.0, 0)
+    node: float = bounded(0.0, 0)
+    weight: float = bounded(0.4, 0)
+    normalize: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionSettings(Section):
+    survival: float = probability(0.2)
+    elitism: int = bounded(1, 0)
+    elite_species_size: int = bounded(5, 1)
+    stagnation: int | None = bounded(15, 1)
+    protected_species: int = bounded(2, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSettings(Section):
+    """How genomes meet the task."""
+
+    episodes: int = bounded(3, 1, 10**6)
+    max_steps: int | None = bounded(None, 1, 2**31 - 1)
+    normalize: bool = False
+    compiled: bool = True
+    worker_timeout: float | None = bounded(120.0, 0.1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationSettings(Section):
+    """How the champion is chosen and scored."""
+
+    candidates: int = bounded(3, 1)
+    screening_episodes: int = bounded(10, 1, 10**6)
+    episodes: int = bounded(100, 1, 10**6)
+    margin: float = bounded(3.0, 0)
+    test_episodes: int = bounded(100, 1, 10**6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LimitSettings(Section):
+    """When a run ends."""
+
+    generations: int | None = bounded(None, 1)
+    steps: int | None = bounded(None, 1)
+    seconds: float | None = bounded(None, 0)
+    stop_at: float | Literal["task"] | None = "task"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Section):
+    """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
+
+    population: int = bounded(150, 2)
+    seed: int | None = bounded(None, 0)
+    topology_checks: Literal["champions", "all"] = "champions"
+    genome: GenomeSettings = GenomeSettings()
+    weight: ValueSettings = ValueSettings()
+    bias: ValueSettings = ValueSettings()
+    response: ValueSettings = ValueSettings(mean=1.0, std=0.0, rate=0.0, power=0.1)
+    mutation: MutationSettings = MutationSettings()
+    crossover: CrossoverSettings = CrossoverSettings()
+    speciation: SpeciationSettings = SpeciationSettings()
+    selection: SelectionSettings = SelectionSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    validation: ValidationSettings = ValidationSettings()
+    limits: LimitSettings = LimitSettings()
+
+    @classmethod
+    def load(cls, path: StrPath, *, base: Self | None = None) -> Self:
+        """Read a TOML file. What it leaves out comes from `base`, or from the defaults."""
+        values = read_toml(path)
+        version = values.pop("format_version", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise UsageError(f"{path} has format version {version}; this release reads version {FORMAT_VERSION}")
+        try:
+            return (base or cls()).updated(values)
+        except SettingError as error:
+            raise UsageError(f"{path}: {error}") from None
+
+    def save(self, path: StrPath) -> None:
+        """Write every setting as TOML."""
+        write_text(path, toml_text({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}))
+
+
+def checked_config(config: object) -> Config:
+    if not isinstance(config, Config):
+        raise UsageError(f"config must be an ng.Config, got {describe(config)}")
+    return config

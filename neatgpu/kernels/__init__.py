@@ -1,0 +1,1 @@
+"""Everything that runs networks. Arrays only: no genes, spaces or settings."""

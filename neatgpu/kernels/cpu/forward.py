@@ -1,0 +1,73 @@
+"""The batched forward pass on the CPU.
+
+The unit of work is one network on one tile of rows, so many small networks spread over the cores by genome and a
+few large ones by rows.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
+from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.layout import MEMORY, Array, Layout, value_counts
+
+_TILE_ROWS = 128
+
+
+class _Batch(NamedTuple):
+    x: Array  # (genomes or 1, rows, inputs)
+    y: Array  # (genomes, rows, outputs)
+    state: Array  # (memory slots, rows), or empty to start from zero and keep nothing
+
+
+def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, state: Array | None) -> Array:
+    """The outputs for `x`, which is float32 (genomes or 1, rows, inputs). `state` is updated in place."""
+    genomes, outputs = layout.output_points.shape
+    rows = x.shape[1]
+    y = np.empty((genomes, rows, outputs), np.float32)
+    batch = _Batch(x, y, np.empty((0, 0), np.float32) if state is None else state)
+    addresses = activation_addresses(activations)
+    shape = (value_counts(layout).max(), min(rows, _TILE_ROWS))
+
+    def work(start: int, stop: int) -> None:
+        _forward_tiles(layout, addresses, batch, np.empty(shape, np.float32), start, stop)
+
+    cost = rows * (len(layout.connection_points) + 15 * len(layout.neurons))
+    run_in_parts(work, genomes * -(-rows // _TILE_ROWS), cost)
+    return y
+
+
+@kernel
+def _forward_tiles(layout: Layout, activations: Array, batch: _Batch, values: Array, start: int, stop: int) -> None:
+    rows = batch.y.shape[1]
+    tiles = (rows + _TILE_ROWS - 1) // _TILE_ROWS
+    for job in range(start, stop):
+        genome, first = job // tiles, job % tiles * _TILE_ROWS
+        network = network_of(layout, genome)
+        lanes = min(_TILE_ROWS, rows - first)
+        state = batch.state[layout.offsets[genome, MEMORY] : layout.offsets[genome + 1, MEMORY], first : first + lanes]
+        _load(network, batch.x[genome % len(batch.x)][first : first + lanes], state, values)
+        run_network(network, activations, values, lanes)
+        _store(network, values, batch.y[genome][first : first + lanes], state)
+
+
+@helper
+def _load(network: Network, x: Array, state: Array, values: Array) -> None:
+    for lane in range(len(x)):
+        for i in range(network.inputs):
+            values[i, lane] = x[lane, i]
+        for slot in range(len(network.memory_points)):
+            values[memory_start(network) + slot, lane] = state[slot, lane] if len(state) else 0.0
+
+
+@helper
+def _store(network: Network, values: Array, y: Array, state: Array) -> None:
+    for lane in range(len(y)):
+        for i in range(len(network.output_points)):
+            y[lane, i] = values[network.output_points[i], lane]
+        for slot in range(len(state)):
+            state[slot, lane] = values[memory_start(network) + slot, lane]

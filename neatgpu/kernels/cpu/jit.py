@@ -1,0 +1,76 @@
+"""Numba compilation with a cache that cannot go stale.
+
+Numba watches only the file that defines a function, so an edit to a callee elsewhere would be missed. Each
+function is therefore cached in a folder named after the text of every neatgpu module that its own imports reach.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without the runtime (_nrt) a kernel cannot allocate, and in return counts no references to its arrays: those
+# atomic updates cost more than a small genome's work and make threads fight over cache lines.
+OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+_PACKAGES = Path(__file__).parents[3]
+_IMPORT = re.compile(r"^from (neatgpu\.[\w.]+) import", re.MULTILINE)
+
+
+def cache_root() -> Path:
+    if numba.config.CACHE_DIR:
+        return Path(numba.config.CACHE_DIR, "neatgpu")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neatgpu")
+
+
+@functools.cache
+def source_digest(module: str) -> str:
+    """A hash of the module's text and of the modules it imports from."""
+    path = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py")
+    text = path.read_text(encoding="utf-8") if path.is_file() else ""
+    return hashlib.sha256("".join([text, *map(source_digest, _IMPORT.findall(text))]).encode()).hexdigest()[:16]
+
+
+@contextlib.contextmanager
+def cached_under(digest: str) -> Iterator[None]:
+    """Functions decorated inside this block keep their machine code in the folder for `digest`."""
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_root() / digest)
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    with cached_under(source_digest(function.__module__)):
+        return cast(F, numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS))
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call, into each of its callers."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(function, forceinline=True, **wrappers, **OPTIONS))
+
+
+def slicer(function: F) -> F:
+    """A helper that returns part of an array. Without its runtime, Numba allows that only if it pastes the code in."""
+    return cast(F, numba.njit(function, inline="always", **OPTIONS))
+
+
+_specialised: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def specialised(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel that always gets the types of `arguments`, without Numba's costly check of them on each call."""
+    if function not in _specialised:
+        _specialised[function] = function.compile(tuple(map(numba.typeof, arguments)))
+    return _specialised[function]

@@ -1,0 +1,79 @@
+"""A compiled environment's functions as plug-ins that serve many lanes per call. They run in float64."""
+
+import functools
+from typing import Any, NamedTuple
+
+from numba import carray
+
+from neatgpu.kernels.cpu.plugins import COUNT, FLOAT64S, compile_plugin
+from neatgpu.kernels.episodes import Physics
+
+# Bound by compile_plugin, under the names of the fields of Physics.
+observe: Any = None
+step: Any = None
+score: Any = None
+behaviour: Any = None
+state_size = observation_size = action_size = noise_size = behaviour_size = 0
+discrete = False
+
+
+class PhysicsAddresses(NamedTuple):
+    observe: int
+    step: int
+    finish: int
+
+
+@functools.lru_cache(maxsize=32)
+def physics_addresses(physics: Physics) -> PhysicsAddresses:
+    bindings = physics._asdict() | {
+        "step": physics.step if physics.noise_size else _ignoring_noise(physics.step),
+        "score": physics.score or _total_reward,
+        "behaviour": physics.behaviour or _no_behaviour,
+    }
+    step_lanes = _step_discrete_lanes if physics.discrete else _step_lanes
+    return PhysicsAddresses(
+        compile_plugin(_observe_lanes, (FLOAT64S, FLOAT64S, COUNT), bindings),
+        compile_plugin(step_lanes, (FLOAT64S, FLOAT64S, FLOAT64S, FLOAT64S, COUNT), bindings),
+        compile_plugin(_finish_lane, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
+    )
+
+
+def _ignoring_noise(plain_step: Any) -> Any:
+    def noisy_step(state: Any, action: Any, noise: Any) -> Any:
+        return plain_step(state, action)
+
+    return noisy_step
+
+
+def _total_reward(state: Any, total: float, steps: int) -> float:
+    return total
+
+
+def _no_behaviour(state: Any, out: Any) -> None:
+    pass
+
+
+def _observe_lanes(states: Any, observations: Any, lanes: int) -> None:
+    for lane in range(lanes):
+        observe(carray(states, (lanes, state_size))[lane], carray(observations, (lanes, observation_size))[lane])
+
+
+def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int) -> None:
+    for lane in range(lanes):
+        results[2 * lane], results[2 * lane + 1] = step(
+            carray(states, (lanes, state_size))[lane],
+            carray(actions, (lanes, action_size))[lane],
+            carray(noise, (lanes, noise_size))[lane],
+        )
+
+
+def _step_discrete_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int) -> None:
+    for lane in range(lanes):
+        results[2 * lane], results[2 * lane + 1] = step(
+            carray(states, (lanes, state_size))[lane], int(actions[lane]), carray(noise, (lanes, noise_size))[lane]
+        )
+
+
+def _finish_lane(state: Any, total: Any, steps: int, out: Any) -> None:
+    total[0] = score(carray(state, (state_size,)), total[0], steps)
+    behaviour(carray(state, (state_size,)), carray(out, (behaviour_size,)))

@@ -1,0 +1,130 @@
+"""Whole episodes on the CPU: one network plays a group of episodes side by side, from reset to the end."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cpu.actor import decode, encode
+from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
+from neatgpu.kernels.cpu.physics import PhysicsAddresses, physics_addresses
+from neatgpu.kernels.cpu.plugins import call_plugin
+from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
+from neatgpu.kernels.layout import Array, Layout, value_counts
+
+_GROUP = 32
+_REWARD, _TERMINATED = 0, 1
+
+
+class _Job(NamedTuple):
+    activations: Array
+    physics: PhysicsAddresses
+    codec: Codec
+    episodes: Episodes
+    outcomes: Outcomes
+
+
+class _Lanes(NamedTuple):
+    """A thread's working memory. The episodes still running fill the first lanes."""
+
+    episode: Array
+    healthy: Array
+    states: Array
+    observations: Array
+    actions: Array
+    noise: Array
+    results: Array
+    values: Array
+
+
+def rollout(
+    layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
+) -> Outcomes:
+    genomes, count = len(layout.output_points), len(episodes.starts)
+    outcomes = empty_outcomes(genomes, physics, episodes)
+    job = _Job(activation_addresses(activations), physics_addresses(physics), codec, episodes, outcomes)
+    width, points = min(count, _GROUP), value_counts(layout).max()
+    sizes = (physics.state_size, physics.observation_size, physics.action_size, physics.noise_size, 2)
+
+    def work(start: int, stop: int) -> None:
+        rows = [np.zeros((width, size)) for size in sizes]
+        values = np.empty((points, width), np.float32)
+        lanes = _Lanes._make([np.empty(width, np.int64), np.empty(width, np.bool_), *rows, values])
+        _play_groups(layout, job, lanes, start, stop)
+
+    step_cost = 50 * genomes + len(layout.connection_points) + 15 * len(layout.neurons)
+    run_in_parts(work, genomes * -(-count // _GROUP), count * episodes.max_steps * step_cost)
+    return outcomes
+
+
+@kernel
+def _play_groups(layout: Layout, job: _Job, lanes: _Lanes, start: int, stop: int) -> None:
+    count = len(job.episodes.starts)
+    groups = (count + _GROUP - 1) // _GROUP
+    for item in range(start, stop):
+        genome, first = item // groups, item % groups * _GROUP
+        network = network_of(layout, genome)
+        running = min(_GROUP, count - first)
+        for lane in range(running):
+            _begin(network, job, lanes, genome, lane, first + lane)
+        steps = 0
+        while running:
+            _advance(network, job, lanes, genome, running, steps)
+            steps += 1
+            running = _settle(network, job, lanes, genome, running, steps)
+
+
+@helper
+def _begin(network: Network, job: _Job, lanes: _Lanes, genome: int, lane: int, episode: int) -> None:
+    lanes.episode[lane] = episode
+    job.outcomes.scores[genome, episode] = 0.0
+    for i in range(lanes.states.shape[1]):
+        lanes.states[lane, i] = job.episodes.starts[episode, i]
+    for slot in range(len(network.memory_points)):
+        lanes.values[memory_start(network) + slot, lane] = 0.0
+
+
+@helper
+def _advance(network: Network, job: _Job, lanes: _Lanes, genome: int, running: int, step: int) -> None:
+    call_plugin(job.physics.observe, (lanes.states, lanes.observations, running))
+    for lane in range(running):
+        moments = job.outcomes.moments[genome, lanes.episode[lane]]
+        encode(job.codec, lanes.observations[lane], lanes.values, lane, moments)
+    run_network(network, job.activations, lanes.values, running)
+    for lane in range(running):
+        lanes.healthy[lane] = decode(job.codec, network, lanes.values, lane, lanes.actions[lane])
+        for i in range(lanes.noise.shape[1]):
+            lanes.noise[lane, i] = job.episodes.noise[lanes.episode[lane], step, i]
+    call_plugin(job.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running))
+
+
+@helper
+def _settle(network: Network, job: _Job, lanes: _Lanes, genome: int, running: int, steps: int) -> int:
+    """Collect the rewards and close the episodes that ended. Returns how many still run."""
+    outcomes = job.outcomes
+    for lane in range(running - 1, -1, -1):
+        episode = lanes.episode[lane]
+        outcomes.scores[genome, episode] += lanes.results[lane, _REWARD]
+        if lanes.healthy[lane] and not lanes.results[lane, _TERMINATED] and steps < job.episodes.max_steps:
+            continue
+        score = outcomes.scores[genome][episode:]
+        call_plugin(job.physics.finish, (lanes.states[lane], score, steps, outcomes.behaviours[genome, episode]))
+        if not lanes.healthy[lane]:
+            score[0] = math.nan
+        outcomes.steps[genome, episode] = steps
+        running -= 1
+        _move(network, lanes, running, lane)
+    return running
+
+
+@helper
+def _move(network: Network, lanes: _Lanes, source: int, target: int) -> None:
+    lanes.episode[target] = lanes.episode[source]
+    for i in range(lanes.states.shape[1]):
+        lanes.states[target, i] = lanes.states[source, i]
+    for point in range(memory_start(network), memory_start(network) + len(network.memory_points)):
+        lanes.values[point, target] = lanes.values[point, source]

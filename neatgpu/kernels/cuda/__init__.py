@@ -1,0 +1,1 @@
+"""The CUDA back end. Only `subset` and `lowering` can be imported without CuPy."""

@@ -1,0 +1,88 @@
+"""A population's networks on the GPU, and the launches that run them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cuda.program import activations_to_compile, compiled
+from neatgpu.kernels.cuda.transfer import Upload, record
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
+from neatgpu.kernels.layout import CONNECTIONS, Array, Layout, value_counts
+
+# (longest row of values, threads in a block): each pair fills the 48 KiB of shared memory that every GPU grants.
+_SOLO_CLASSES = ((96, 128), (384, 32))
+_TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
+_MOST_BLOCKS = 2**30
+
+
+class _Group(NamedTuple):
+    """Networks that share a launch."""
+
+    first: int  # in the uploaded order
+    size: int
+    values_each: int
+    solo_threads: int | None  # None for networks that need a team
+
+
+def _grouped(layout: Layout) -> tuple[Array, list[_Group]]:
+    """The networks by class and then by size, so that the threads of a warp finish together."""
+    values = value_counts(layout)
+    classes = np.searchsorted([most for most, _ in _SOLO_CLASSES], values)
+    sizes = np.minimum(np.diff(layout.offsets[:, CONNECTIONS]), 2**12 - 1)
+    order = np.argsort((classes * 2**12 - sizes).astype(np.int16), kind="stable")
+    counts = np.bincount(classes, minlength=len(_SOLO_CLASSES) + 1).tolist()
+    threads = [*(threads for _, threads in _SOLO_CLASSES), None]
+    return order, [
+        _Group(sum(counts[:kind]), count, int(values[classes == kind].max()), threads[kind])
+        for kind, count in enumerate(counts)
+        if count
+    ]
+
+
+class DeviceNetworks:
+    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
+        self._activations = activations_to_compile(dict(activations))
+        self._count, self._outputs = layout.output_points.shape
+        order, self._groups = _grouped(layout)
+        arrays = [layout.offsets, layout.connection_points, layout.parameters, layout.neurons]
+        self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points])
+        self._order, *pointers = self._upload.pointers
+        self._layout = record(layout.inputs, self._outputs, *pointers)
+
+    def forward(self, x: Any, state: Any) -> Any:
+        """The outputs for CuPy's float32 `x` of (genomes or 1, rows, inputs). `state` is updated in place."""
+        _, rows, inputs = x.shape
+        y = cupy.empty((self._count, rows, self._outputs), np.float32)
+        batch = record(x, rows * inputs * (len(x) > 1), y, 0 if state is None else state)
+        self._launch(compiled(self._activations, None), rows, batch)
+        return y
+
+    def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:
+        on_gpu = None if state is None else cupy.asarray(state)
+        y = self.forward(cupy.asarray(x), on_gpu)
+        return y.get(), None if on_gpu is None else on_gpu.get()
+
+    def rollout(self, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
+        upload = Upload([codec.mean, codec.scale, codec.heads, episodes.starts, episodes.noise])
+        mean, scale, heads, starts, noise = upload.pointers
+        outcomes = empty_outcomes(self._count, physics, episodes, cupy)
+        limits = (episodes.max_steps, episodes.track_observations)
+        job = record(mean, scale, codec.limit, heads, starts, noise, *limits, *outcomes)
+        self._launch(compiled(self._activations, physics), len(episodes.starts), job)
+        return Outcomes._make(map(cupy.asnumpy, outcomes))
+
+    def _launch(self, module: Any, repeats: int, job: Any) -> None:
+        for group in self._groups if repeats else ():
+            jobs, threads = group.size * repeats, group.solo_threads
+            if threads is None:
+                blocks = max(1, min(jobs, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
+                scratch = cupy.empty(blocks * group.values_each, np.float32)
+                kernel, threads, shared = "team", _TEAM_THREADS, 0
+            else:
+                blocks, scratch = min(-(-jobs // threads), _MOST_BLOCKS), 0
+                kernel, shared = "solo", 4 * threads * group.values_each
+            work = record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
+            module.get_function(kernel)((blocks,), (threads,), (self._layout, work, job), shared_mem=shared)

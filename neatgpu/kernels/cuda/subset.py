@@ -1,0 +1,44 @@
+"""A user's functions as the kernels call them, lowered for the transpiler. A refusal names the line."""
+
+from typing import NamedTuple
+
+from neatgpu.kernels.cuda.lowering import Program, Shape
+from neatgpu.kernels.cuda.source import Source
+from neatgpu.kernels.episodes import Physics
+from neatgpu.kernels.plain import Function
+
+
+class Lowered(NamedTuple):
+    program: Program
+    entry: str
+    shapes: tuple[Shape, ...]
+
+
+def _lowered(function: Function, shapes: tuple[Shape, ...], returns: int | None, promise: str) -> Lowered:
+    program = Program()
+    entry = program.add(function, shapes)
+    assert entry is not None
+    if entry[1] != returns:
+        source = Source(function)
+        raise source.refusal(source.node, f"it must return {promise}")
+    return Lowered(program, entry[0], shapes)
+
+
+def lowered_activation(function: Function) -> Lowered:
+    return _lowered(function, ((),), None, "one number")
+
+
+def lowered_physics(physics: Physics) -> dict[str, Lowered]:
+    """By the names that rollout.cu calls."""
+    state = (physics.state_size,)
+    action = () if physics.discrete else (physics.action_size,)
+    noise = [(physics.noise_size,)] if physics.noise_size else []
+    functions = {
+        "observe": _lowered(physics.observe, (state, (physics.observation_size,)), 0, "nothing"),
+        "step": _lowered(physics.step, (state, action, *noise), 2, "(reward, terminated)"),
+    }
+    if physics.score is not None:
+        functions["score"] = _lowered(physics.score, (state, (), ()), None, "one number")
+    if physics.behaviour is not None:
+        functions["behaviour"] = _lowered(physics.behaviour, (state, (physics.behaviour_size,)), 0, "nothing")
+    return functions

@@ -1,0 +1,72 @@
+"""Choosing between the CPU and the GPU, and knowing what fits in memory."""
+
+import functools
+import importlib.util
+import sys
+from typing import Literal, NamedTuple
+
+import psutil
+
+from neatgpu.errors import UsageError, describe
+
+DeviceName = Literal["cpu", "cuda"]
+
+
+class Device(NamedTuple):
+    name: DeviceName
+    reason: str
+
+
+class GpuStatus(NamedTuple):
+    usable: bool
+    description: str  # the card's name, or why there is none to use
+
+
+def install_hint(extra: str) -> str:
+    return f'in the neatgpu folder, run: pip install ".[{extra}]"'
+
+
+@functools.cache
+def gpu_status() -> GpuStatus:
+    if importlib.util.find_spec("cupy") is None:
+        return GpuStatus(False, f"CuPy is not installed ({install_hint('cuda13')}, or cuda12 for a CUDA 12 driver)")
+    try:
+        import cupy
+
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+    except (ImportError, RuntimeError) as error:
+        return GpuStatus(False, f"CuPy finds no GPU ({str(error).strip().splitlines()[0]})")
+    return GpuStatus(True, properties["name"].decode())
+
+
+def choose_device(request: str) -> Device:
+    """Resolve "auto", "cpu" or "cuda", and say why."""
+    if request not in ("auto", "cpu", "cuda"):
+        raise UsageError(f'device must be "auto", "cpu" or "cuda", got {describe(request)}')
+    if request == "cpu":
+        return Device("cpu", "as asked")
+    gpu = gpu_status()
+    if request == "cuda" and not gpu.usable:
+        raise UsageError(f"device cuda was asked for, but {gpu.description}")
+    return Device("cuda", f"found {gpu.description}") if gpu.usable else Device("cpu", gpu.description)
+
+
+def is_gpu_array(value: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+def to_host(value: object) -> object:
+    """A CuPy array as a NumPy one; anything else as it is."""
+    return value.get() if is_gpu_array(value) else value  # type: ignore[attr-defined]
+
+
+def require_memory(size: int, purpose: str) -> None:
+    """Refuse up front what the operating system would otherwise answer by killing the process."""
+    if size < 2**28:
+        return
+    available = psutil.virtual_memory().available
+    if size > available:
+        raise UsageError(
+            f"{purpose} needs about {size / 2**30:,.1f} GiB of memory, but only {available / 2**30:,.1f} GiB is free"
+        )

@@ -1,0 +1,77 @@
+"""What the rollout kernels take and give. cuda/rollout.cu mirrors the records."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.kernels.layout import Array
+
+# One head turns outputs into one number of the action.
+CHOICE, RANGE, SWITCH = range(3)
+HEAD = np.dtype(
+    [
+        ("kind", np.int32),
+        ("first", np.int32),  # the first output it reads
+        ("count", np.int32),
+        ("centre", np.float64),  # CHOICE: centre + argmax. RANGE: centre + radius * output, from low to high
+        ("radius", np.float64),
+        ("low", np.float64),
+        ("high", np.float64),
+    ],
+    align=True,
+)
+
+
+class Codec(NamedTuple):
+    """How observations become inputs, `clip((observation - mean) * scale, limit)`, and outputs become actions."""
+
+    mean: Array  # float64
+    scale: Array  # float64
+    limit: float
+    heads: Array  # HEAD
+
+
+class Physics(NamedTuple):
+    """A compiled environment's plain Python functions, and the lengths of the arrays that they take."""
+
+    observe: Callable[..., Any]
+    step: Callable[..., Any]
+    score: Callable[..., Any] | None
+    behaviour: Callable[..., Any] | None
+    state_size: int
+    observation_size: int
+    action_size: int
+    noise_size: int
+    behaviour_size: int
+    discrete: bool  # step takes the action as an int
+
+
+class Episodes(NamedTuple):
+    """The episodes that every network plays."""
+
+    starts: Array  # float64 (episodes, state)
+    noise: Array  # float32 (episodes, max_steps, noise)
+    max_steps: int
+    track_observations: bool
+
+
+class Outcomes(NamedTuple):
+    """Each episode's summary. Every array starts with (genomes, episodes)."""
+
+    scores: Array  # float64; NaN where the network gave an output that is not finite
+    steps: Array  # int32
+    behaviours: Array  # (..., behaviour)
+    moments: Array  # (..., 2, inputs or 0): sums of observation - mean, and of its square
+
+
+def empty_outcomes(genomes: int, physics: Physics, episodes: Episodes, xp: Any = np) -> Outcomes:
+    """Room for the results, in the memory of the array module `xp`."""
+    shape = (genomes, len(episodes.starts))
+    tracked = physics.observation_size if episodes.track_observations else 0
+    return Outcomes(
+        xp.empty(shape, np.float64),
+        xp.empty(shape, np.int32),
+        xp.empty((*shape, physics.behaviour_size), np.float64),
+        xp.zeros((*shape, 2, tracked), np.float64),
+    )

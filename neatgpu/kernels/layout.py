@@ -1,0 +1,54 @@
+"""The flat layout that every back end reads. cuda/network.cuh mirrors it.
+
+A network works on a row of values: its inputs, then its neurons in depth order, then its memory, which holds
+last step's value of each point that a recurrent connection reads. A point is an index into that row.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+AGGREGATIONS = ("sum", "product", "max", "min", "mean", "median", "maxabs")
+SUM, PRODUCT, MAX, MIN, MEAN, MEDIAN, MAXABS = range(len(AGGREGATIONS))
+
+NEURON = np.dtype(
+    [
+        ("connections_end", np.int32),  # its connections start where the previous neuron's end
+        ("level_end", np.int32),  # the first neuron that lies deeper
+        ("response", np.float32),
+        ("activation", np.int16),
+        ("aggregation", np.int16),
+    ],
+    align=True,
+)
+
+# The columns of Layout.offsets.
+CONNECTIONS, NEURONS, MEMORY = range(3)
+
+
+class Layout(NamedTuple):
+    """All networks of a population. Points and neuron indices are local to their network."""
+
+    inputs: int
+    offsets: Array  # int64 (genomes + 1, 3)
+    connection_points: Array  # int32: the value that a connection reads
+    connection_neuron_i: Array  # int32: the neuron that it feeds, ascending within a network
+    parameters: Array  # float32: for each network its weights, then its biases
+    neurons: Array  # NEURON
+    memory_points: Array  # int32: the value that each memory slot remembers
+    output_points: Array  # int32 (genomes, outputs)
+
+
+def value_counts(layout: Layout) -> Array:
+    """The length of each network's row of values."""
+    counts: Array = layout.inputs + np.diff(layout.offsets[:, NEURONS] + layout.offsets[:, MEMORY])
+    return counts
+
+
+def weight_mask(layout: Layout) -> Array:
+    """Which parameters are weights; the others are biases."""
+    sizes = np.diff(layout.offsets[:, [CONNECTIONS, NEURONS]], axis=0)
+    return np.repeat(np.tile([True, False], len(sizes)), sizes.ravel())

@@ -1,0 +1,1 @@
+"""Speciation, selection and the ask/tell loop."""

@@ -1,0 +1,114 @@
+"""Sorting a population into species. Each genome joins the first whose representative is near enough."""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.config.settings import SpeciationSettings
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome.distance import NO_MATCH, first_matches
+from neatgpu.genome.genes import Genes, copy_of, joined, take
+from neatgpu.genome.genome import Genome, genome_from
+from neatgpu.kernels.layout import Array
+
+DistanceHook = Callable[[Genome, Genome], float]
+# (indices of genomes, representatives, threshold) -> for each genome its first representative in reach, or NO_MATCH
+Matcher = Callable[[Array, Genes, float], Array]
+
+_LARGEST_THRESHOLD_STEP = 0.15
+_LEAST_THRESHOLD = 1e-6
+
+
+class SpeciesTable(NamedTuple):
+    """The living species, oldest first."""
+
+    ids: Array
+    best_fitness: Array
+    improved: Array  # the generation that set best_fitness
+    representatives: Genes | None
+    threshold: float
+    next_id: int
+
+
+def no_species(settings: SpeciationSettings) -> SpeciesTable:
+    return SpeciesTable(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64), None, settings.threshold, 0)
+
+
+def compiled_matcher(genes: Genes, settings: SpeciationSettings) -> Matcher:
+    return lambda genomes, rivals, threshold: first_matches(genes, genomes, rivals, settings, threshold)
+
+
+def hooked_matcher(genomes: list[Genome], hook: DistanceHook) -> Matcher:
+    def distance(a: Genome, b: Genome) -> float:
+        value = hook(a, b)
+        if not isinstance(value, numbers.Real) or not math.isfinite(value):
+            raise UsageError(f"the distance function must return a finite number, got {describe(value)}")
+        return float(value)
+
+    def match(indices: Array, representatives: Genes, threshold: float) -> Array:
+        rivals = [genome_from(copy_of(representatives, i)) for i in range(len(representatives.spans))]
+        near = ((j for j, rival in enumerate(rivals) if distance(genomes[i], rival) < threshold) for i in indices)
+        return np.array([next(matches, NO_MATCH) for matches in near], np.int64)
+
+    return match
+
+
+def speciate(
+    genes: Genes, table: SpeciesTable, match: Matcher, target: int | None, rng: np.random.Generator
+) -> tuple[SpeciesTable, Array]:
+    """The table for this population, and each genome's row in it."""
+    rows, founded, threshold = _assign(genes, table, match, target)
+    living, rows = np.unique(rows, return_inverse=True)
+    members = np.empty(len(living), np.int64)
+    shuffled = rng.permutation(len(rows))
+    members[rows[shuffled]] = shuffled  # one random member of each species remains
+    if target is not None:
+        surplus = np.clip(0.5 * math.log(len(living) / target), -_LARGEST_THRESHOLD_STEP, _LARGEST_THRESHOLD_STEP)
+        threshold = max(threshold * math.exp(surplus), _LEAST_THRESHOLD)
+    renewed = SpeciesTable(
+        ids=np.append(table.ids, table.next_id + np.arange(founded))[living],
+        best_fitness=np.append(table.best_fitness, np.full(founded, -math.inf))[living],
+        improved=np.append(table.improved, np.zeros(founded, np.int64))[living],
+        representatives=take(genes, members),
+        threshold=threshold,
+        next_id=table.next_id + founded,
+    )
+    return renewed, rows
+
+
+def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | None) -> tuple[Array, int, float]:
+    """Each genome's row among the old and the newly founded species, how many are new, and the threshold."""
+    threshold, count = table.threshold, len(table.ids)
+    rows = np.full(len(genes.spans), NO_MATCH)
+    representatives = [] if table.representatives is None else [table.representatives]
+    homeless = np.arange(len(rows))
+
+    def settle(rivals: Genes, first_row: int) -> Array:
+        matches = match(homeless, rivals, threshold)
+        rows[homeless] = first_row + matches
+        return homeless.compress(matches == NO_MATCH)
+
+    if representatives:
+        homeless = settle(representatives[0], 0)
+    while len(homeless):
+        if target is not None and count >= 2 * target:
+            # Far too many species: waiting for the threshold to drift up would cost quadratic time meanwhile.
+            threshold = max(threshold * math.exp(_LARGEST_THRESHOLD_STEP), _LEAST_THRESHOLD)
+            homeless = settle(joined(representatives), 0)
+            continue
+        founder, homeless = homeless[0], homeless[1:]
+        rows[founder] = count
+        representatives.append(copy_of(genes, founder))
+        homeless = settle(representatives[-1], count)
+        count += 1
+    return rows, count - len(table.ids), threshold
+
+
+def with_progress(table: SpeciesTable, rows: Array, fitness: Array, generation: int) -> SpeciesTable:
+    """The table after this generation's fitness, in which -inf stands for all that is not finite."""
+    best = table.best_fitness.copy()
+    np.maximum.at(best, rows, fitness)
+    return table._replace(best_fitness=best, improved=np.where(best > table.best_fitness, generation, table.improved))

@@ -1,0 +1,1 @@
+"""Genes, their operators, and the `Genome` and `Population` that users see."""

@@ -1,0 +1,89 @@
+"""Making children from parents, on all cores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.genome.crossover import cross_links, cross_nodes
+from neatgpu.genome.genes import Genes, copy_of, links_of, nodes_of, room_like
+from neatgpu.genome.mutation import NEW_LINKS, NEW_NODES, mutate
+from neatgpu.genome.paths import Walk, new_walk
+from neatgpu.genome.rules import Rules
+from neatgpu.genome.structure import split_link
+from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.random import chance, new_stream, restart
+from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.layout import Array
+
+NO_MATE = -1
+
+
+class Matings(NamedTuple):
+    """One entry per child."""
+
+    fitter: Array  # int64 index of the parent whose structure it takes
+    mate: Array  # int64 index, or NO_MATE
+    mutated: Array  # bool
+
+
+class _Brood(NamedTuple):
+    parents: Genes
+    children: Genes
+    matings: Matings
+    key: int
+    birth: int
+
+
+def breed(parents: Genes, matings: Matings, rules: Rules, key: int, birth: int) -> Genes:
+    """Child `i` depends only on its parents, `key` and `i`. Its new genes are dated `birth`."""
+    children = room_like(parents, matings.fitter, NEW_LINKS, NEW_NODES)
+    brood = _Brood(parents, children, matings, key, birth)
+
+    def work(start: int, stop: int) -> None:
+        _breed_range(brood, rules, new_stream(), new_walk(parents, NEW_LINKS), start, stop)
+
+    run_in_parts(work, len(children.spans), 25 * (len(children.links) + len(children.nodes)))
+    return children
+
+
+def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]) -> Genes:
+    """A single genome with one link split, and the new node's fields set to `attributes`."""
+    grown = room_like(genome, np.zeros(1, np.int64), NEW_LINKS, NEW_NODES)
+    node_id = _copy_and_split(genome, grown, index, birth)
+    child = copy_of(grown, 0)
+    for field, value in attributes.items():
+        child.nodes[field][child.nodes["id"] == node_id] = value
+    return child
+
+
+@kernel
+def _copy_and_split(genome: Genes, grown: Genes, index: int, birth: int) -> int:
+    _copy(genome, 0, grown, 0)
+    return int(split_link(grown, 0, index, birth).id)
+
+
+@kernel
+def _breed_range(brood: _Brood, rules: Rules, stream: Array, walk: Walk, start: int, stop: int) -> None:
+    parents, children, matings = brood.parents, brood.children, brood.matings
+    for child in range(start, stop):
+        restart(stream, brood.key, child)
+        _copy(parents, matings.fitter[child], children, child)
+        mate = matings.mate[child]
+        if mate != NO_MATE:
+            averaging = chance(stream, rules.average)
+            cross_links(links_of(children, child), links_of(parents, mate), rules, averaging, stream)
+            cross_nodes(nodes_of(children, child), nodes_of(parents, mate), averaging, stream)
+        if matings.mutated[child]:
+            mutate(children, child, rules, brood.birth, stream, walk)
+
+
+@helper
+def _copy(parents: Genes, parent: int, children: Genes, child: int) -> None:
+    _copy_records(links_of(parents, parent), links_of(children, child))
+    _copy_records(nodes_of(parents, parent), nodes_of(children, child))
+
+
+@helper
+def _copy_records(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]

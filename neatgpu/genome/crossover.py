@@ -1,0 +1,41 @@
+"""Crossover. A child has the fitter parent's structure, so it cannot gain a cycle."""
+
+from neatgpu.genome.rules import Rules
+from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.random import chance
+from neatgpu.kernels.layout import Array
+
+
+@helper
+def cross_links(child: Array, mate: Array, rules: Rules, averaging: bool, stream: Array) -> None:
+    """`child` starts as a copy of the fitter parent's links."""
+    j = 0
+    for i in range(len(child)):
+        link = child[i]
+        while j < len(mate) and mate[j].innovation < link.innovation:
+            j += 1
+        if j == len(mate) or mate[j].innovation != link.innovation:
+            continue
+        if averaging:
+            link.weight = 0.5 * (link.weight + mate[j].weight)
+        elif chance(stream, 0.5):
+            link.weight = mate[j].weight
+        if link.enabled != mate[j].enabled:
+            link.enabled = not chance(stream, rules.keep_disabled)
+
+
+@helper
+def cross_nodes(child: Array, mate: Array, averaging: bool, stream: Array) -> None:
+    """`child` starts as a copy of the fitter parent's nodes."""
+    j = 0
+    for i in range(len(child)):
+        node = child[i]
+        while j < len(mate) and mate[j].id < node.id:
+            j += 1
+        if j == len(mate) or mate[j].id != node.id:
+            continue
+        if averaging:
+            node.bias, node.response = 0.5 * (node.bias + mate[j].bias), 0.5 * (node.response + mate[j].response)
+        elif chance(stream, 0.5):
+            node.bias, node.response = mate[j].bias, mate[j].response
+            node.activation, node.aggregation = mate[j].activation, mate[j].aggregation

@@ -1,0 +1,210 @@
+"""From genes to the flat layout, in two passes: find what each genome expresses, then write it in depth order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk
+from neatgpu.kernels.activations import registered_activations
+from neatgpu.kernels.cpu.jit import helper, kernel, slicer
+from neatgpu.kernels.cpu.network import Network, network_of
+from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.flat import FlatPopulation
+from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURON, NEURONS, Array, Layout, weight_mask
+
+_SILENT = 0  # the depth of a node that reaches no output
+
+
+class _Target(NamedTuple):
+    layout: Layout
+    depths: Array  # beside Genes.nodes
+    used_activations: Array
+    origins: Array  # beside Layout.parameters, or empty: each one's index in Genes.links or Genes.nodes
+
+
+def flatten(genes: Genes) -> FlatPopulation:
+    target = _flattened(genes, trace=False)
+    functions = list(registered_activations().values())
+    return FlatPopulation(target.layout, {int(code): functions[code] for code in target.used_activations.nonzero()[0]})
+
+
+def with_parameters(genes: Genes, parameters: Array) -> Genes:
+    """The genes with the weights and biases that `parameters` holds in flat order."""
+    target = _flattened(genes, trace=True)
+    is_weight = weight_mask(target.layout)
+    links, nodes = genes.links.copy(), genes.nodes.copy()
+    links["weight"][target.origins[is_weight]] = parameters[is_weight]
+    nodes["bias"][target.origins[~is_weight]] = parameters[~is_weight]
+    return genes._replace(links=links, nodes=nodes)
+
+
+def _flattened(genes: Genes, trace: bool) -> _Target:
+    count, cost = len(genes.spans), 8 * (len(genes.links) + len(genes.nodes))
+    depths, sizes = np.empty(len(genes.nodes), np.int32), np.zeros((count + 1, 3), np.int64)
+    run_in_parts(lambda start, stop: _measure(genes, depths, sizes[1:], new_walk(genes), start, stop), count, cost)
+    offsets = np.cumsum(sizes, axis=0, out=sizes)
+    connections, neurons, memory = offsets[-1]
+    layout = Layout(
+        inputs=genes.inputs,
+        offsets=offsets,
+        connection_points=np.empty(connections, np.int32),
+        connection_neuron_i=np.empty(connections, np.int32),
+        parameters=np.empty(connections + neurons, np.float32),
+        neurons=np.empty(neurons, NEURON),
+        memory_points=np.empty(memory, np.int32),
+        output_points=np.empty((count, genes.outputs), np.int32),
+    )
+    origins = np.empty(connections + neurons if trace else 0, np.int64)
+    target = _Target(layout, depths, np.zeros(len(registered_activations()), np.bool_), origins)
+    run_in_parts(lambda start, stop: _write(genes, target, new_walk(genes), start, stop), count, cost)
+    return target
+
+
+@slicer
+def _depths_of(genes: Genes, genome: int, depths: Array) -> Array:
+    span = genes.spans[genome]
+    return depths[span.first_node : span.first_node + span.nodes]
+
+
+@kernel
+def _measure(genes: Genes, all_depths: Array, sizes: Array, walk: Walk, start: int, stop: int) -> None:
+    for genome in range(start, stop):
+        links, depths = links_of(genes, genome), _depths_of(genes, genome, all_depths)
+        for i in range(len(depths)):
+            depths[i] = _SILENT
+        index_incoming(genes, genome, walk)
+        # Roots to walk back from: the outputs, then each node that an expressed recurrent link reads.
+        roots = walk.counts
+        for i in range(genes.outputs):
+            roots[i] = genes.inputs + i
+        done, found = 0, genes.outputs
+        while done < found:
+            if depths[roots[done] - genes.inputs] == _SILENT:
+                found = _walk_back(genes, links, depths, walk, roots[done], found)
+            done += 1
+        for i in range(len(links)):
+            sizes[genome, CONNECTIONS] += links[i].enabled and depths[links[i].target - genes.inputs] != _SILENT
+        for i in range(len(depths)):
+            sizes[genome, NEURONS] += depths[i] != _SILENT
+        for place in range(genes.inputs + len(depths)):
+            sizes[genome, MEMORY] += walk.marks[place]
+
+
+@helper
+def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int, roots: int) -> int:
+    """Give depths to `root` and all that feeds it, and mark what recurrent links read. Returns the root count."""
+    inputs = genes.inputs
+    walk.stack[0], height, depths[root - inputs] = root, 1, 1
+    while height:
+        place = walk.stack[height - 1]
+        if walk.incoming[place] == NONE:
+            height -= 1
+            continue
+        link = links[walk.incoming[place]]
+        source = link.source
+        if link.enabled and link.recurrent:
+            if not walk.marks[source] and source >= inputs + genes.outputs:
+                walk.counts[roots] = source
+                roots += 1
+            walk.marks[source] = 1
+        elif link.enabled and source >= inputs:
+            if depths[source - inputs] == _SILENT:
+                walk.stack[height], depths[source - inputs] = source, 1
+                height += 1
+                continue  # come back to this link when its source has a depth
+            depths[place - inputs] = max(depths[place - inputs], depths[source - inputs] + 1)
+        walk.incoming[place] = walk.following[walk.incoming[place]]
+    return roots
+
+
+@kernel
+def _write(genes: Genes, target: _Target, walk: Walk, start: int, stop: int) -> None:
+    points = walk.stack  # for each place, its point in the network's row of values
+    for genome in range(start, stop):
+        network = network_of(target.layout, genome)
+        _order_by_depth(_depths_of(genes, genome, target.depths), network, points, walk.counts)
+        _write_neurons(genes, genome, target, network, points)
+        _write_connections(genes, genome, target, network, walk)
+        for i in range(genes.outputs):
+            network.output_points[i] = points[genes.inputs + i]
+
+
+@helper
+def _order_by_depth(depths: Array, network: Network, points: Array, next_of_depth: Array) -> None:
+    """A counting sort."""
+    for place in range(network.inputs):
+        points[place] = place
+    for depth in range(len(depths) + 2):
+        next_of_depth[depth] = 0
+    for i in range(len(depths)):
+        next_of_depth[depths[i] + 1] += depths[i] != _SILENT
+    for depth in range(len(depths)):
+        next_of_depth[depth + 1] += next_of_depth[depth]
+    for i in range(len(depths)):
+        points[network.inputs + i] = NONE if depths[i] == _SILENT else network.inputs + next_of_depth[depths[i]]
+        next_of_depth[depths[i]] += 1
+    for i in range(len(depths)):
+        if depths[i] != _SILENT:
+            network.neurons[points[network.inputs + i] - network.inputs].level_end = next_of_depth[depths[i]]
+
+
+@helper
+def _first_parameter(layout: Layout, genome: int) -> int:
+    return int(layout.offsets[genome, CONNECTIONS] + layout.offsets[genome, NEURONS])
+
+
+@helper
+def _write_neurons(genes: Genes, genome: int, target: _Target, network: Network, points: Array) -> None:
+    nodes = nodes_of(genes, genome)
+    for i in range(len(nodes)):
+        if points[genes.inputs + i] == NONE:
+            continue
+        node, n = nodes[i], points[genes.inputs + i] - genes.inputs
+        neuron = network.neurons[n]
+        neuron.response, neuron.activation, neuron.aggregation = node.response, node.activation, node.aggregation
+        neuron.connections_end = 0
+        network.biases[n] = node.bias
+        if not target.used_activations[node.activation]:  # threads would fight over a line that they all wrote
+            target.used_activations[node.activation] = True
+        if len(target.origins):
+            first_bias = _first_parameter(target.layout, genome) + len(network.weights)
+            target.origins[first_bias + n] = genes.spans[genome].first_node + i
+
+
+@helper
+def _write_connections(genes: Genes, genome: int, target: _Target, network: Network, walk: Walk) -> None:
+    links, points, memory_of = links_of(genes, genome), walk.stack, walk.marks
+    _reserve_runs(links, network, points)
+    for place in range(genes.inputs + len(nodes_of(genes, genome))):
+        memory_of[place] = NONE
+    slots = 0
+    for i in range(len(links)):
+        link = links[i]
+        if not link.enabled or points[link.target] == NONE:
+            continue
+        if link.recurrent and memory_of[link.source] == NONE:
+            memory_of[link.source] = genes.inputs + len(network.neurons) + slots
+            network.memory_points[slots] = points[link.source]
+            slots += 1
+        n = points[link.target] - genes.inputs
+        c = network.neurons[n].connections_end
+        network.neurons[n].connections_end = c + 1
+        network.points[c] = memory_of[link.source] if link.recurrent else points[link.source]
+        network.weights[c] = link.weight
+        target.layout.connection_neuron_i[target.layout.offsets[genome, CONNECTIONS] + c] = n
+        if len(target.origins):
+            target.origins[_first_parameter(target.layout, genome) + c] = genes.spans[genome].first_link + i
+
+
+@helper
+def _reserve_runs(links: Array, network: Network, points: Array) -> None:
+    """Leave in each neuron's `connections_end` where its run starts; writing the run moves that to its end."""
+    for i in range(len(links)):
+        if links[i].enabled and points[links[i].target] != NONE:
+            network.neurons[points[links[i].target] - network.inputs].connections_end += 1
+    start = 0
+    for n in range(len(network.neurons)):
+        fan_in = network.neurons[n].connections_end
+        network.neurons[n].connections_end = start
+        start += fan_in

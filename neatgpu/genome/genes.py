@@ -1,0 +1,136 @@
+"""The private columns that hold every gene of a population.
+
+Within a genome, links are sorted by innovation number and nodes by id, so the outputs come first. Inputs have no
+gene. A link names its ends by place: the inputs, then the genome's nodes.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.kernels.cpu.jit import helper, slicer
+from neatgpu.kernels.devices import require_memory
+from neatgpu.kernels.layout import Array
+
+LINK = np.dtype(
+    [
+        ("innovation", np.int64),
+        ("weight", np.float64),
+        ("source", np.int32),
+        ("target", np.int32),
+        ("birth", np.int32),
+        ("enabled", np.bool_),
+        ("recurrent", np.bool_),
+    ],
+    align=True,
+)
+NODE = np.dtype(
+    [
+        ("id", np.int64),
+        ("bias", np.float64),
+        ("response", np.float64),
+        ("birth", np.int32),
+        ("activation", np.int16),
+        ("aggregation", np.int16),
+    ],
+    align=True,
+)
+SPAN = np.dtype([("first_link", np.int64), ("first_node", np.int64), ("links", np.int64), ("nodes", np.int64)])
+
+# A generation holds parents, children, flat networks and bookkeeping at once.
+_BYTES_PER_GENE, _BYTES_PER_GENOME = 96, 400
+
+
+class Genes(NamedTuple):
+    """Genome `i` owns the genes that `spans[i]` points at. Nothing edits them once they are shared."""
+
+    inputs: int
+    outputs: int
+    links: Array
+    nodes: Array
+    spans: Array
+
+
+@slicer
+def links_of(genes: Genes, genome: int) -> Array:
+    span = genes.spans[genome]
+    return genes.links[span.first_link : span.first_link + span.links]
+
+
+@slicer
+def nodes_of(genes: Genes, genome: int) -> Array:
+    span = genes.spans[genome]
+    return genes.nodes[span.first_node : span.first_node + span.nodes]
+
+
+@helper
+def id_at(genes: Genes, genome: int, place: int) -> int:
+    return -1 - place if place < genes.inputs else int(nodes_of(genes, genome)[place - genes.inputs].id)
+
+
+def require_room(genomes: int, genes: int) -> None:
+    size = genomes * _BYTES_PER_GENOME + genes * _BYTES_PER_GENE
+    require_memory(size, f"a population of {genomes:,} with {genes:,} genes")
+
+
+def _spans(link_counts: Array, node_counts: Array, spare_links: int = 0, spare_nodes: int = 0) -> Array:
+    spans = np.empty(len(link_counts), SPAN)
+    spans["links"], spans["nodes"] = link_counts, node_counts
+    spans["first_link"] = np.cumsum(link_counts + spare_links) - link_counts - spare_links
+    spans["first_node"] = np.cumsum(node_counts + spare_nodes) - node_counts - spare_nodes
+    return spans
+
+
+def room_like(genes: Genes, genomes: Array, spare_links: int, spare_nodes: int) -> Genes:
+    """Unwritten genomes of the sizes of `genomes`, each with room to grow."""
+    link_counts, node_counts = genes.spans["links"][genomes], genes.spans["nodes"][genomes]
+    links = int(link_counts.sum()) + spare_links * len(genomes)
+    nodes = int(node_counts.sum()) + spare_nodes * len(genomes)
+    require_room(len(genomes), links + nodes)
+    spans = _spans(link_counts, node_counts, spare_links, spare_nodes)
+    return Genes(genes.inputs, genes.outputs, np.empty(links, LINK), np.empty(nodes, NODE), spans)
+
+
+def packed(inputs: int, outputs: int, links: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:
+    """Genomes whose genes lie end to end. `counts` holds how many links and nodes each has."""
+    return Genes(inputs, outputs, links, nodes, _spans(*counts))
+
+
+def single(inputs: int, outputs: int, links: Array, nodes: Array) -> Genes:
+    return Genes(inputs, outputs, links, nodes, np.array([(0, 0, len(links), len(nodes))], SPAN))
+
+
+def copy_of(genes: Genes, genome: int) -> Genes:
+    """One genome on its own, so that it keeps no population alive."""
+    first_link, first_node, links, nodes = genes.spans[genome].item()
+    own_links, own_nodes = genes.links[first_link : first_link + links], genes.nodes[first_node : first_node + nodes]
+    return single(genes.inputs, genes.outputs, own_links.copy(), own_nodes.copy())
+
+
+def take(genes: Genes, genomes: Array) -> Genes:
+    """A packed copy of the chosen genomes."""
+    old = genes.spans[genomes]
+    new = _spans(old["links"], old["nodes"])
+
+    def gathered(column: Array, first: str, count: str) -> Array:
+        indices: Array = np.repeat(old[first] - new[first], old[count]) + np.arange(old[count].sum())
+        return column.take(indices)
+
+    links, nodes = gathered(genes.links, "first_link", "links"), gathered(genes.nodes, "first_node", "nodes")
+    return Genes(genes.inputs, genes.outputs, links, nodes, new)
+
+
+def joined(parts: Sequence[Genes]) -> Genes:
+    spans = _end_to_end([part.spans for part in parts])
+    sizes = np.array([(len(part.links), len(part.nodes)) for part in parts])
+    starts = np.repeat(np.cumsum(sizes, axis=0) - sizes, [len(part.spans) for part in parts], axis=0)
+    spans["first_link"] += starts[:, 0]
+    spans["first_node"] += starts[:, 1]
+    links, nodes = _end_to_end([part.links for part in parts]), _end_to_end([part.nodes for part in parts])
+    return Genes(parts[0].inputs, parts[0].outputs, links, nodes, spans)
+
+
+def _end_to_end(columns: Sequence[Array]) -> Array:
+    """As bytes, because NumPy compares record types field by field for every pair that it concatenates."""
+    return np.concatenate([column.view(np.uint8) for column in columns]).view(columns[0].dtype)

@@ -1,0 +1,269 @@
+"""One individual, as users see it."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from neatgpu.config.files import StrPath
+from neatgpu.config.settings import Config, checked_config
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.genome import records, topology
+from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
+from neatgpu.genome.distance import distance
+from neatgpu.genome.document import opened_document, write_document
+from neatgpu.genome.genes import Genes, copy_of, joined
+from neatgpu.genome.records import Connection, Node
+from neatgpu.genome.rules import rules_of
+from neatgpu.kernels.cpu.random import Purpose, derive_key
+
+MAX_INPUTS_OR_OUTPUTS = 2**20
+Seed = int | np.random.Generator
+
+
+class Standing(NamedTuple):
+    """What an evolution knew about a genome when it was read from its population."""
+
+    id: int | None = None
+    parents: tuple[int, ...] = ()
+    fitness: float | None = None
+    species: int | None = None
+
+
+class Genome:
+    """An immutable network: every edit returns a new genome. Genomes with equal genes are equal.
+
+    `Genome(2, 1)` has the inputs -1 and -2, the output 0, and no connections.
+    """
+
+    _genes: Genes
+    _standing = Standing()
+
+    def __init__(
+        self, inputs: int, outputs: int, nodes: Iterable[Node] = (), connections: Iterable[Connection] = ()
+    ) -> None:
+        inputs, outputs = checked_sizes(inputs, outputs)
+        nodes, connections = list(nodes), list(connections)
+        records.check_ids(nodes, connections)
+        given = {node.id for node in nodes}
+        nodes += [Node(node_id) for node_id in range(-inputs, outputs) if node_id not in given]
+        topology.check(inputs, nodes, connections)
+        self._genes = records.genes_from(inputs, outputs, nodes, connections)
+
+    def __repr__(self) -> str:
+        hidden, connections = len(self._genes.nodes) - self.outputs, len(self._genes.links)
+        return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {connections} connections>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Genome) and (self.nodes, self.connections) == (other.nodes, other.connections)
+
+    def __hash__(self) -> int:
+        return hash((self.nodes, self.connections))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, because another process may have given the activations other codes."""
+        return Genome, (self.inputs, self.outputs, self.nodes, self.connections), {"_standing": self._standing}
+
+    @property
+    def inputs(self) -> int:
+        return self._genes.inputs
+
+    @property
+    def outputs(self) -> int:
+        return self._genes.outputs
+
+    @functools.cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """The inputs, the outputs, then the hidden nodes."""
+        return records.nodes_from(self._genes)
+
+    @functools.cached_property
+    def connections(self) -> tuple[Connection, ...]:
+        """In the order of their innovation numbers, disabled ones included."""
+        return records.connections_from(self._genes)
+
+    @property
+    def id(self) -> int | None:
+        """Unique within its evolution. An elite keeps its id."""
+        return self._standing.id
+
+    @property
+    def parents(self) -> tuple[int, ...]:
+        """The ids of its parents, the fitter first."""
+        return self._standing.parents
+
+    @property
+    def fitness(self) -> float | None:
+        return self._standing.fitness
+
+    @property
+    def species(self) -> int | None:
+        return self._standing.species
+
+    def add_node(
+        self,
+        connection: Connection | int,
+        *,
+        bias: float = 0.0,
+        response: float = 1.0,
+        activation: str = "tanh",
+        aggregation: str = "sum",
+    ) -> "Genome":
+        """Split a connection, given itself or its innovation number, with a new node."""
+        node = Node(0, bias=bias, response=response, activation=activation, aggregation=aggregation)
+        fields = records.node_fields(node)
+        child = genome_from(with_split(self._genes, self._index_of(connection), self._next_birth(), fields))
+        child.validate()
+        return child
+
+    def add_connection(
+        self, source: int, target: int, weight: float = 1.0, *, enabled: bool = True, recurrent: bool = False
+    ) -> "Genome":
+        """Connect two nodes, given by id."""
+        new = Connection(source, target, weight, enabled=enabled, recurrent=recurrent, birth=self._next_birth())
+        return self._rebuilt(self.nodes, [*self.connections, new])
+
+    def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
+        """Change a node's `bias`, `response`, `activation` or `aggregation`."""
+        old = self._own_node(node, ("output", "hidden"))
+        new = _changed(old, changes, ("bias", "response", "activation", "aggregation"))
+        return self._rebuilt([new if each is old else each for each in self.nodes], self.connections)
+
+    def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":
+        """Change a connection's `weight` or `enabled`."""
+        old = self.connections[self._index_of(connection)]
+        new = _changed(old, changes, ("weight", "enabled"))
+        return self._rebuilt(self.nodes, [new if each is old else each for each in self.connections])
+
+    def remove_node(self, node: Node | int) -> "Genome":
+        """Remove a hidden node and its connections."""
+        old = self._own_node(node, ("hidden",))
+        kept = [each for each in self.connections if old.id not in (each.source, each.target)]
+        return self._rebuilt([each for each in self.nodes if each is not old], kept)
+
+    def remove_connection(self, connection: Connection | int) -> "Genome":
+        old = self.connections[self._index_of(connection)]
+        return self._rebuilt(self.nodes, [each for each in self.connections if each is not old])
+
+    def pruned(self) -> "Genome":
+        """The same network without disabled connections and nodes that reach no output."""
+        live = topology.reaching_outputs(self.outputs, self.connections)
+        kept = [each for each in self.connections if each.enabled and each.target in live]
+        return self._rebuilt([each for each in self.nodes if each.id in live], kept)
+
+    def mutate(self, config: Config, *, seed: Seed) -> "Genome":
+        """The mutation that evolution applies to each child."""
+        return self._child(self._genes, NO_MATE, config, seed)
+
+    def crossover(self, other: "Genome", config: Config, *, seed: Seed) -> "Genome":
+        """A child with this genome's structure, and its matching genes drawn from both. This one is the fitter."""
+        return self._child(joined([self._genes, self._genes_of_peer(other)]), 1, config, seed)
+
+    def distance(self, other: "Genome", config: Config) -> float:
+        """The compatibility distance that speciation uses."""
+        return distance(self._genes, self._genes_of_peer(other), checked_config(config).speciation)
+
+    def validate(self) -> None:
+        """Have networkx check for cycles, dangling ends and duplicates. Raises `UsageError`."""
+        topology.check(self.inputs, self.nodes, self.connections)
+
+    def to_networkx(self) -> "nx.MultiDiGraph[int]":
+        """Every gene, with its fields as attributes. Edges are keyed by innovation number."""
+        return topology.graph_of(self.nodes, self.connections)
+
+    @classmethod
+    def from_networkx(cls, graph: "nx.DiGraph[int]") -> "Genome":
+        """The inverse of `to_networkx`. Outputs need `kind="output"`; other attributes have their defaults."""
+        return cls(*topology.parts_of(graph))
+
+    def save(self, path: StrPath) -> None:
+        write_document(path, {"genome": genome_section(self)})
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Genome":
+        """The genome in a saved genome, a saved policy or a run folder."""
+        with opened_document(path) as document:
+            return genome_from_section(document["genome"])
+
+    def _rebuilt(self, nodes: Iterable[Node], connections: Iterable[Connection]) -> "Genome":
+        return Genome(self.inputs, self.outputs, nodes, connections)
+
+    def _next_birth(self) -> int:
+        return int(self._genes.links["birth"].max(initial=0)) + 1
+
+    def _index_of(self, connection: Connection | int) -> int:
+        for index, own in enumerate(self.connections):
+            if connection == own.innovation or (isinstance(connection, Connection) and _ends(connection) == _ends(own)):
+                return index
+        raise UsageError(f"expected one of this genome's connections or its innovation, got {describe(connection)}")
+
+    def _own_node(self, node: Node | int, kinds: tuple[str, ...]) -> Node:
+        node_id = node.id if isinstance(node, Node) else node
+        for own in self.nodes:
+            if own.id == node_id and own.kind in kinds:
+                return own
+        raise UsageError(f"this genome has no {' or '.join(kinds)} node {describe(node_id)}")
+
+    def _genes_of_peer(self, other: "Genome") -> Genes:
+        return genes_of(other, "the other genome", (self.inputs, self.outputs))
+
+    def _child(self, parents: Genes, mate: int, config: Config, seed: Seed) -> "Genome":
+        number = seed.integers(2**63) if isinstance(seed, np.random.Generator) else whole_number("seed", seed)
+        matings = Matings(np.array([0]), np.array([mate]), np.array([mate == NO_MATE]))
+        key = derive_key(int(number), Purpose.BREED)
+        return genome_from(
+            copy_of(breed(parents, matings, rules_of(checked_config(config)), key, self._next_birth()), 0)
+        )
+
+
+def _ends(connection: Connection) -> tuple[int, int, bool]:
+    return connection.source, connection.target, connection.recurrent
+
+
+def _changed(gene: topology.Gene, changes: Mapping[str, Any], allowed: tuple[str, ...]) -> topology.Gene:
+    for name in changes.keys() - set(allowed):
+        raise UsageError(f"cannot change {name!r}; the fields that can change are {', '.join(allowed)}")
+    return dataclasses.replace(gene, **changes)
+
+
+def checked_sizes(inputs: object, outputs: object) -> tuple[int, int]:
+    return (
+        whole_number("inputs", inputs, low=1, high=MAX_INPUTS_OR_OUTPUTS),
+        whole_number("outputs", outputs, low=1, high=MAX_INPUTS_OR_OUTPUTS),
+    )
+
+
+def genome_from(genes: Genes, standing: Standing = Genome._standing) -> Genome:
+    """Wrap packed genes that are known to be sound."""
+    genome = Genome.__new__(Genome)
+    genome._genes, genome._standing = genes, standing
+    return genome
+
+
+def genes_of(genome: object, name: str, sizes: tuple[int, int] | None = None) -> Genes:
+    """The columns of something that a user says is a genome, of the given input and output counts."""
+    if not isinstance(genome, Genome):
+        raise UsageError(f"{name} must be an ng.Genome, got {describe(genome)}")
+    if sizes not in (None, (genome.inputs, genome.outputs)):
+        assert sizes is not None
+        found = f"{genome.inputs} and {genome.outputs}"
+        raise UsageError(f"{name} must have {sizes[0]} inputs and {sizes[1]} outputs, but has {found}")
+    return genome._genes
+
+
+def genome_section(genome: Genome) -> dict[str, Any]:
+    return {
+        "inputs": genome.inputs,
+        "outputs": genome.outputs,
+        "nodes": [vars(node) for node in genome.nodes[genome.inputs :]],
+        "connections": [vars(connection) for connection in genome.connections],
+    }
+
+
+def genome_from_section(section: Mapping[str, Any]) -> Genome:
+    nodes = [Node(**fields) for fields in section["nodes"]]
+    connections = [Connection(**fields) for fields in section["connections"]]
+    return Genome(section["inputs"], section["outputs"], nodes, connections)

@@ -1,0 +1,104 @@
+"""Mutating one genome in place."""
+
+from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.paths import Walk, depends_on
+from neatgpu.genome.rules import FunctionRule, Rules, ValueRule
+from neatgpu.genome.structure import has_link, innovation_between, insert_link, remove_link, remove_node, split_link
+from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.random import below, chance, normal, uniform
+from neatgpu.kernels.layout import Array
+
+# The most that one call of `mutate` adds.
+NEW_LINKS, NEW_NODES = 3, 1
+_TRIES_FOR_A_NEW_LINK = 20
+
+
+@helper
+def mutate(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
+    _mutate_values(genes, genome, rules, stream)
+    odds = rules.structure
+    hidden = len(nodes_of(genes, genome)) - genes.outputs
+    if hidden and chance(stream, odds.delete_node):
+        remove_node(genes, genome, genes.outputs + below(stream, hidden))
+    if len(links_of(genes, genome)) and chance(stream, odds.delete_link):
+        remove_link(genes, genome, below(stream, len(links_of(genes, genome))))
+    if len(links_of(genes, genome)) and chance(stream, odds.toggle):
+        link = links_of(genes, genome)[below(stream, len(links_of(genes, genome)))]
+        link.enabled = not link.enabled
+    if chance(stream, odds.add_node):
+        _add_node(genes, genome, rules, birth, stream)
+    if chance(stream, odds.add_link):
+        _add_link(genes, genome, rules, birth, stream, walk)
+
+
+@helper
+def _mutate_values(genes: Genes, genome: int, rules: Rules, stream: Array) -> None:
+    links, nodes = links_of(genes, genome), nodes_of(genes, genome)
+    for i in range(len(links)):
+        links[i].weight = _mutated(links[i].weight, rules.weight, stream)
+    for i in range(len(nodes)):
+        node = nodes[i]
+        node.bias = _mutated(node.bias, rules.bias, stream)
+        node.response = _mutated(node.response, rules.response, stream)
+        if i >= genes.outputs:  # an output's range is part of how actions are decoded
+            node.activation = _switched(node.activation, rules.activation, stream)
+            node.aggregation = _switched(node.aggregation, rules.aggregation, stream)
+
+
+@helper
+def _bounded(value: float, rule: ValueRule) -> float:
+    return min(max(value, rule.low), rule.high)
+
+
+@helper
+def _fresh(rule: ValueRule, stream: Array) -> float:
+    return _bounded(rule.mean + rule.std * normal(stream), rule)
+
+
+@helper
+def _mutated(value: float, rule: ValueRule, stream: Array) -> float:
+    draw = uniform(stream)
+    if draw >= rule.rate:
+        return value
+    if draw < rule.rate * rule.replace:
+        return _fresh(rule, stream)
+    return _bounded(value + rule.power * normal(stream), rule)
+
+
+@helper
+def _switched(code: int, rule: FunctionRule, stream: Array) -> int:
+    if len(rule.options) and chance(stream, rule.rate):
+        return int(rule.options[below(stream, len(rule.options))])
+    return code
+
+
+@helper
+def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array) -> None:
+    links = links_of(genes, genome)
+    enabled = 0
+    for i in range(len(links)):
+        enabled += links[i].enabled
+    if not enabled:
+        return
+    to_pass, i = below(stream, enabled), 0
+    while to_pass or not links[i].enabled:
+        to_pass -= links[i].enabled
+        i += 1
+    node = split_link(genes, genome, i, birth)
+    node.bias, node.response = _bounded(rules.bias.mean, rules.bias), _bounded(rules.response.mean, rules.response)
+    node.activation, node.aggregation = rules.activation.default, rules.aggregation.default
+
+
+@helper
+def _add_link(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
+    inputs, nodes = genes.inputs, len(nodes_of(genes, genome))
+    for _ in range(_TRIES_FOR_A_NEW_LINK):
+        recurrent = chance(stream, rules.structure.recurrent_share)
+        source = inputs + below(stream, nodes) if recurrent else below(stream, inputs + nodes)
+        target = inputs + below(stream, nodes)
+        if has_link(links_of(genes, genome), innovation_between(genes, genome, source, target, recurrent)):
+            continue
+        if recurrent or source < inputs or not depends_on(genes, genome, walk, source, target):
+            link = insert_link(genes, genome, source, target, recurrent)
+            link.weight, link.birth = _fresh(rules.weight, stream), birth
+            return

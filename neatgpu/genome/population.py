@@ -1,0 +1,126 @@
+"""Many genomes, stored as columns."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome import flattening
+from neatgpu.genome.genes import Genes, copy_of, joined, take
+from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from
+from neatgpu.kernels.flat import FlatPopulation, read_only
+from neatgpu.kernels.layout import Array
+
+NO_PARENT = -1
+
+
+@dataclass
+class Ledger:
+    """What an evolution has recorded about each genome so far."""
+
+    ids: Array | None = None
+    parents: Array | None = None
+    fitness: Array | None = None
+    species: Array | None = None
+    behaviours: Array | None = None
+    objectives: Array | None = None
+
+    def of(self, chosen: Array) -> "Ledger":
+        return Ledger(**{name: column[chosen] for name, column in vars(self).items() if column is not None})
+
+    def standing(self, i: int) -> Standing:
+        return Standing(
+            None if self.ids is None else int(self.ids[i]),
+            () if self.parents is None else tuple(parent for parent in self.parents[i].tolist() if parent != NO_PARENT),
+            None if self.fitness is None else float(self.fitness[i]),
+            None if self.species is None else int(self.species[i]),
+        )
+
+
+def _column(name: str, meaning: str) -> Any:
+    def read(population: "Population") -> Array | None:
+        column = getattr(population._ledger, name)
+        return None if column is None else read_only(column)
+
+    return property(read, doc=f"{meaning}, or None until an evolution records it.")
+
+
+class Population(Sequence[Genome]):
+    """An immutable sequence of genomes. A slice, or a list of indices, gives a smaller population."""
+
+    _genes: Genes
+    _ledger: Ledger
+
+    ids = _column("ids", "Each genome's id")
+    parents = _column("parents", "(genomes, 2) ids with the fitter first and -1 for no parent")
+    fitness = _column("fitness", "Each genome's fitness as it was told")
+    species = _column("species", "Each genome's species id")
+    behaviours = _column("behaviours", "(genomes, n) behaviours as they were told")
+    objectives = _column("objectives", "(genomes, n) objectives as they were told")
+
+    def __init__(self, genomes: Iterable[Genome]) -> None:
+        listed = list(genomes) if isinstance(genomes, Iterable) else []
+        if not listed:
+            raise UsageError(f"a population needs a list of at least one genome, got {describe(genomes)}")
+        first = genes_of(listed[0], "genome 0")
+        sizes = (first.inputs, first.outputs)
+        self._genes = joined([genes_of(genome, f"genome {i}", sizes) for i, genome in enumerate(listed)])
+        self._ledger = Ledger()
+
+    def __len__(self) -> int:
+        return len(self._genes.spans)
+
+    def __repr__(self) -> str:
+        return f"<Population of {len(self)} genomes, {self.inputs} -> {self.outputs}>"
+
+    @overload
+    def __getitem__(self, index: int) -> Genome: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> "Population": ...
+    def __getitem__(self, index: Any) -> "Genome | Population":
+        if isinstance(index, int | np.integer):
+            i = range(len(self))[index]
+            return genome_from(copy_of(self._genes, i), self._ledger.standing(i))
+        chosen = np.arange(len(self))[index]
+        return population_from(take(self._genes, chosen), self._ledger.of(chosen))
+
+    @property
+    def inputs(self) -> int:
+        return self._genes.inputs
+
+    @property
+    def outputs(self) -> int:
+        return self._genes.outputs
+
+    def flatten(self) -> FlatPopulation:
+        """The networks that the genomes express, ready to run."""
+        return self._networks
+
+    @functools.cached_property
+    def _networks(self) -> FlatPopulation:
+        if not len(self):
+            raise UsageError("an empty population has no networks to run")
+        return flattening.flatten(self._genes)
+
+    def with_parameters(self, parameters: ArrayLike) -> "Population":
+        """The same genomes, with weights and biases from a vector laid out like `flatten().parameters`."""
+        values = self.flatten().with_parameters(parameters).parameters
+        if not np.isfinite(values).all():
+            raise UsageError(f"parameters must be finite, but number {np.argmin(np.isfinite(values))} is not")
+        lineage = Ledger(self._ledger.ids, self._ledger.parents)
+        return population_from(flattening.with_parameters(self._genes, values), lineage)
+
+
+def population_from(genes: Genes, ledger: Ledger) -> Population:
+    """Wrap genes that are known to be sound. The caller may go on filling in `ledger`."""
+    population = Population.__new__(Population)
+    population._genes, population._ledger = genes, ledger
+    return population
+
+
+def columns_of(population: Population) -> tuple[Genes, Ledger]:
+    return population._genes, population._ledger

@@ -1,0 +1,125 @@
+"""Genes as the records that users read and write, and their conversion to and from the columns."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.genome.genes import LINK, NODE, Genes, single
+from neatgpu.genome.markings import MAX_ID, mark_links
+from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
+from neatgpu.kernels.layout import AGGREGATIONS
+
+_MAX_BIRTH = 2**31 - 2
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node gene, which computes `activation(bias + response * aggregation(weighted inputs))`.
+
+    Inputs have the ids -1, -2, ... and pass their value on unchanged. Outputs are 0, 1, ...; the rest are hidden.
+    """
+
+    id: int
+    _: KW_ONLY
+    bias: float = 0.0
+    response: float = 1.0
+    activation: str = "tanh"
+    aggregation: str = "sum"
+    birth: int = 0
+    kind: str = field(default="", compare=False)  # "input", "output" or "hidden"; the genome fills it in
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A connection gene. A recurrent one reads its source's value from the previous step."""
+
+    source: int
+    target: int
+    weight: float = 1.0
+    _: KW_ONLY
+    enabled: bool = True
+    recurrent: bool = False
+    birth: int = 0
+    innovation: int = field(default=0, compare=False)  # follows from the ends; the genome fills it in
+
+
+def input_node(index: int) -> Node:
+    return Node(-1 - index, activation="identity", kind="input")
+
+
+def nodes_from(genome: Genes) -> tuple[Node, ...]:
+    activations = list(registered_activations())
+    genes = (
+        Node(
+            node_id,
+            bias=bias,
+            response=response,
+            activation=activations[activation],
+            aggregation=AGGREGATIONS[aggregation],
+            birth=birth,
+            kind="output" if node_id < genome.outputs else "hidden",
+        )
+        for node_id, bias, response, birth, activation, aggregation in genome.nodes.tolist()
+    )
+    return (*map(input_node, range(genome.inputs)), *genes)
+
+
+def connections_from(genome: Genes) -> tuple[Connection, ...]:
+    ids = [*range(-1, -1 - genome.inputs, -1), *genome.nodes["id"].tolist()]
+    return tuple(
+        Connection(ids[source], ids[target], weight, enabled=on, recurrent=recurrent, birth=birth, innovation=number)
+        for number, weight, source, target, birth, on, recurrent in genome.links.tolist()
+    )
+
+
+def node_fields(node: Node) -> dict[str, float]:
+    """What a node computes with, checked and coded as the columns hold it."""
+    return {
+        "bias": real_number(f"the bias of node {node.id}", node.bias),
+        "response": real_number(f"the response of node {node.id}", node.response),
+        "activation": activation_code(node.activation),
+        "aggregation": aggregation_code(node.aggregation),
+    }
+
+
+def check_ids(nodes: Sequence[Node], connections: Sequence[Connection]) -> None:
+    for kind, genes, names in ((Node, nodes, ["id"]), (Connection, connections, ["source", "target"])):
+        for gene in genes:
+            if not isinstance(gene, kind):
+                raise UsageError(f"expected an ng.{kind.__name__}, got {describe(gene)}")
+            for name in names:
+                whole_number(f"a {kind.__name__.lower()}'s {name}", getattr(gene, name), low=-MAX_ID, high=MAX_ID)
+
+
+def genes_from(inputs: int, outputs: int, nodes: Sequence[Node], connections: Sequence[Connection]) -> Genes:
+    """The columns of a genome whose topology has been checked."""
+    own = sorted((node for node in nodes if node.id >= 0), key=lambda node: node.id)
+    ids = [*range(-1, -1 - inputs, -1), *(node.id for node in own)]
+    places = {node_id: place for place, node_id in enumerate(ids)}
+    links = np.array([_link_row(connection, places) for connection in connections], LINK)
+    mark_links(links, np.array(ids, np.int64))
+    return single(inputs, outputs, links[np.argsort(links["innovation"])], np.array(list(map(_node_row, own)), NODE))
+
+
+def _node_row(node: Node) -> tuple[float, ...]:
+    birth = whole_number(f"the birth of node {node.id}", node.birth, high=_MAX_BIRTH)
+    row = {"id": node.id, "birth": birth, **node_fields(node)}
+    return tuple(row[name] for name in NODE.names or ())
+
+
+def _link_row(connection: Connection, places: dict[int, int]) -> tuple[float, ...]:
+    name = f"connection {connection.source} -> {connection.target}"
+    for flag in (connection.enabled, connection.recurrent):
+        if not isinstance(flag, bool | np.bool_):
+            raise UsageError(f"enabled and recurrent of {name} must be true or false, got {describe(flag)}")
+    return (
+        0,
+        real_number(f"the weight of {name}", connection.weight),
+        places[connection.source],
+        places[connection.target],
+        whole_number(f"the birth of {name}", connection.birth, high=_MAX_BIRTH),
+        connection.enabled,
+        connection.recurrent,
+    )

@@ -1,0 +1,74 @@
+"""The settings of the genetic operators, in the form that compiled code takes."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.kernels.activations import activation_code, aggregation_code
+from neatgpu.kernels.layout import Array
+
+
+class ValueRule(NamedTuple):
+    mean: float
+    std: float
+    rate: float
+    power: float
+    replace: float
+    low: float
+    high: float
+
+
+class FunctionRule(NamedTuple):
+    default: int
+    rate: float
+    options: Array
+
+
+class StructureRule(NamedTuple):
+    add_node: float
+    delete_node: float
+    add_link: float
+    delete_link: float
+    toggle: float
+    recurrent_share: float
+
+
+class Rules(NamedTuple):
+    weight: ValueRule
+    bias: ValueRule
+    response: ValueRule
+    activation: FunctionRule
+    aggregation: FunctionRule
+    structure: StructureRule
+    average: float
+    keep_disabled: float
+
+
+def _value_rule(settings: ValueSettings) -> ValueRule:
+    return ValueRule._make(getattr(settings, name) for name in ValueRule._fields)
+
+
+@functools.lru_cache(maxsize=16)
+def rules_of(config: Config) -> Rules:
+    genome, mutation = config.genome, config.mutation
+    activations = np.array([activation_code(name) for name in mutation.activations], np.int64)
+    aggregations = np.array([aggregation_code(name) for name in mutation.aggregations], np.int64)
+    return Rules(
+        weight=_value_rule(config.weight),
+        bias=_value_rule(config.bias),
+        response=_value_rule(config.response),
+        activation=FunctionRule(activation_code(genome.activation), mutation.activation, activations),
+        aggregation=FunctionRule(aggregation_code(genome.aggregation), mutation.aggregation, aggregations),
+        structure=StructureRule(
+            add_node=mutation.add_node,
+            delete_node=mutation.delete_node,
+            add_link=mutation.add_connection,
+            delete_link=mutation.delete_connection,
+            toggle=mutation.toggle,
+            recurrent_share=mutation.recurrent_share if genome.recurrent else 0.0,
+        ),
+        average=config.crossover.average,
+        keep_disabled=config.crossover.keep_disabled,
+    )

@@ -1,0 +1,22 @@
+"""Checking the numbers that a user gives for each genome of a population."""
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.kernels.devices import to_host
+from neatgpu.kernels.layout import Array
+
+
+def per_genome(name: str, values: object, count: int, *, rows: bool = False) -> Array:
+    """A float64 copy of one number, or one row of numbers, for each of `count` genomes."""
+    expected = f"{name} must be {count} {'rows of numbers' if rows else 'numbers'}, one for each genome"
+    try:
+        array = np.asarray(to_host(values))
+    except ValueError:
+        raise UsageError(f"{expected}, got entries of different lengths") from None
+    if array.dtype.kind not in "biuf":
+        odd = next((item for item in array.flat if not isinstance(item, int | float | np.floating)), values)
+        raise UsageError(f"{expected}, got {describe(odd if array.dtype == object else values)}")
+    if array.shape[:1] != (count,) or array.ndim > 1 + rows:
+        raise UsageError(f"{expected}, got shape {array.shape}")
+    return array.astype(np.float64).reshape((count, -1) if rows else count)

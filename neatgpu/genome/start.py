@@ -1,0 +1,55 @@
+"""The first generation."""
+
+import numpy as np
+
+from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.genome.genes import LINK, NODE, Genes, packed, require_room
+from neatgpu.genome.markings import mark_links
+from neatgpu.kernels.activations import activation_code, aggregation_code
+from neatgpu.kernels.layout import Array
+
+
+def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Genes:
+    """Random genomes. Hidden nodes form one layer between the inputs and the outputs."""
+    hidden = config.genome.hidden
+    density = {"full": 1.0, "partial": config.genome.density, "unconnected": 0.0}[config.genome.start]
+    possible = hidden * (inputs + outputs) if hidden else inputs * outputs
+    require_room(count, count * (int(density * possible) + outputs + hidden) + possible)
+
+    template = _possible_links(inputs, outputs, hidden) if density else np.zeros(0, LINK)
+    if 0.0 < density < 1.0:
+        link_counts = rng.binomial(possible, density, count)
+        chosen = [np.sort(rng.choice(possible, size, replace=False)) for size in link_counts]
+        links = template[np.concatenate(chosen)]
+    else:
+        link_counts, links = np.full(count, len(template)), np.tile(template, count)
+    links["weight"] = _drawn(config.weight, len(links), rng)
+
+    nodes = np.tile(_nodes(config, outputs), count)
+    nodes["bias"] = _drawn(config.bias, len(nodes), rng)
+    nodes["response"] = _drawn(config.response, len(nodes), rng)
+    return packed(inputs, outputs, links, nodes, (link_counts, np.full(count, outputs + hidden)))
+
+
+def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Array:
+    return rng.normal(settings.mean, settings.std, count).clip(settings.low, settings.high)
+
+
+def _nodes(config: Config, outputs: int) -> Array:
+    nodes = np.zeros(outputs + config.genome.hidden, NODE)
+    nodes["id"] = np.arange(len(nodes))
+    nodes["activation"][:outputs] = activation_code(config.genome.output_activation)
+    nodes["activation"][outputs:] = activation_code(config.genome.activation)
+    nodes["aggregation"] = aggregation_code(config.genome.aggregation)
+    return nodes
+
+
+def _possible_links(inputs: int, outputs: int, hidden: int) -> Array:
+    first, last, middle = np.split(np.arange(inputs + outputs + hidden), [inputs, inputs + outputs])
+    layers = [(first, middle), (middle, last)] if hidden else [(first, last)]
+    sources = np.concatenate([np.repeat(below, len(above)) for below, above in layers])
+    links = np.zeros(len(sources), LINK)
+    links["source"], links["enabled"] = sources, True
+    links["target"] = np.concatenate([np.tile(above, len(below)) for below, above in layers])
+    mark_links(links, np.concatenate([-1 - first, np.arange(outputs + hidden)]))
+    return links[np.argsort(links["innovation"])]

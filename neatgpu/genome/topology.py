@@ -1,0 +1,78 @@
+"""What networkx says about a genome's graph. It is the authority; compiled code only has fast twins."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import networkx as nx
+
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.genome.records import Connection, Node
+
+Gene = TypeVar("Gene", Node, Connection)
+
+
+def check(inputs: int, nodes: Sequence[Node], connections: Sequence[Connection]) -> None:
+    """Refuse duplicates, dangling ends and cycles. `nodes` includes the inputs."""
+    graph: nx.MultiDiGraph[int] = nx.MultiDiGraph()
+    for node in nodes:
+        if node.id in graph:
+            raise UsageError(f"node {node.id} appears twice")
+        if node.id < -inputs:
+            raise UsageError(f"node {node.id} cannot exist: the inputs are -1 to {-inputs}")
+        graph.add_node(node.id)
+    for connection in connections:
+        source, target = connection.source, connection.target
+        for end in {source, target} - graph.nodes:
+            raise UsageError(f"connection {source} -> {target} dangles: there is no node {end}")
+        if target < 0:
+            raise UsageError(f"connection {source} -> {target} feeds an input")
+        if graph.has_edge(source, target, bool(connection.recurrent)):
+            raise UsageError(f"connection {source} -> {target} appears twice")
+        graph.add_edge(source, target, bool(connection.recurrent))
+    forward = nx.DiGraph((source, target) for source, target, recurrent in graph.edges(keys=True) if not recurrent)
+    if not nx.is_directed_acyclic_graph(forward):
+        cycle = [edge[0] for edge in nx.find_cycle(forward)]
+        path = " -> ".join(map(str, [*cycle[:8], *["..."] * (len(cycle) > 8), cycle[0]]))
+        raise UsageError(f"the connections form a cycle, {path}; one of them must be recurrent=True")
+
+
+def reaching_outputs(outputs: int, connections: Sequence[Connection]) -> set[int]:
+    """The nodes from which enabled connections lead to an output, and the outputs."""
+    backwards = nx.DiGraph((connection.target, connection.source) for connection in connections if connection.enabled)
+    backwards.add_nodes_from(range(outputs))
+    return {node for layer in nx.bfs_layers(backwards, list(range(outputs))) for node in layer}
+
+
+def graph_of(nodes: Sequence[Node], connections: Sequence[Connection]) -> "nx.MultiDiGraph[int]":
+    graph: nx.MultiDiGraph[int] = nx.MultiDiGraph()
+    for node in nodes:
+        graph.add_node(node.id, **{name: value for name, value in vars(node).items() if name != "id"})
+    for connection in connections:
+        attributes = dict(vars(connection))
+        graph.add_edge(attributes.pop("source"), attributes.pop("target"), connection.innovation, **attributes)
+    return graph
+
+
+def parts_of(graph: "nx.DiGraph[int]") -> tuple[int, int, list[Node], list[Connection]]:
+    """The input count, output count, nodes and connections that a directed graph describes."""
+    if not isinstance(graph, nx.DiGraph):
+        raise UsageError(f"expected a networkx DiGraph or MultiDiGraph, got {describe(graph)}")
+    for node_id in graph:
+        whole_number("a node's id (inputs -1, -2, ...; outputs 0, 1, ...)", node_id, low=-(2**63))
+    nodes = [_record(Node, {**attributes, "id": node_id}) for node_id, attributes in graph.nodes(data=True)]
+    connections = [
+        _record(Connection, {**attributes, "source": source, "target": target})
+        for source, target, attributes in graph.edges(data=True)
+    ]
+    outputs = sorted(node.id for node in nodes if node.kind == "output")
+    if not outputs or outputs != list(range(len(outputs))):
+        raise UsageError(f'the nodes with kind="output" must be 0, 1, ..., got {describe(outputs)}')
+    return -min(graph), len(outputs), nodes, connections
+
+
+def _record(kind: type[Gene], attributes: Mapping[str, Any]) -> Gene:
+    """Attributes of the user's own, such as positions for drawing, are left behind."""
+    return kind(
+        **{field.name: attributes[field.name] for field in dataclasses.fields(kind) if field.name in attributes}
+    )

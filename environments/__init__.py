@@ -1,0 +1,1 @@
+"""The built-in tasks, each with its tuned preset beside it. They use only the public API."""

@@ -1,0 +1,21 @@
+"""XOR, scored as Stanley and Miikkulainen (2002) scored it."""
+
+import numpy as np
+
+import neatgpu as ng
+
+CASES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
+ANSWERS = np.array([0, 1, 1, 0], np.float64)
+
+
+class Xor(ng.Task):
+    name, inputs, outputs = "xor", 2, 1
+
+    def evaluate(self, population: ng.Population, trial: ng.Trial) -> ng.Evaluation:
+        y = population.flatten().to(trial.device).forward(CASES)[:, :, 0]
+        fitness = np.maximum(4.0 - np.abs(y - ANSWERS).sum(axis=1), 0.0) ** 2
+        right_side = ((y - 0.5) * (ANSWERS - 0.5) > 0).all(axis=1)
+        return ng.Evaluation(fitness, solved=right_side & np.isfinite(y).all(axis=1))
+
+
+xor = Xor()

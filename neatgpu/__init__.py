@@ -1,0 +1,54 @@
+"""NEAT neuroevolution with whole populations evaluated on the GPU or on compiled CPU code.
+
+The names in `__all__` are the public API. Modules inside the package are not.
+"""
+
+import importlib.metadata
+
+from neatgpu.config.settings import Config
+from neatgpu.errors import UsageError, WorkerError
+from neatgpu.evolution.evolution import Evolution
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.genome.records import Connection, Node
+from neatgpu.kernels.activations import register_activation
+from neatgpu.kernels.flat import FlatPopulation
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy, load
+from neatgpu.runs.evaluate import evaluate
+from neatgpu.runs.evolve import evolve
+from neatgpu.runs.records import Generation, Metrics, Result
+from neatgpu.runs.setup import preset
+from neatgpu.tasks.checking import check_environment
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.function_task import FitnessFunction
+from neatgpu.tasks.task import Evaluation, Task, Trial
+
+__version__ = importlib.metadata.version("neatgpu")
+__all__ = [
+    "CompiledEnvironment",
+    "Config",
+    "Connection",
+    "Evaluation",
+    "Evolution",
+    "FitnessFunction",
+    "FlatPopulation",
+    "Generation",
+    "Genome",
+    "Metrics",
+    "Node",
+    "Normalization",
+    "Policy",
+    "Population",
+    "Result",
+    "Task",
+    "Trial",
+    "UsageError",
+    "WorkerError",
+    "check_environment",
+    "evaluate",
+    "evolve",
+    "load",
+    "preset",
+    "register_activation",
+]

@@ -1,0 +1,3 @@
+from neatgpu.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The `neatgpu` command."""
+
+from neatgpu.cli.app import main
+
+__all__ = ["main"]

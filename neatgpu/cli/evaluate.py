@@ -1,0 +1,40 @@
+"""neatgpu evaluate"""
+
+from typing import Annotated
+
+import typer
+
+from neatgpu.cli.assignments import parsed_assignments
+from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
+from neatgpu.policy.policy import load
+from neatgpu.runs.evaluate import evaluate
+from neatgpu.tasks.resolve import recorded_task
+
+
+def evaluate_command(
+    run: RunArgument,
+    episodes: Annotated[int, typer.Option(help="How many episodes to play.")] = 100,
+    seed: Annotated[int, typer.Option(help="Picks the episodes, which no run has seen.")] = 0,
+    task: TaskOption = None,
+    env_arg: EnvArgOption = None,
+    workers: Annotated[int, typer.Option(help="Processes to spread the episodes over.")] = 0,
+) -> None:
+    """Score a saved champion on fresh episodes of the real environment."""
+    policy = load(run)
+    name, env_args, max_steps = recorded_task(policy, task)
+    evaluation = evaluate(
+        name,
+        policy,
+        episodes=episodes,
+        seed=seed,
+        config={"evaluation": {"compiled": False, "max_steps": max_steps}},
+        device="cpu",
+        workers=workers,
+        env_args=env_args | parsed_assignments("--env-arg", env_arg),
+    )
+    line, scores = f"{name}: score {evaluation.fitness[0]:.5g}", evaluation.scores
+    if scores is not None and scores.size > 1:
+        line += (
+            f", the mean of {scores.size} episodes (sd {scores.std():.3g}, {scores.min():.5g} to {scores.max():.5g})"
+        )
+    typer.echo(line)

@@ -1,0 +1,15 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where networks and compiled tasks run.")]
+WorkersOption = Annotated[
+    int | None, typer.Option(help="Processes for Gymnasium environments: one per core by default, 0 for none.")
+]
+EnvArgOption = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="A keyword argument for the Gymnasium environment.")
+]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A run folder, or a saved policy or genome.")]
+TaskOption = Annotated[str | None, typer.Option(help="The task, in place of the one that the policy evolved on.")]

@@ -1,0 +1,1 @@
+"""A genome with its observation encoding and action decoding."""

@@ -1,0 +1,1 @@
+"""Whole runs: the generation loop, its champion, its folder and its display."""

@@ -1,0 +1,124 @@
+"""Choosing the champion on episodes that training never saw, and deciding when it has solved the task."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.config.settings import Config
+from neatgpu.genome.population import Population
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy
+from neatgpu.runs.seeds import episode_seeds
+from neatgpu.tasks.task import Evaluation, Task, Trial, checked, policy_for
+
+
+class Champion(NamedTuple):
+    policy: Policy
+    score: float
+    screening_score: float
+    doubt: float  # how much lower its true mean score may be
+    verdict: bool | None  # of the task's own tests, if it has any
+
+
+class Judge:
+    """Keeps the best genome so far. A noisy task's candidates are screened, and the best is then scored in full."""
+
+    def __init__(self, task: Task, config: Config, device: str, recipe: dict[str, Any] | None) -> None:
+        assert config.seed is not None
+        self._task, self._settings, self._device, self._recipe = task, config.validation, device, recipe
+        self._seeds = episode_seeds(config.seed, Purpose.VALIDATION, self._settings.episodes)
+        self._test_seeds = episode_seeds(config.seed, Purpose.TEST, self._settings.test_episodes)
+        stop_at = config.limits.stop_at
+        self._own_target = isinstance(stop_at, float)
+        self._target = stop_at if isinstance(stop_at, float) else task.threshold
+        self._screened: set[int] = set()
+        self.champion: Champion | None = None
+        self.steps = 0
+
+    def review(self, population: Population, evaluation: Evaluation, normalization: Normalization | None) -> None:
+        """Let a scored generation challenge the champion."""
+        fitness = _comparable(evaluation.fitness)
+        if self._task.noisy:
+            self._validate(self._unseen_leaders(population, fitness), normalization)
+            return
+        solved = evaluation.solved
+        best = int(np.argmax(np.where(solved, fitness, -math.inf) if solved is not None and solved.any() else fitness))
+        verdict = None if solved is None else bool(solved[best])
+        policy = policy_for(self._task, population[best], normalization, self._recipe)
+        self._challenge(Champion(policy, float(fitness[best]), float(fitness[best]), 0.0, verdict))
+
+    def satisfied(self) -> bool:
+        return self.champion is not None and self._solves(self.champion.score - self.champion.doubt)
+
+    def test(self) -> tuple[float, int, bool]:
+        """The champion's score on a third set of episodes, the steps that took, and whether it is a solution."""
+        assert self.champion is not None
+        score, steps = self.champion.score, 0
+        if self._task.noisy:
+            policy = self.champion.policy
+            trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization)
+            evaluation = checked(self._task.test(Population([policy.genome]), trial), 1)
+            score, steps = float(evaluation.fitness[0]), evaluation.steps
+        return score, steps, self._solves(score)
+
+    def _solves(self, score: float) -> bool:
+        assert self.champion is not None
+        tests = [] if self._target is None else [score >= self._target]
+        if not self._own_target and self.champion.verdict is not None:
+            tests.append(self.champion.verdict)
+        return bool(tests) and all(tests)
+
+    def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
+        """Elites come back every generation, and would only repeat their scores."""
+        self._screened = set(population.ids[np.isin(population.ids, list(self._screened))].tolist())
+        leaders = np.argsort(-fitness, kind="stable")[: self._settings.candidates + len(self._screened)]
+        chosen = [i for i in leaders if population.ids[i] not in self._screened] or [leaders[0]]
+        candidates = population[chosen[: self._settings.candidates]]
+        self._screened |= set(candidates.ids.tolist())
+        return candidates
+
+    def _validate(self, candidates: Population, normalization: Normalization | None) -> None:
+        cut = self._settings.screening_episodes
+        screening = self._evaluate(candidates, self._seeds[:cut], normalization)
+        best = int(np.argmax(_comparable(screening.fitness)))
+        first_score = float(_comparable(screening.fitness)[best])
+        promising = self._target is not None and first_score >= self._target and not self.satisfied()
+        if self.champion is not None and first_score <= self.champion.screening_score and not promising:
+            return
+        full = self._evaluate(candidates[[best]], self._seeds, normalization)
+        score, doubt = float(_comparable(full.fitness)[0]), 0.0
+        if full.scores is not None and math.isfinite(score):
+            doubt = self._settings.margin * float(full.scores.std()) / math.sqrt(full.scores.size)
+        verdict = None if full.solved is None else bool(full.solved[0])
+        policy = policy_for(self._task, candidates[best], normalization, self._recipe)
+        self._challenge(Champion(policy, score, first_score, doubt, verdict))
+
+    def _evaluate(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
+        trial = Trial(seeds=seeds, device=self._device, normalization=normalization)
+        evaluation = checked(self._task.evaluate(genomes, trial), len(genomes))
+        self.steps += evaluation.steps
+        return evaluation
+
+    def _challenge(self, rival: Champion) -> None:
+        holder = self.champion
+        # A rival that only ties may still pass the success test that the holder failed.
+        if holder is not None and rival.score < holder.score and not (rival.verdict and not holder.verdict):
+            return
+        if holder is not None and rival.policy.genome.id == holder.policy.genome.id and rival.score == holder.score:
+            return
+        success = self._task.succeeds(rival.policy)
+        if success is not None:
+            rival = rival._replace(verdict=success and rival.verdict is not False)
+        if holder is None or self._rank(rival) > self._rank(holder):
+            rival.policy.genome.validate()
+            self.champion = rival
+
+    def _rank(self, champion: Champion) -> tuple[bool, float]:
+        return bool(champion.verdict) and not self._own_target, champion.score
+
+
+def _comparable(fitness: Array) -> Array:
+    return np.where(np.isfinite(fitness), fitness, -math.inf)

@@ -1,0 +1,50 @@
+"""`evaluate`: scoring genomes on a task without evolving them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from neatgpu.errors import UsageError, whole_number
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy
+from neatgpu.runs.seeds import episode_seeds
+from neatgpu.runs.setup import ConfigLike, device_for, layered_config
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.tasks.task import Evaluation, Trial, checked
+
+_MAX_EPISODES = 10**6
+
+
+def evaluate(
+    task: TaskLike,
+    genomes: Iterable[Genome] | Genome | Policy,
+    *,
+    episodes: int = 10,
+    seed: int = 0,
+    normalization: Normalization | None = None,
+    config: ConfigLike = None,
+    device: str = "auto",
+    workers: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+) -> Evaluation:
+    """Score a population, a genome or a policy, on episodes that no run trains, validates or tests on.
+
+    A policy brings its own normalization. The other arguments are those of `evolve`.
+    """
+    if isinstance(genomes, Policy):
+        normalization = normalization or genomes.normalization
+        genomes = genomes.genome
+    listed = [genomes] if isinstance(genomes, Genome) else genomes
+    population = listed if isinstance(listed, Population) else Population(listed)
+    count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
+    seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
+    with resolve_task(task, layered_config(task, config).evaluation, env_args or {}, workers) as resolved:
+        if (population.inputs, population.outputs) != (resolved.inputs, resolved.outputs):
+            raise UsageError(
+                f"{resolved.name} needs {resolved.inputs} inputs and {resolved.outputs} outputs, "
+                f"but the genomes have {population.inputs} and {population.outputs}"
+            )
+        trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization)
+        return checked(resolved.evaluate(population, trial), len(population))

@@ -1,0 +1,91 @@
+"""The live display of a run, on standard error. Piped, it becomes plain lines."""
+
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Iterator
+
+from numba.core import event
+from rich.console import Console
+from rich.text import Text
+
+from neatgpu.runs.records import Metrics
+
+_SECONDS_BETWEEN_LINES = 1.0
+_SECONDS_BETWEEN_REDRAWS = 0.05
+
+
+class Progress:
+    """Silent unless `shown` is in effect."""
+
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=True)
+        self._status = self._console.status("starting")
+        self._said: set[str] = set()
+        self._unshown: Metrics | None = None
+        self._shown_at = -math.inf
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        logger, notes = logging.getLogger("neatgpu"), _Notes(self)
+        level, self._console.quiet = logger.level, False
+        logger.addHandler(notes)
+        logger.setLevel(logging.INFO)
+        try:
+            with event.install_listener("numba:compile", _Compiling(self)), self._status:
+                yield
+        finally:
+            logger.removeHandler(notes)
+            logger.setLevel(level)
+            self._print_last()
+
+    def say(self, message: str) -> None:
+        """Print a note, once."""
+        if message not in self._said:
+            self._said.add(message)
+            self._console.print(message)
+
+    def update(self, metrics: Metrics) -> None:
+        self._unshown = metrics
+        live = self._console.is_terminal or self._console.is_jupyter
+        if time.monotonic() - self._shown_at < (_SECONDS_BETWEEN_REDRAWS if live else _SECONDS_BETWEEN_LINES):
+            return
+        self._shown_at = time.monotonic()
+        if live:
+            self._status.update(Text(_line(metrics)))
+        else:
+            self._print_last()
+
+    def _print_last(self) -> None:
+        if self._unshown is not None:
+            self._console.print(_line(self._unshown))
+        self._unshown = None
+
+
+def _line(metrics: Metrics) -> str:
+    return (
+        f"generation {metrics.generation}: best {metrics.best_fitness:.5g}, mean {metrics.mean_fitness:.5g}, "
+        f"champion {metrics.champion_score:.5g}, {metrics.species} species, "
+        f"{metrics.env_steps:,} steps, {metrics.seconds:.1f} s"
+    )
+
+
+class _Notes(logging.Handler):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._progress.say(record.getMessage())
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def on_start(self, _: object) -> None:
+        self._progress.say("compiling for the CPU; later runs find the code in the cache")
+
+    def on_end(self, _: object) -> None:
+        pass

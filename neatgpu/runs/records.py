@@ -1,0 +1,63 @@
+"""What a run reports. Later releases may add fields."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neatgpu.config.settings import Config
+from neatgpu.evolution.evolution import Evolution
+from neatgpu.genome.population import Population
+from neatgpu.policy.policy import Policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metrics:
+    """One generation in numbers: an entry of `Result.history` and a line of metrics.jsonl."""
+
+    generation: int  # from 1
+    best_fitness: float
+    mean_fitness: float  # of the finite ones
+    non_finite: int
+    species: int
+    champion_score: float  # on the validation episodes
+    mean_connections: float  # expressed ones
+    mean_neurons: float
+    evaluations: int  # this and the next two count from the start of the run
+    env_steps: int
+    seconds: float
+    reproduce_seconds: float
+    flatten_seconds: float
+    evaluate_seconds: float
+    speciate_seconds: float
+    validate_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation(Metrics):
+    """What a callback gets: the numbers, and the objects that the history does not keep."""
+
+    population: Population = field(repr=False)
+    champion: Policy = field(repr=False)
+    evolution: Evolution = field(repr=False)
+
+
+Callback = Callable[[Generation], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    solved: bool
+    champion: Policy
+    test_score: float
+    validation_score: float
+    stopped_by: str  # "target", "generations", "steps", "seconds" or "callback"
+    generations: int
+    evaluations: int
+    env_steps: int  # training and validation
+    test_steps: int
+    seconds: float
+    device: str
+    folder: Path | None
+    config: Config = field(repr=False)  # complete, with the seed that was used
+    population: Population = field(repr=False)  # the last one, with its fitness
+    history: tuple[Metrics, ...] = field(repr=False)

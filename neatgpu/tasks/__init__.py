@@ -1,0 +1,1 @@
+"""The Task contract and its kinds."""

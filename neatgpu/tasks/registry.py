@@ -1,0 +1,51 @@
+"""Tasks by name, and the presets that lie beside their modules."""
+
+import importlib.metadata
+import importlib.util
+from pathlib import Path
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.gym_ids import import_user_module
+from neatgpu.tasks.task import Task
+
+ENTRY_POINT_GROUP = "neatgpu.tasks"
+DEFAULT_PRESET = "default"
+_BUILT_IN = {
+    "Acrobot-v1": "neatgpu.environments.acrobot:acrobot",
+    "CartPole-v1": "neatgpu.environments.cartpole:cartpole",
+    "MountainCar-v0": "neatgpu.environments.mountain_car:mountain_car",
+    "MountainCarContinuous-v0": "neatgpu.environments.mountain_car_continuous:mountain_car_continuous",
+    "Pendulum-v1": "neatgpu.environments.pendulum:pendulum",
+    "xor": "neatgpu.environments.xor:xor",
+}
+
+
+def registered_tasks() -> dict[str, str]:
+    """Each name with its `module:attribute`."""
+    plugins = {entry.name: entry.value for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
+    return plugins | _BUILT_IN
+
+
+def own_task(name: str) -> Task | CompiledEnvironment | None:
+    """What a registered name or a `module:attribute` stands for. None leaves the name to Gymnasium."""
+    module, _, attribute = registered_tasks().get(name, name).rpartition(":")
+    found = getattr(import_user_module(module), attribute, None) if module else None
+    return found if isinstance(found, Task | CompiledEnvironment) else None
+
+
+def task_preset(name: str) -> Path | None:
+    """The TOML file beside the task's module, with the module's name."""
+    module = registered_tasks().get(name, "").rpartition(":")[0]
+    spec = importlib.util.find_spec(module) if module else None
+    file = Path(spec.origin).with_suffix(".toml") if spec and spec.origin else None
+    return file if file and file.is_file() else None
+
+
+def named_preset(preset: str) -> Path | None:
+    """Any task's preset by that task's name, or None for the plain defaults."""
+    file = task_preset(preset)
+    if file is None and preset != DEFAULT_PRESET:
+        known = ", ".join([DEFAULT_PRESET, *filter(task_preset, registered_tasks())])
+        raise UsageError(f"unknown preset {describe(preset)}; there are {known}")
+    return file

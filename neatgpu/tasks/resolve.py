@@ -1,0 +1,129 @@
+"""From what a user calls a task to a `Task`."""
+
+import dataclasses
+import functools
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from neatgpu.config.settings import EvaluationSettings
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.genome.genome import checked_sizes
+from neatgpu.kernels.cpu.threads import thread_count
+from neatgpu.policy.policy import Policy
+from neatgpu.tasks.compiled_task import CompiledTask
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.function_task import FitnessFunction, in_workers
+from neatgpu.tasks.gym_ids import factory_for, spec_of
+from neatgpu.tasks.gym_task import Env, GymTask
+from neatgpu.tasks.registry import own_task, registered_tasks
+from neatgpu.tasks.task import Task
+
+TaskLike = str | Task | CompiledEnvironment | Env | Callable[..., Env]
+MAX_WORKERS = 1024
+
+
+def resolve_task(
+    task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any], workers: int | None
+) -> Task:
+    if workers is not None:
+        workers = whole_number("workers", workers, high=MAX_WORKERS)
+    own = own_task(task) if isinstance(task, str) else task
+    if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
+        twin = own if isinstance(own, CompiledEnvironment) else None
+        spec = spec_of(task if twin is None else twin.name, registered_tasks())
+        return _by_id(spec, twin, settings, env_args, workers)
+    if isinstance(own, Task | CompiledEnvironment | gym.Env) and env_args:
+        raise UsageError("env_args are for a Gymnasium id or a factory, and this task is neither")
+    if isinstance(own, Task):
+        return _as_given(own, settings, workers)
+    if isinstance(own, CompiledEnvironment):
+        return _compiled(own, settings, workers)
+    if isinstance(own, gym.Env):
+        if workers:
+            raise UsageError("workers need their own environments: pass an id or a function that makes one")
+        return _gym_task(functools.partial(_Borrowed, own), settings, 0)
+    return _gym_task(_checked_factory(own, env_args), settings, workers)
+
+
+def recipe_of(task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What a champion stores to find its task again, if text can hold that."""
+    recipe = {"name": task, "env_args": dict(env_args), "max_steps": settings.max_steps}
+    try:
+        stored: dict[str, Any] = json.loads(json.dumps(recipe, allow_nan=False))
+    except (TypeError, ValueError):
+        return None
+    return stored
+
+
+def recorded_task(policy: Policy, instead: str | None) -> tuple[str, dict[str, Any], int | None]:
+    """The name, `env_args` and `max_steps` that a policy evolved with, unless another task is named."""
+    match {"name": instead, "env_args": {}, "max_steps": None} if instead else policy.task:
+        case {"name": str(name), "env_args": dict(env_args), "max_steps": int() | None as max_steps}:
+            return name, env_args, max_steps
+    raise UsageError("the file does not say which task it evolved on; name one with --task")
+
+
+def _by_id(
+    spec: EnvSpec,
+    twin: CompiledEnvironment | None,
+    settings: EvaluationSettings,
+    env_args: Mapping[str, Any],
+    workers: int | None,
+) -> Task:
+    factory = factory_for(spec, env_args, settings.max_steps)
+    if twin is None or not settings.compiled or env_args or not _reproduces(twin, spec):
+        return _gym_task(factory, settings, workers)
+    return CompiledTask(_limited(twin, settings), real=_gym_task(factory, settings, 0))
+
+
+def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
+    """The id may have been registered again with other arguments, wrappers or limits."""
+    registered = (spec.entry_point, spec.max_episode_steps, spec.reward_threshold)
+    plain = not spec.kwargs and not spec.additional_wrappers
+    return plain and registered == (twin.stands_in_for, twin.max_steps, twin.threshold)
+
+
+def _limited(environment: CompiledEnvironment, settings: EvaluationSettings) -> CompiledEnvironment:
+    return dataclasses.replace(environment, max_steps=settings.max_steps) if settings.max_steps else environment
+
+
+def _compiled(environment: CompiledEnvironment, settings: EvaluationSettings, workers: int | None) -> Task:
+    environment = _limited(environment, settings)
+    if settings.compiled:
+        return CompiledTask(environment)
+    task = _gym_task(environment.to_gymnasium, settings, workers)
+    task.name, task.threshold = environment.name, environment.threshold
+    return task
+
+
+def _gym_task(factory: Callable[[], Env], settings: EvaluationSettings, workers: int | None) -> GymTask:
+    return GymTask(factory, settings.max_steps, thread_count() if workers is None else workers, settings.worker_timeout)
+
+
+def _as_given(task: Task, settings: EvaluationSettings, workers: int | None) -> Task:
+    checked_sizes(getattr(task, "inputs", None), getattr(task, "outputs", None))
+    return in_workers(task, workers, settings.worker_timeout) if workers and isinstance(task, FitnessFunction) else task
+
+
+def _checked_factory(factory: Any, env_args: Mapping[str, Any]) -> Callable[[], Env]:
+    if not callable(factory):
+        kinds = "a Gymnasium id, an environment or its factory, an ng.CompiledEnvironment or an ng.Task"
+        raise UsageError(f"the task must be {kinds}, got {describe(factory)}")
+    try:
+        inspect.signature(factory).bind(**env_args)
+    except TypeError as error:
+        advice = "a fitness function goes inside ng.FitnessFunction(function, inputs=..., outputs=...)"
+        raise UsageError(f"cannot call the task as an environment factory ({error}); {advice}") from None
+    return functools.partial(factory, **env_args)
+
+
+class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
+    """The user's own environment, which is theirs to close."""
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,107 @@
+"""What every task provides, and the records that pass in and out of it."""
+
+import abc
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.genome.scores import per_genome
+from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.normalization import Normalization, merged
+from neatgpu.policy.policy import Policy
+from neatgpu.policy.spaces import Space
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """The conditions under which a population is scored. Every genome meets the same ones."""
+
+    seeds: tuple[int, ...]  # one for each episode
+    device: str = "cpu"
+    normalization: Normalization | None = None
+    track_observations: bool = False  # report the normalization with this trial's observations added
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """What a task found. Each array has one entry, or one row, for each genome."""
+
+    fitness: Array
+    steps: int = 0  # environment steps, over all genomes and episodes
+    scores: Array | None = None  # (genomes, episodes); fitness is their mean
+    solved: Array | None = None  # from a task that knows a solution when it sees one
+    behaviours: Array | None = None
+    objectives: Array | None = None
+    normalization: Normalization | None = None
+
+
+class Task(abc.ABC):
+    """Something to evolve networks for. A subclass sets `inputs` and `outputs`, and defines `evaluate`."""
+
+    inputs: int
+    outputs: int
+    name: str = "task"
+    threshold: float | None = None  # the mean score that counts as solved
+    noisy: bool = False  # scores depend on the trial's seeds, so champions are validated on others
+    uses_gpu: bool = True
+    observation_space: Space | None = None
+    action_space: Space | None = None
+
+    @abc.abstractmethod
+    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
+        """Score every genome."""
+
+    def test(self, population: Population, trial: Trial) -> Evaluation:
+        """The score to report. A task that evaluates in a fast stand-in uses the real thing here."""
+        return self.evaluate(population, trial)
+
+    def succeeds(self, policy: Policy) -> bool | None:
+        """A costly test that a new champion must pass as well, or None if the task has none."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and environments. The task takes them again if it is used again."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def checked(evaluation: object, genomes: int) -> Evaluation:
+    """What a user's task returned, with NumPy arrays of the right shapes."""
+    if not isinstance(evaluation, Evaluation):
+        raise UsageError(f"Task.evaluate must return an ng.Evaluation, got {describe(evaluation)}")
+    scores, solved = evaluation.scores, evaluation.solved
+    return dataclasses.replace(
+        evaluation,
+        fitness=per_genome("fitness", evaluation.fitness, genomes),
+        steps=whole_number("steps", evaluation.steps),
+        scores=None if scores is None else per_genome("scores", scores, genomes, rows=True),
+        solved=None if solved is None else per_genome("solved", solved, genomes) != 0,
+    )
+
+
+def policy_for(
+    task: Task, genome: Genome, normalization: Normalization | None, recipe: dict[str, Any] | None = None
+) -> Policy:
+    return Policy(genome, task.observation_space, task.action_space, normalization=normalization, task=recipe)
+
+
+def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:
+    tracked = trial.normalization if trial.track_observations else None
+    with np.errstate(invalid="ignore", over="ignore"):
+        return Evaluation(
+            fitness=outcomes.scores.mean(axis=1),
+            steps=int(outcomes.steps.sum(dtype=np.int64)),
+            scores=outcomes.scores,
+            behaviours=outcomes.behaviours.mean(axis=1) if outcomes.behaviours.size else None,
+            normalization=None if tracked is None else merged(tracked, outcomes.moments, outcomes.steps),
+        )

@@ -1,0 +1,61 @@
+"""The program that a worker process runs. It is started afresh, so the user's script needs no main guard."""
+
+import contextlib
+import os
+import pickle
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from typing import IO, Any, Protocol
+
+from neatgpu.errors import UsageError
+
+ALIVE, RESULT, MISTAKE, FAILURE = range(4)
+
+
+class Handler(Protocol):
+    """Does one kind of job. It is made inside the worker and lives as long as that does."""
+
+    def __call__(self, job: Any, heartbeat: Callable[[], None]) -> Any: ...
+
+    def close(self) -> None: ...
+
+
+def main(heartbeat_seconds: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends the workers
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # an environment that prints must not write into the replies
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has gone
+        _serve(requests, replies, heartbeat_seconds)
+
+
+def _serve(requests: IO[bytes], replies: IO[bytes], heartbeat_seconds: float) -> None:
+    last_reply = time.monotonic()
+
+    def reply(kind: int, content: object = None) -> None:
+        nonlocal last_reply
+        replies.write(pickle.dumps((kind, content)))
+        replies.flush()
+        last_reply = time.monotonic()
+
+    def heartbeat() -> None:
+        if time.monotonic() - last_reply > heartbeat_seconds:
+            reply(ALIVE)
+
+    recipe = pickle.load(requests)
+    reply(ALIVE)  # the imports are done, so the timeout applies from here
+    with contextlib.ExitStack() as cleanup:
+        handler: Handler | None = None
+        while True:
+            job = pickle.load(requests)
+            try:
+                if handler is None:
+                    handler = cleanup.enter_context(contextlib.closing(pickle.loads(recipe)()))
+                outcome = RESULT, handler(pickle.loads(job), heartbeat)
+            except UsageError as error:
+                outcome = MISTAKE, str(error)
+            except Exception:
+                outcome = FAILURE, traceback.format_exc()
+            reply(*outcome)

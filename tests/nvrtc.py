@@ -1,0 +1,21 @@
+"""Compiling CUDA source as CuPy would, on a machine without a GPU."""
+
+import pytest
+
+
+def compile_for_hopper(source):
+    """The cubin. Fails the test with NVRTC's log if there is an error."""
+    nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
+    from cupy._core.core import assemble_cupy_compiler_options
+
+    from neatgpu.kernels.cuda.transpile import OPTIONS
+
+    options = [text.encode() for text in (*assemble_cupy_compiler_options(OPTIONS), "--gpu-architecture=sm_90")]
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    cubin = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
+    nvrtc.nvrtcGetCUBIN(program, cubin)
+    return cubin

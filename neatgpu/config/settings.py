@@ -31,7 +31,7 @@ class ValueSettings(Section):
 
     mean: float = bounded(0.0, -_LARGEST_VALUE, _LARGEST_VALUE)
     std: float = bounded(1.0, 0, _LARGEST_VALUE)
-    rate: float = probability(0.8)
+    rate: float = probability(0.4)
     power: float = bounded(0.5, 0, _LARGEST_VALUE)
     replace: float = probability(0.05)
     low: float = bounded(-30.0, -_LARGEST_VALUE, _LARGEST_VALUE)
@@ -47,9 +47,9 @@ class ValueSettings(Section):
 class MutationSettings(Section):
     """Chances of structural change per child, and of a new function per hidden node."""
 
-    add_node: float = probability(0.1)
+    add_node: float = probability(0.15)
     delete_node: float = probability(0.02)
-    add_connection: float = probability(0.4)
+    add_connection: float = probability(0.6)
     delete_connection: float = probability(0.05)
     toggle: float = probability(0.02)
     recurrent_share: float = probability(0.3)
@@ -72,7 +72,7 @@ class SpeciationSettings(Section):
     """The threshold or the species count to aim for, and the coefficients of the distance."""
 
     threshold: float = bounded(3.0, 0)
-    target: int | None = bounded(None, 1)
+    target: int | None = bounded(10, 1)
     excess: float = bounded(1.0, 0)
     disjoint: float = bounded(1.0, 0)
     node: float = bounded(0.0, 0)
@@ -97,6 +97,7 @@ class EvaluationSettings(Section):
     max_steps: int | None = bounded(None, 1, 2**31 - 1)
     normalize: bool = False
     compiled: bool = True
+    remake: bool = False
     worker_timeout: float | None = bounded(120.0, 0.1)
 
 

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.actor import Actor
+from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
@@ -35,8 +37,10 @@ class _Job(NamedTuple):
 class _Player:
     """Plays episodes in one environment of its own."""
 
-    def __init__(self, factory: Callable[[], Env], max_steps: float) -> None:
-        self._env, self._max_steps = factory(), max_steps
+    def __init__(self, factory: Callable[[], Env], max_steps: float, remake: bool) -> None:
+        self._factory, self._env, self._max_steps = factory, factory(), max_steps
+        # BipedalWalker keeps its Box2D world over resets, so an episode would depend on those played before it.
+        self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in type(self._env.unwrapped).__mro__)
         self._read = observation_reader(self._env.observation_space)
         self._write = action_writer(self._env.action_space)
 
@@ -54,6 +58,9 @@ class _Player:
         return scores, steps, moments
 
     def _play(self, network: Actor, seed: int, heartbeat: Callable[[], None]) -> tuple[float, int]:
+        if self._remake:
+            self._env.close()
+            self._env = self._factory()
         network.reset()
         observation, _ = self._env.reset(seed=seed)
         total, steps, ended = 0.0, 0, False
@@ -75,24 +82,23 @@ class GymTask(Task):
     noisy = True
     uses_gpu = False
 
-    def __init__(
-        self, factory: Callable[[], Env], max_steps: int | None, workers: int, worker_timeout: float | None
-    ) -> None:
+    def __init__(self, factory: Callable[[], Env], settings: EvaluationSettings, workers: int | None) -> None:
         env = factory()
         if not isinstance(env, gym.Env):
             raise UsageError(f"the factory must return a gymnasium.Env, got {describe(env)}")
         with contextlib.closing(env):
             self.observation_space, self.action_space = env.observation_space, env.action_space
             spec = env.unwrapped.spec
-            limit = max_steps or (math.inf if _has_time_limit(env) else STEPS_WITHOUT_A_TIME_LIMIT)
+            limit = settings.max_steps or (math.inf if _has_time_limit(env) else STEPS_WITHOUT_A_TIME_LIMIT)
         self.name = spec.id if spec else type(env.unwrapped).__name__
         self.threshold = spec.reward_threshold if spec else None
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
-        if limit == STEPS_WITHOUT_A_TIME_LIMIT and not max_steps:
+        if limit == STEPS_WITHOUT_A_TIME_LIMIT and not settings.max_steps:
             message = "%s has no time limit, so episodes end after %d steps; evaluation.max_steps changes that"
             logging.getLogger("neatgpu").info(message, self.name, limit)
-        self._pool = Pool(functools.partial(_Player, factory, limit), workers, worker_timeout)
+        make_player = functools.partial(_Player, factory, limit, settings.remake)
+        self._pool = Pool(make_player, thread_count() if workers is None else workers, settings.worker_timeout)
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         codec, count = codec_of(self.inputs, self.action_space, trial.normalization), len(trial.seeds)

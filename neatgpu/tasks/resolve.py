@@ -13,7 +13,6 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.compiled_task import CompiledTask
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -46,8 +45,8 @@ def resolve_task(
     if isinstance(own, gym.Env):
         if workers:
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
-        return _gym_task(functools.partial(_Borrowed, own), settings, 0)
-    return _gym_task(_checked_factory(own, env_args), settings, workers)
+        return GymTask(functools.partial(_Borrowed, own), settings, 0)
+    return GymTask(_checked_factory(own, env_args), settings, workers)
 
 
 def recipe_of(task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -77,8 +76,8 @@ def _by_id(
 ) -> Task:
     factory = factory_for(spec, env_args, settings.max_steps)
     if twin is None or not settings.compiled or env_args or not _reproduces(twin, spec):
-        return _gym_task(factory, settings, workers)
-    return CompiledTask(_limited(twin, settings), real=_gym_task(factory, settings, 0))
+        return GymTask(factory, settings, workers)
+    return CompiledTask(_limited(twin, settings), real=GymTask(factory, settings, 0))
 
 
 def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
@@ -96,13 +95,9 @@ def _compiled(environment: CompiledEnvironment, settings: EvaluationSettings, wo
     environment = _limited(environment, settings)
     if settings.compiled:
         return CompiledTask(environment)
-    task = _gym_task(environment.to_gymnasium, settings, workers)
+    task = GymTask(environment.to_gymnasium, settings, workers)
     task.name, task.threshold = environment.name, environment.threshold
     return task
-
-
-def _gym_task(factory: Callable[[], Env], settings: EvaluationSettings, workers: int | None) -> GymTask:
-    return GymTask(factory, settings.max_steps, thread_count() if workers is None else workers, settings.worker_timeout)
 
 
 def _as_given(task: Task, settings: EvaluationSettings, workers: int | None) -> Task:

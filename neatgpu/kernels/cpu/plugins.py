@@ -54,7 +54,14 @@ def _explain(error: Exception) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
     complaint = next(line for line in lines if line and not line.startswith("Failed in"))
     place = next((line.rstrip(":") for line in lines if line.startswith("File ")), "a function")
-    return f"{place} cannot be compiled for the CPU: {complaint}"
+    call = next((line.removeprefix(">>> ") for line in lines if line.startswith(">>> ")), None)
+    return f"{place} cannot be compiled for the CPU: {f'Numba does not support {call}' if call else complaint}"
+
+
+@helper
+def _to_float(value: float) -> float:
+    """Numba's own `float` refuses a bool."""
+    return value * 1.0
 
 
 class _Binder:
@@ -70,6 +77,8 @@ class _Binder:
     def bind(self, name: str, value: Any, attributes: tuple[str, ...]) -> Any:
         """`attributes` are the names that the code reading `value` mentions."""
         self.note(name)
+        if value is float:
+            return _to_float
         if inspect.isfunction(value):
             return self._function(value)
         if inspect.ismodule(value):

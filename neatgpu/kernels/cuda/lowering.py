@@ -10,6 +10,8 @@ import math
 import numbers
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from neatgpu.kernels.cuda.source import Source
 from neatgpu.kernels.cuda.vocabulary import ARITHMETIC, CASTS, COMPARISONS, FUNCTIONS
 from neatgpu.kernels.layout import Array
@@ -258,14 +260,16 @@ class _Lowering:
         value = self._value(node.value)
         for index in node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]:
             fixed, size = self._constant(index), len(value.items) if value.items else (value.shape or [0])[0]
-            if isinstance(index, ast.Slice) or not size or (value.items and (value.code or fixed is _UNKNOWN)):
-                raise self._source.refusal(node, "index an array by numbers, or a stored tuple by a constant")
+            if isinstance(index, ast.Slice) or not size or (value.items and not isinstance(fixed, int)):
+                raise self._source.refusal(node, "index an array by numbers, or a tuple by a constant")
             if not isinstance(fixed, int):
                 value = _element(value, f"wrap({self._number(index)}, {size})")
             elif not -size <= fixed < size:
                 raise self._source.refusal(node, f"index {fixed} is outside the {size} elements")
+            elif value.items:
+                value = _Value(f"{value.code}[{fixed % size}]") if value.code else value.items[fixed]
             else:
-                value = value.items[fixed] if value.items else _element(value, str(fixed % size))
+                value = _element(value, str(fixed % size))
         return value
 
     def _call(self, node: ast.Call) -> _Value:
@@ -281,7 +285,7 @@ class _Lowering:
         if ufunc is None:
             return _Value(f"f32({self._truth(node.args[0])})" if function is bool else self._number(node.args[0]))
         arguments = [self._number(argument) for argument in node.args]
-        name = function.__name__ if function in (min, max) else f"cupy.{ufunc.__name__}"
+        name = function.__name__ if function in (min, max, np.sign) else f"cupy.{ufunc.__name__}"
         return _Value(f"f32({name}({', '.join(arguments)}))")
 
     def _helper_call(self, node: ast.Call, function: Function) -> _Value:

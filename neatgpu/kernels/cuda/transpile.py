@@ -22,6 +22,9 @@ _PRELUDE = """
 @rawkernel
 def wrap(index, size):
     return i32(index) + size if index < 0.0 else i32(index)
+@rawkernel
+def sign(x):
+    return f32(1.0) if x > 0.0 else f32(-1.0) if x < 0.0 else x
 """
 
 

@@ -1,0 +1,20 @@
+"""What the benchmarks say about where they ran, and how they judge a figure."""
+
+import platform
+import re
+from pathlib import Path
+
+from neatgpu.kernels.cpu.threads import thread_count
+from neatgpu.kernels.devices import gpu_status
+
+
+def hardware(device: str = "cpu") -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    cpu = f"{model[1] if model else platform.processor()}, {thread_count()} threads"
+    return f"{gpu_status().description}; {cpu}" if device == "cuda" else cpu
+
+
+def verdict(target: str, met: bool) -> bool:
+    print(f"target {'met' if met else 'MISSED'}: {target}")
+    return met

@@ -1,0 +1,43 @@
+import numba
+import pytest
+from hypothesis import HealthCheck, settings
+
+from neatgpu.kernels import activations
+from neatgpu.kernels.cpu import threads
+from neatgpu.kernels.devices import gpu_status
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, GPU tests without a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_status().usable:
+        (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)(gpu_status().description)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_registry(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(activations, "_registered", dict(activations.BUILT_IN))
+
+
+@pytest.fixture
+def use_threads(monkeypatch):
+    """Spread even the smallest job over a given number of threads."""
+
+    def use(count):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)
+        monkeypatch.setattr(threads, "_LEAST_PER_THREAD", 1)
+
+    return use

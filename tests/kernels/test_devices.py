@@ -1,0 +1,65 @@
+import pytest
+
+import neatgpu as ng
+from neatgpu.kernels import devices
+from neatgpu.kernels.cpu.threads import run_in_parts
+
+from support import python
+
+
+@pytest.fixture
+def _no_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "gpu_status", lambda: devices.GpuStatus(False, "CuPy finds no GPU (no driver)"))
+
+
+@pytest.mark.usefixtures("_no_gpu")
+@pytest.mark.parametrize("task", ["xor", "FrozenLake-v1"])
+def test_cuda_without_a_gpu_is_an_error(task):
+    with pytest.raises(ng.UsageError, match="cuda was asked for, but CuPy finds no GPU"):
+        ng.evolve(task, device="cuda")
+
+
+@pytest.mark.usefixtures("_no_gpu")
+def test_auto_says_what_it_chose_and_why(capsys):
+    assert ng.evolve("xor", config={"limits.generations": 1}).device == "cpu"
+    assert "device cpu: CuPy finds no GPU (no driver)" in capsys.readouterr().err
+
+
+@pytest.mark.gpu
+def test_auto_takes_the_gpu(capsys):
+    assert ng.evolve("xor", config={"limits.generations": 1}).device == "cuda"
+    assert "device cuda: found NVIDIA" in capsys.readouterr().err
+
+
+def test_without_cupy_the_message_gives_the_install_line(monkeypatch):
+    monkeypatch.setattr(devices.importlib.util, "find_spec", lambda name: None)
+    assert 'pip install ".[cuda13]"' in devices.gpu_status.__wrapped__().description
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(ng.UsageError, match="got 'tpu'"):
+        ng.evolve("xor", device="tpu")
+
+
+def test_importing_the_package_loads_no_heavy_optional_module():
+    assert python("-c", "import sys, neatgpu; print({'cupy', 'matplotlib'} & set(sys.modules))").stdout == "set()\n"
+
+
+def test_threads_cover_a_range_once_and_pass_on_errors(use_threads):
+    use_threads(3)
+    done = []
+    run_in_parts(lambda start, stop: done.extend(range(start, stop)), 100, 1e8)
+    assert sorted(done) == list(range(100))
+    with pytest.raises(ZeroDivisionError):
+        run_in_parts(lambda start, stop: 1 / start, 100, 1e8)
+
+
+@pytest.mark.gpu
+def test_gpu_memory_does_not_grow_with_the_generations():
+    import cupy
+
+    held = []
+    config = {"population": 200, "limits": {"generations": 300, "stop_at": None}, "mutation.add_node": 0}
+    watch = [lambda generation: held.append(cupy.get_default_memory_pool().used_bytes())]
+    ng.evolve("CartPole-v1", config=config, device="cuda", seed=0, callbacks=watch, progress=False)
+    assert max(held[200:]) < max(held[:100]) + 2**18

@@ -1,0 +1,98 @@
+"""What tests in several folders share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import neatgpu as ng
+from neatgpu.kernels import reference
+from neatgpu.kernels.activations import BUILT_IN
+from neatgpu.kernels.layout import AGGREGATIONS
+
+ROOT = Path(__file__).parents[1]
+XOR_X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
+XOR_Y = np.array([0, 1, 1, 0])
+# Near their poles and after a few layers, the others magnify float32's rounding beyond any fixed tolerance.
+TAME_ACTIVATIONS = sorted(set(BUILT_IN) - {"inv", "log", "exp", "square", "cube"})
+FROZEN = {
+    "weight": {"rate": 0},
+    "bias": {"rate": 0},
+    "mutation": dict.fromkeys(["add_node", "delete_node", "add_connection", "delete_connection", "toggle"], 0),
+}
+
+
+def only(changes):
+    """A config in which nothing mutates but what `changes` switches on."""
+    return ng.Config(**FROZEN).updated(changes)
+
+
+def restless(recurrent=False, **others):
+    """A config that changes structure and functions all the time, and keeps the numbers small."""
+    rates = {"add_node": 0.3, "delete_node": 0.15, "add_connection": 0.9, "delete_connection": 0.15, "toggle": 0.3}
+    functions = {"activation": 0.2, "activations": TAME_ACTIVATIONS, "aggregation": 0.2, "aggregations": AGGREGATIONS}
+    small = {"low": -1, "high": 1}
+    response = {"rate": 0.3, **small}
+    genome = {"recurrent": recurrent}
+    return ng.Config(mutation=rates | functions, genome=genome, weight=small, bias=small, response=response, **others)
+
+
+def grown(seed=0, mutations=40, recurrent=False, inputs=3, outputs=2):
+    config, rng = restless(recurrent), np.random.default_rng(seed)
+    genome = ng.Genome(inputs, outputs)
+    for _ in range(mutations):
+        genome = genome.mutate(config, seed=rng)
+    return genome
+
+
+def linear(inputs, outputs, hidden, connections):
+    """A genome of identity nodes, from (source, target, weight[, recurrent]) tuples."""
+    nodes = [ng.Node(node_id, activation="identity") for node_id in [*range(outputs), *hidden]]
+    links = [ng.Connection(*each[:3], recurrent=each[3:] == (True,)) for each in connections]
+    return ng.Genome(inputs, outputs, nodes, links)
+
+
+def wide(hidden, inputs=3, outputs=2, seed=0):
+    """A random genome with `hidden` expressed nodes in many levels, some of its links recurrent."""
+    rng = np.random.default_rng(seed)
+    ids = [*range(-inputs, 0), *range(outputs, outputs + hidden)]
+    links = {}
+    for place in range(inputs, len(ids)):
+        links[ids[rng.integers(place)], ids[place], False] = rng.uniform(-1, 1)
+        links[ids[place], int(rng.integers(outputs)), False] = rng.uniform(-1, 1) / np.sqrt(hidden)
+        if place % 7 == 0:
+            links[ids[rng.integers(inputs, len(ids))], ids[place], True] = rng.uniform(-0.5, 0.5)
+    nodes = [ng.Node(node_id, bias=rng.uniform(-0.5, 0.5)) for node_id in ids[inputs:]]
+    connections = [
+        ng.Connection(source, target, weight, recurrent=on) for (source, target, on), weight in links.items()
+    ]
+    return ng.Genome(inputs, outputs, nodes, connections)
+
+
+def reference_step(population, x, state=None):
+    return reference.step(population.flatten()._layout, np.asarray(x, np.float32), state)
+
+
+def xor_fitness(population):
+    return -np.abs(population.flatten().forward(XOR_X)[:, :, 0] - XOR_Y).sum(axis=1)
+
+
+def run_generations(evolution, count, fitness=xor_fitness):
+    """The populations that were asked for and told."""
+    populations = []
+    for _ in range(count):
+        populations.append(evolution.ask())
+        evolution.tell(fitness(populations[-1]))
+    return populations
+
+
+def without_timings(result):
+    return [{key: value for key, value in vars(row).items() if "seconds" not in key} for row in result.history]
+
+
+def python(*arguments, **environment):
+    """Run a new interpreter to its end."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=500, env=os.environ | environment)

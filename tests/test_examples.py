@@ -1,0 +1,29 @@
+"""The examples, and the code in the README and the docs, run as printed."""
+
+import re
+
+import pytest
+
+from support import ROOT, python
+
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
+]
+EXPECTED = {
+    "gymnasium_task.py": r"solved: True.*episode: 500.*lake: True",
+    "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",
+    "own_environment.py": r"solved: True",
+}
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_example(example):
+    run = python(example)
+    assert re.search(EXPECTED[example.name], run.stdout, re.DOTALL), run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_the_code_on_a_page_runs_from_top_to_bottom(page, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
+    run = python("page.py")
+    assert run.returncode == 0, run.stderr

@@ -29,7 +29,7 @@ GROWING = {
 GENTLE = {
     "weight": {"power": 0.02, "std": 0.05, "replace": 0},
     "bias": {"power": 0.01, "replace": 0},
-    "mutation": {"add_node": 0.03, "add_connection": 0.1},
+    "mutation": {"add_node": 0.01, "add_connection": 0.03},
     "limits": {"generations": WARM_UP + TIMED, "stop_at": None},
 }
 

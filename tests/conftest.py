@@ -1,4 +1,3 @@
-import numba
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,7 +36,7 @@ def use_threads(monkeypatch):
     """Spread even the smallest job over a given number of threads."""
 
     def use(count):
-        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", count)
+        monkeypatch.setattr(threads, "thread_count", lambda: count)
         monkeypatch.setattr(threads, "_LEAST_PER_THREAD", 1)
 
     return use

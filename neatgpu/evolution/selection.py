@@ -27,7 +27,8 @@ def select(ranking: Ranking, count: int, config: Config, rng: np.random.Generato
     """`count` children: the elites, the best of all first, and then the offspring of each species."""
     settings = config.selection
     scored = ranking.order[: np.isfinite(ranking.fitness).sum()]
-    members = scored[np.argsort(ranking.rows[scored], kind="stable")]  # species by species, each best first
+    narrow_rows = ranking.rows[scored].astype(np.min_scalar_type(len(ranking.idle)))  # NumPy sorts these by radix
+    members = scored[np.argsort(narrow_rows, kind="stable")]  # species by species, each best first
     sizes = np.bincount(ranking.rows[scored], minlength=len(ranking.idle))
     starts = np.cumsum(sizes) - sizes
     leader = ranking.rows[scored[0]]
@@ -46,7 +47,9 @@ def select(ranking: Ranking, count: int, config: Config, rng: np.random.Generato
     travels = rng.random(len(homes)) < config.crossover.interspecies
     mate_homes = homes.copy()
     mate_homes[travels] = rng.choice(np.flatnonzero(thriving), travels.sum())
-    first, second = (members[starts[rows] + rng.integers(pools[rows])] for rows in (homes, mate_homes))
+    first, second = (
+        members[starts[rows] + (rng.random(len(rows)) * pools[rows]).astype(np.int64)] for rows in (homes, mate_homes)
+    )
     second = np.where(rng.random(len(homes)) < config.crossover.rate, second, first)
     return _matings(ranking, scored[is_elite[scored]], first, second)
 
@@ -83,9 +86,10 @@ def _thriving(ranking: Ranking, scored: Array, sizes: Array, settings: Selection
     """The species that may have children: those that still improve, and the best few in any case."""
     thriving: Array = sizes > 0
     if settings.stagnation is not None:
-        rows, best_ranks = np.unique(ranking.rows[scored], return_index=True)
-        thriving &= ranking.idle < settings.stagnation
-        thriving[rows[np.argsort(best_ranks)[: settings.protected_species]]] = True
+        best_ranks = np.full(len(sizes), len(scored))
+        np.minimum.at(best_ranks, ranking.rows[scored], np.arange(len(scored)))
+        protected = np.argsort(np.argsort(best_ranks)) < settings.protected_species
+        thriving &= (ranking.idle < settings.stagnation) | protected
     return thriving
 
 

@@ -61,7 +61,8 @@ def speciate(
 ) -> tuple[SpeciesTable, Array]:
     """The table for this population, and each genome's row in it."""
     rows, founded, threshold = _assign(genes, table, match, target)
-    living, rows = np.unique(rows, return_inverse=True)
+    occupied = np.bincount(rows) > 0
+    living, rows = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[rows]
     members = np.empty(len(living), np.int64)
     shuffled = rng.permutation(len(rows))
     members[rows[shuffled]] = shuffled  # one random member of each species remains

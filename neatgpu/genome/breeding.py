@@ -7,12 +7,12 @@ import numpy as np
 from neatgpu.genome.crossover import cross_links, cross_nodes
 from neatgpu.genome.genes import Genes, copy_of, links_of, nodes_of, room_like
 from neatgpu.genome.mutation import NEW_LINKS, NEW_NODES, mutate
-from neatgpu.genome.paths import Walk, new_walk
+from neatgpu.genome.paths import Walk, new_walk, walk_length
 from neatgpu.genome.rules import Rules
 from neatgpu.genome.structure import split_link
 from neatgpu.kernels.cpu.jit import helper, kernel
-from neatgpu.kernels.cpu.random import chance, new_stream, restart
-from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.cpu.random import chance, restart
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 NO_MATE = -1
@@ -30,6 +30,8 @@ class _Brood(NamedTuple):
     parents: Genes
     children: Genes
     matings: Matings
+    rules: Rules
+    walk_length: int
     key: int
     birth: int
 
@@ -37,12 +39,8 @@ class _Brood(NamedTuple):
 def breed(parents: Genes, matings: Matings, rules: Rules, key: int, birth: int) -> Genes:
     """Child `i` depends only on its parents, `key` and `i`. Its new genes are dated `birth`."""
     children = room_like(parents, matings.fitter, NEW_LINKS, NEW_NODES)
-    brood = _Brood(parents, children, matings, key, birth)
-
-    def work(start: int, stop: int) -> None:
-        _breed_range(brood, rules, new_stream(), new_walk(parents, NEW_LINKS), start, stop)
-
-    run_in_parts(work, len(children.spans), 25 * (len(children.links) + len(children.nodes)))
+    brood = _Brood(parents, children, matings, rules, walk_length(parents) + NEW_LINKS, key, birth)
+    _breed_range(brood, len(children.spans), 25 * (len(children.links) + len(children.nodes)))
     return children
 
 
@@ -62,19 +60,24 @@ def _copy_and_split(genome: Genes, grown: Genes, index: int, birth: int) -> int:
     return int(split_link(grown, 0, index, birth).id)
 
 
-@kernel
-def _breed_range(brood: _Brood, rules: Rules, stream: Array, walk: Walk, start: int, stop: int) -> None:
-    parents, children, matings = brood.parents, brood.children, brood.matings
+@ParallelKernel
+def _breed_range(brood: _Brood, start: int, stop: int) -> None:
+    stream, walk = np.empty(1, np.uint64), new_walk(brood.walk_length)
     for child in range(start, stop):
-        restart(stream, brood.key, child)
-        _copy(parents, matings.fitter[child], children, child)
-        mate = matings.mate[child]
-        if mate != NO_MATE:
-            averaging = chance(stream, rules.average)
-            cross_links(links_of(children, child), links_of(parents, mate), rules, averaging, stream)
-            cross_nodes(nodes_of(children, child), nodes_of(parents, mate), averaging, stream)
-        if matings.mutated[child]:
-            mutate(children, child, rules, brood.birth, stream, walk)
+        _breed_child(brood, child, stream, walk)
+
+
+@helper
+def _breed_child(brood: _Brood, child: int, stream: Array, walk: Walk) -> None:
+    parents, children, mate = brood.parents, brood.children, brood.matings.mate[child]
+    restart(stream, brood.key, child)
+    _copy(parents, brood.matings.fitter[child], children, child)
+    if mate != NO_MATE:
+        averaging = chance(stream, brood.rules.average)
+        cross_links(links_of(children, child), links_of(parents, mate), brood.rules, averaging, stream)
+        cross_nodes(nodes_of(children, child), nodes_of(parents, mate), averaging, stream)
+    if brood.matings.mutated[child]:
+        mutate(children, child, brood.rules, brood.birth, stream, walk)
 
 
 @helper

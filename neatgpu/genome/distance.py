@@ -11,8 +11,8 @@ import numpy as np
 
 from neatgpu.config.settings import SpeciationSettings
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.kernels.cpu.jit import helper, kernel
-from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 NO_MATCH = -1
@@ -30,6 +30,7 @@ class _Search(NamedTuple):
     genes: Genes
     genomes: Array
     representatives: Genes
+    coefficients: _Coefficients
     threshold: float
     matches: Array
     distances: Array
@@ -52,14 +53,15 @@ def _search(
 ) -> _Search:
     coefficients = _Coefficients._make(getattr(settings, name) for name in _Coefficients._fields)
     count = len(genomes)
-    search = _Search(genes, genomes, representatives, threshold, np.full(count, NO_MATCH), np.full(count, math.inf))
-    cost = 3 * count * len(representatives.links)
-    run_in_parts(lambda start, stop: _match_range(search, coefficients, start, stop), count, cost)
+    unfound = np.full(count, NO_MATCH), np.full(count, math.inf)
+    search = _Search(genes, genomes, representatives, coefficients, threshold, *unfound)
+    _match_range(search, count, 3 * count * len(representatives.links))
     return search
 
 
-@kernel
-def _match_range(search: _Search, coefficients: _Coefficients, start: int, stop: int) -> None:
+@ParallelKernel
+def _match_range(search: _Search, start: int, stop: int) -> None:
+    coefficients = search.coefficients
     for i in range(start, stop):
         links, nodes = links_of(search.genes, search.genomes[i]), nodes_of(search.genes, search.genomes[i])
         for rival in range(len(search.representatives.spans)):

@@ -5,20 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk
+from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
-from neatgpu.kernels.cpu.jit import helper, kernel, slicer
+from neatgpu.kernels.cpu.jit import helper, slicer
 from neatgpu.kernels.cpu.network import Network, network_of
-from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURON, NEURONS, Array, Layout, weight_mask
 
 _SILENT = 0  # the depth of a node that reaches no output
 
 
-class _Target(NamedTuple):
-    layout: Layout
+class _Survey(NamedTuple):
+    genes: Genes
+    walk_length: int
     depths: Array  # beside Genes.nodes
+    sizes: Array  # of each network, in the columns of Layout.offsets
+
+
+class _Target(NamedTuple):
+    survey: _Survey
+    layout: Layout
     used_activations: Array
     origins: Array  # beside Layout.parameters, or empty: each one's index in Genes.links or Genes.nodes
 
@@ -41,9 +48,10 @@ def with_parameters(genes: Genes, parameters: Array) -> Genes:
 
 def _flattened(genes: Genes, trace: bool) -> _Target:
     count, cost = len(genes.spans), 8 * (len(genes.links) + len(genes.nodes))
-    depths, sizes = np.empty(len(genes.nodes), np.int32), np.zeros((count + 1, 3), np.int64)
-    run_in_parts(lambda start, stop: _measure(genes, depths, sizes[1:], new_walk(genes), start, stop), count, cost)
-    offsets = np.cumsum(sizes, axis=0, out=sizes)
+    sizes = np.zeros((count + 1, 3), np.int64)
+    survey = _Survey(genes, walk_length(genes), np.empty(len(genes.nodes), np.int32), sizes[1:])
+    _measure_range(survey, count, cost)
+    offsets = np.cumsum(sizes, axis=0)
     connections, neurons, memory = offsets[-1]
     layout = Layout(
         inputs=genes.inputs,
@@ -56,8 +64,8 @@ def _flattened(genes: Genes, trace: bool) -> _Target:
         output_points=np.empty((count, genes.outputs), np.int32),
     )
     origins = np.empty(connections + neurons if trace else 0, np.int64)
-    target = _Target(layout, depths, np.zeros(len(registered_activations()), np.bool_), origins)
-    run_in_parts(lambda start, stop: _write(genes, target, new_walk(genes), start, stop), count, cost)
+    target = _Target(survey, layout, np.zeros(len(registered_activations()), np.bool_), origins)
+    _write_range(target, count, cost)
     return target
 
 
@@ -67,28 +75,42 @@ def _depths_of(genes: Genes, genome: int, depths: Array) -> Array:
     return depths[span.first_node : span.first_node + span.nodes]
 
 
-@kernel
-def _measure(genes: Genes, all_depths: Array, sizes: Array, walk: Walk, start: int, stop: int) -> None:
+@ParallelKernel
+def _measure_range(survey: _Survey, start: int, stop: int) -> None:
+    walk = new_walk(survey.walk_length)
     for genome in range(start, stop):
-        links, depths = links_of(genes, genome), _depths_of(genes, genome, all_depths)
-        for i in range(len(depths)):
-            depths[i] = _SILENT
-        index_incoming(genes, genome, walk)
-        # Roots to walk back from: the outputs, then each node that an expressed recurrent link reads.
-        roots = walk.counts
-        for i in range(genes.outputs):
-            roots[i] = genes.inputs + i
-        done, found = 0, genes.outputs
-        while done < found:
-            if depths[roots[done] - genes.inputs] == _SILENT:
-                found = _walk_back(genes, links, depths, walk, roots[done], found)
-            done += 1
-        for i in range(len(links)):
-            sizes[genome, CONNECTIONS] += links[i].enabled and depths[links[i].target - genes.inputs] != _SILENT
-        for i in range(len(depths)):
-            sizes[genome, NEURONS] += depths[i] != _SILENT
-        for place in range(genes.inputs + len(depths)):
-            sizes[genome, MEMORY] += walk.marks[place]
+        _find_depths(survey.genes, genome, survey.depths, walk)
+        _count_expressed(survey.genes, genome, survey, walk)
+
+
+@helper
+def _find_depths(genes: Genes, genome: int, all_depths: Array, walk: Walk) -> None:
+    """Walk back from the outputs, then from each node that an expressed recurrent link reads."""
+    links, depths, roots = links_of(genes, genome), _depths_of(genes, genome, all_depths), walk.counts
+    for i in range(len(depths)):
+        depths[i] = _SILENT
+    index_incoming(genes, genome, walk)
+    for i in range(genes.outputs):
+        roots[i] = genes.inputs + i
+    done, found = 0, genes.outputs
+    while done < found:
+        if depths[roots[done] - genes.inputs] == _SILENT:
+            found = _walk_back(genes, links, depths, walk, roots[done], found)
+        done += 1
+
+
+@helper
+def _count_expressed(genes: Genes, genome: int, survey: _Survey, walk: Walk) -> None:
+    links, depths = links_of(genes, genome), _depths_of(genes, genome, survey.depths)
+    connections = neurons = memory = 0
+    for i in range(len(links)):
+        connections += links[i].enabled & (depths[links[i].target - genes.inputs] != _SILENT)
+    for i in range(len(depths)):
+        neurons += depths[i] != _SILENT
+    for place in range(genes.inputs + len(depths)):
+        memory += walk.marks[place]
+    sizes = survey.sizes[genome]
+    sizes[CONNECTIONS], sizes[NEURONS], sizes[MEMORY] = connections, neurons, memory
 
 
 @helper
@@ -118,16 +140,22 @@ def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int,
     return roots
 
 
-@kernel
-def _write(genes: Genes, target: _Target, walk: Walk, start: int, stop: int) -> None:
-    points = walk.stack  # for each place, its point in the network's row of values
+@ParallelKernel
+def _write_range(target: _Target, start: int, stop: int) -> None:
+    walk = new_walk(target.survey.walk_length)
     for genome in range(start, stop):
-        network = network_of(target.layout, genome)
-        _order_by_depth(_depths_of(genes, genome, target.depths), network, points, walk.counts)
-        _write_neurons(genes, genome, target, network, points)
-        _write_connections(genes, genome, target, network, walk)
-        for i in range(genes.outputs):
-            network.output_points[i] = points[genes.inputs + i]
+        _write_network(target.survey.genes, genome, target, walk)
+
+
+@helper
+def _write_network(genes: Genes, genome: int, target: _Target, walk: Walk) -> None:
+    network = network_of(target.layout, genome)
+    points = walk.stack  # for each place, its point in the network's row of values
+    _order_by_depth(_depths_of(genes, genome, target.survey.depths), network, points, walk.counts)
+    _write_neurons(genes, genome, target, network, points)
+    _write_connections(genes, genome, target, network, walk)
+    for i in range(genes.outputs):
+        network.output_points[i] = points[genes.inputs + i]
 
 
 @helper

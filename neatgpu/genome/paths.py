@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.jit import allocator, helper
 from neatgpu.kernels.layout import Array
 
 NONE = -1
@@ -21,10 +21,15 @@ class Walk(NamedTuple):
     counts: Array
 
 
-def new_walk(genes: Genes, spare: int = 0) -> Walk:
-    """Room for the largest of `genes`, after it has grown by `spare`."""
-    links, places = int(genes.spans["links"].max()), genes.inputs + int(genes.spans["nodes"].max())
-    return Walk(np.empty(links + spare, np.int64), *np.empty((4, places + spare + 1), np.int64))
+def walk_length(genes: Genes) -> int:
+    """Enough for the largest of `genes`."""
+    return max(int(genes.spans["links"].max()), genes.inputs + int(genes.spans["nodes"].max())) + 1
+
+
+@allocator
+def new_walk(length: int) -> Walk:
+    room = np.empty((5, length), np.int64)
+    return Walk(room[0], room[1], room[2], room[3], room[4])
 
 
 @helper

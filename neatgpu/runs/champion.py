@@ -34,7 +34,7 @@ class Judge:
         stop_at = config.limits.stop_at
         self._own_target = isinstance(stop_at, float)
         self._target = stop_at if isinstance(stop_at, float) else task.threshold
-        self._screened: set[int] = set()
+        self._screened: Array = np.zeros(0, np.int64)
         self.champion: Champion | None = None
         self.steps = 0
 
@@ -73,11 +73,10 @@ class Judge:
 
     def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
         """Elites come back every generation, and would only repeat their scores."""
-        self._screened = set(population.ids[np.isin(population.ids, list(self._screened))].tolist())
-        leaders = np.argsort(-fitness, kind="stable")[: self._settings.candidates + len(self._screened)]
-        chosen = [i for i in leaders if population.ids[i] not in self._screened] or [leaders[0]]
-        candidates = population[chosen[: self._settings.candidates]]
-        self._screened |= set(candidates.ids.tolist())
+        seen = np.isin(population.ids, self._screened)
+        order = np.argsort(-fitness, kind="stable")
+        candidates = population[np.append(order[~seen[order]], order[seen[order]])[: self._settings.candidates]]
+        self._screened = np.append(population.ids[seen], candidates.ids)
         return candidates
 
     def _validate(self, candidates: Population, normalization: Normalization | None) -> None:

@@ -11,6 +11,7 @@ from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import Evolution
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.overlap import meanwhile
 from neatgpu.policy.normalization import neutral
 from neatgpu.runs.champion import Champion, Judge
 from neatgpu.runs.records import Callback, Generation, Metrics, Result
@@ -51,7 +52,8 @@ class Loop:
         clock.lap("reproduce")
         population.flatten()
         clock.lap("flatten")
-        evaluation = checked(self._task.evaluate(population, self._trial()), len(population))
+        with meanwhile(evolution.speciate):
+            evaluation = checked(self._task.evaluate(population, self._trial()), len(population))
         clock.lap("evaluate")
         evolution.tell(evaluation.fitness, behaviours=evaluation.behaviours, objectives=evaluation.objectives)
         clock.lap("speciate")

@@ -110,7 +110,9 @@ def episodes_of(environment: CompiledEnvironment, seeds: tuple[int, ...], track_
         state = start_state(environment, rng)
         if state.shape != starts.shape[1:]:
             raise UsageError(f"reset must always return as many numbers, but gave {starts.shape[1]} and {len(state)}")
-        starts[episode], noise[episode] = state, rng.standard_normal(shape[1:])
+        starts[episode] = state
+        if environment.noise_size:
+            noise[episode] = rng.standard_normal(shape[1:])
     return Episodes(starts, noise, environment.max_steps, track_observations)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import neatgpu as ng
 from neatgpu.genome.genome import genes_of
-from neatgpu.genome.paths import depends_on, new_walk
+from neatgpu.genome.paths import depends_on, new_walk, walk_length
 
 from support import grown, linear, only, restless
 
@@ -169,8 +169,8 @@ def test_networkx_accepts_every_descendant(seed, recurrent):
 
 
 @numba.njit
-def compiled_depends_on(genes, walk, place, ancestor):
-    return depends_on(genes, 0, walk, place, ancestor)
+def compiled_depends_on(genes, length, place, ancestor):
+    return depends_on(genes, 0, new_walk(length), place, ancestor)
 
 
 @given(SEEDS)
@@ -179,7 +179,7 @@ def test_the_compiled_cycle_test_agrees_with_networkx(seed):
     genes, graph = genes_of(genome, "genome"), forward_graph(genome)
     for place, node in enumerate(genome.nodes):
         ancestors = {
-            other.id for i, other in enumerate(genome.nodes) if compiled_depends_on(genes, new_walk(genes), place, i)
+            other.id for i, other in enumerate(genome.nodes) if compiled_depends_on(genes, walk_length(genes), place, i)
         }
         assert ancestors == nx.ancestors(graph, node.id) | {node.id}
 

@@ -2,7 +2,6 @@ import pytest
 
 import neatgpu as ng
 from neatgpu.kernels import devices
-from neatgpu.kernels.cpu.threads import run_in_parts
 
 from support import python
 
@@ -45,13 +44,18 @@ def test_importing_the_package_loads_no_heavy_optional_module():
     assert python("-c", "import sys, neatgpu; print({'cupy', 'matplotlib'} & set(sys.modules))").stdout == "set()\n"
 
 
-def test_threads_cover_a_range_once_and_pass_on_errors(use_threads):
-    use_threads(3)
-    done = []
-    run_in_parts(lambda start, stop: done.extend(range(start, stop)), 100, 1e8)
-    assert sorted(done) == list(range(100))
-    with pytest.raises(ZeroDivisionError):
-        run_in_parts(lambda start, stop: 1 / start, 100, 1e8)
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_several_threads_and_forked_children_can_evolve(layer):
+    code = """
+import concurrent.futures, multiprocessing, neatgpu as ng
+def best(_):
+    config = {"population": 5000, "limits": {"generations": 10, "stop_at": None}}
+    return ng.evolve("xor", config=config, seed=0, device="cpu", progress=False).test_score
+scores = [best(0), *concurrent.futures.ThreadPoolExecutor(3).map(best, range(3))]
+scores += multiprocessing.get_context("fork").Pool(2).map_async(best, range(2)).get(100)
+print(len(scores), len(set(scores)))
+"""
+    assert python("-c", code, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS="3").stdout == "6 1\n"
 
 
 @pytest.mark.gpu

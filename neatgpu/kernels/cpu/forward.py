@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
-from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
-from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import MEMORY, Array, Layout, value_counts
 
 _TILE_ROWS = 128
 
 
 class _Batch(NamedTuple):
+    layout: Layout
+    activations: Array
+    most_values: int
     x: Array  # (genomes or 1, rows, inputs)
     y: Array  # (genomes, rows, outputs)
     state: Array  # (memory slots, rows), or empty to start from zero and keep nothing
@@ -29,30 +32,30 @@ def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, sta
     genomes, outputs = layout.output_points.shape
     rows = x.shape[1]
     y = np.empty((genomes, rows, outputs), np.float32)
-    batch = _Batch(x, y, np.empty((0, 0), np.float32) if state is None else state)
-    addresses = activation_addresses(activations)
-    shape = (value_counts(layout).max(), min(rows, _TILE_ROWS))
-
-    def work(start: int, stop: int) -> None:
-        _forward_tiles(layout, addresses, batch, np.empty(shape, np.float32), start, stop)
-
+    state = np.empty((0, 0), np.float32) if state is None else state
+    batch = _Batch(layout, activation_addresses(activations), int(value_counts(layout).max()), x, y, state)
     cost = rows * (len(layout.connection_points) + 15 * len(layout.neurons))
-    run_in_parts(work, genomes * -(-rows // _TILE_ROWS), cost)
+    _forward_tiles(batch, genomes * -(-rows // _TILE_ROWS), cost)
     return y
 
 
-@kernel
-def _forward_tiles(layout: Layout, activations: Array, batch: _Batch, values: Array, start: int, stop: int) -> None:
-    rows = batch.y.shape[1]
+@ParallelKernel
+def _forward_tiles(batch: _Batch, start: int, stop: int) -> None:
+    values = np.empty((batch.most_values, min(batch.y.shape[1], _TILE_ROWS)), np.float32)
+    for tile in range(start, stop):
+        _forward_tile(batch, tile, values)
+
+
+@helper
+def _forward_tile(batch: _Batch, tile: int, values: Array) -> None:
+    rows, offsets = batch.y.shape[1], batch.layout.offsets
     tiles = (rows + _TILE_ROWS - 1) // _TILE_ROWS
-    for job in range(start, stop):
-        genome, first = job // tiles, job % tiles * _TILE_ROWS
-        network = network_of(layout, genome)
-        lanes = min(_TILE_ROWS, rows - first)
-        state = batch.state[layout.offsets[genome, MEMORY] : layout.offsets[genome + 1, MEMORY], first : first + lanes]
-        _load(network, batch.x[genome % len(batch.x)][first : first + lanes], state, values)
-        run_network(network, activations, values, lanes)
-        _store(network, values, batch.y[genome][first : first + lanes], state)
+    genome, first = tile // tiles, tile % tiles * _TILE_ROWS
+    network, lanes = network_of(batch.layout, genome), min(_TILE_ROWS, rows - first)
+    state = batch.state[offsets[genome, MEMORY] : offsets[genome + 1, MEMORY], first : first + lanes]
+    _load(network, batch.x[genome % len(batch.x)][first : first + lanes], state, values)
+    run_network(network, batch.activations, values, lanes)
+    _store(network, values, batch.y[genome][first : first + lanes], state)
 
 
 @helper

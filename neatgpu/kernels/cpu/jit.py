@@ -9,7 +9,8 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
+import types
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,6 +21,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Without the runtime (_nrt) a kernel cannot allocate, and in return counts no references to its arrays: those
 # atomic updates cost more than a small genome's work and make threads fight over cache lines.
 OPTIONS = {"error_model": "numpy", "_nrt": False}
+# For the outermost function of a job. The arrays that it is given still count no references.
+WITH_ALLOCATION = OPTIONS | {"_nrt": True}
 
 _PACKAGES = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (neatgpu\.[\w.]+) import", re.MULTILINE)
@@ -36,7 +39,18 @@ def source_digest(module: str) -> str:
     """A hash of the module's text and of the modules it imports from."""
     path = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py")
     text = path.read_text(encoding="utf-8") if path.is_file() else ""
-    return hashlib.sha256("".join([text, *map(source_digest, _IMPORT.findall(text))]).encode()).hexdigest()[:16]
+    return digest_of(text, *map(source_digest, _IMPORT.findall(text)))
+
+
+def digest_of(*texts: str) -> str:
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
+
+def rebound(template: Callable[..., Any], bindings: Mapping[str, object], tag: str) -> Callable[..., Any]:
+    """A copy of `template` with other globals and its own name in the cache, where a closure is never found."""
+    function = types.FunctionType(template.__code__, template.__globals__ | dict(bindings))
+    function.__qualname__ = f"{template.__name__}_{tag}"
+    return function
 
 
 @contextlib.contextmanager
@@ -59,6 +73,11 @@ def helper(function: F) -> F:
     """Compile a function that only kernels call, into each of its callers."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(function, forceinline=True, **wrappers, **OPTIONS))
+
+
+def allocator(function: F) -> F:
+    """A helper that makes a thread's working memory."""
+    return cast(F, numba.njit(function, no_cfunc_wrapper=True, **WITH_ALLOCATION))
 
 
 def slicer(function: F) -> F:

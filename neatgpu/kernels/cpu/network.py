@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.plugins import COUNT, FLOAT32S, call_plugin, compile_plugin
+from neatgpu.kernels.cpu.plugins import COUNT, FLOAT32S, compile_plugin
 from neatgpu.kernels.layout import (
     CONNECTIONS,
     MAX,
@@ -167,7 +168,7 @@ def run_network(network: Network, activations: Array, values: Array, lanes: int)
             _sum_across_lanes(network, begin, end, values, row[:lanes])
             for lane in range(lanes):
                 row[lane] = bias + response * row[lane]
-        call_plugin(activations[neuron.activation], (row, lanes))
+        call_address(activations[neuron.activation], (row, lanes))
         begin = end
     for slot in range(len(network.memory_points)):
         for lane in range(lanes):

@@ -13,20 +13,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core import cgutils
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
-from numba.extending import intrinsic
 
 from neatgpu.errors import UsageError
-from neatgpu.kernels.cpu.jit import OPTIONS, cached_under, helper, source_digest
+from neatgpu.kernels.cpu.jit import WITH_ALLOCATION, cached_under, helper, rebound, source_digest
 from neatgpu.kernels.plain import Function, as_table, outer_values
 
 FLOAT32S = numba.types.CPointer(numba.float32)
 FLOAT64S = numba.types.CPointer(numba.float64)
 COUNT = numba.int64
-
-_OPTIONS = OPTIONS | {"_nrt": True}  # for carray, whose arrays own nothing and so count no references
 
 # By digest. Holding the compiled objects keeps their addresses valid.
 _compiled: dict[str, Any] = {}
@@ -39,11 +34,10 @@ def compile_plugin(template: Function, argument_types: tuple[Any, ...], bindings
     binder.note(source_digest(template.__module__), template.__name__)
     digest = binder.hash.hexdigest()[:16]
     if digest not in _compiled:
-        plugin = types.FunctionType(template.__code__, template.__globals__ | bound)
-        plugin.__qualname__ = f"{template.__name__}_{digest}"
+        plugin = rebound(template, bound, digest)
         try:
             with cached_under(digest):
-                _compiled[digest] = numba.cfunc(numba.void(*argument_types), cache=True, **_OPTIONS)(plugin)
+                _compiled[digest] = numba.cfunc(numba.void(*argument_types), cache=True, **WITH_ALLOCATION)(plugin)
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise UsageError(_explain(error)) from error
     return int(_compiled[digest].address)
@@ -111,19 +105,3 @@ class _Binder:
                 others = tuple(other for other in attributes if other != name)
                 setattr(stand_in, name, self.bind(name, vars(module)[name], others))
         return stand_in
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def call_plugin(typing_context: Any, address: Any, arguments: Any) -> Any:
-    """In compiled code, `call_plugin(address, (a, b))` calls a plug-in. Arrays pass as pointers."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        passed = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, numba.types.Array) else value
-            for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True)
-        ]
-        plugin_type = ir.FunctionType(ir.VoidType(), [value.type for value in passed])
-        builder.call(builder.inttoptr(values[0], plugin_type.as_pointer()), passed)
-        return context.get_dummy_value()
-
-    return numba.void(address, arguments), generate

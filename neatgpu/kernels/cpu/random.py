@@ -36,11 +36,6 @@ def generator(seed: int, purpose: Purpose, *counters: int) -> np.random.Generato
     return np.random.default_rng(derive_key(seed, purpose, *counters))
 
 
-def new_stream() -> Array:
-    """The state that compiled code draws from; `restart` keys it."""
-    return np.zeros(16, np.uint64)[8:9]  # alone on its cache line, away from other threads' streams
-
-
 @helper
 def scramble(bits: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser."""
@@ -56,6 +51,7 @@ def combine(bits: np.uint64, number: int) -> np.uint64:
 
 @helper
 def restart(stream: Array, key: int, genome: int) -> None:
+    """Key a stream, which is an array of one uint64."""
     stream[0] = combine(np.uint64(key), genome)
 
 

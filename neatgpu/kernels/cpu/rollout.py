@@ -8,11 +8,11 @@ import numpy as np
 
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.actor import decode, encode
-from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.intrinsics import call_address
+from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.physics import PhysicsAddresses, physics_addresses
-from neatgpu.kernels.cpu.plugins import call_plugin
-from neatgpu.kernels.cpu.threads import run_in_parts
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
 from neatgpu.kernels.layout import Array, Layout, value_counts
 
@@ -20,7 +20,16 @@ _GROUP = 32
 _REWARD, _TERMINATED = 0, 1
 
 
+class _Sizes(NamedTuple):
+    state: int
+    action: int
+    noise: int
+
+
 class _Job(NamedTuple):
+    layout: Layout
+    most_values: int
+    sizes: _Sizes
     activations: Array
     physics: PhysicsAddresses
     codec: Codec
@@ -46,36 +55,44 @@ def rollout(
 ) -> Outcomes:
     genomes, count = len(layout.output_points), len(episodes.starts)
     outcomes = empty_outcomes(genomes, physics, episodes)
-    job = _Job(activation_addresses(activations), physics_addresses(physics), codec, episodes, outcomes)
-    width, points = min(count, _GROUP), value_counts(layout).max()
-    sizes = (physics.state_size, physics.observation_size, physics.action_size, physics.noise_size, 2)
-
-    def work(start: int, stop: int) -> None:
-        rows = [np.zeros((width, size)) for size in sizes]
-        values = np.empty((points, width), np.float32)
-        lanes = _Lanes._make([np.empty(width, np.int64), np.empty(width, np.bool_), *rows, values])
-        _play_groups(layout, job, lanes, start, stop)
-
+    sizes = _Sizes(physics.state_size, physics.action_size, physics.noise_size)
+    addresses = activation_addresses(activations), physics_addresses(physics)
+    job = _Job(layout, int(value_counts(layout).max()), sizes, *addresses, codec, episodes, outcomes)
     step_cost = 50 * genomes + len(layout.connection_points) + 15 * len(layout.neurons)
-    run_in_parts(work, genomes * -(-count // _GROUP), count * episodes.max_steps * step_cost)
+    _play_groups(job, genomes * -(-count // _GROUP), count * episodes.max_steps * step_cost)
     return outcomes
 
 
-@kernel
-def _play_groups(layout: Layout, job: _Job, lanes: _Lanes, start: int, stop: int) -> None:
+@ParallelKernel
+def _play_groups(job: _Job, start: int, stop: int) -> None:
+    width = min(len(job.episodes.starts), _GROUP)
+    lanes = _Lanes(
+        np.empty(width, np.int64),
+        np.empty(width, np.bool_),
+        np.empty((width, job.sizes.state)),
+        np.empty((width, job.layout.inputs)),
+        np.empty((width, job.sizes.action)),
+        np.empty((width, job.sizes.noise)),
+        np.empty((width, 2)),
+        np.empty((job.most_values, width), np.float32),
+    )
+    for group in range(start, stop):
+        _play_group(job, lanes, group)
+
+
+@helper
+def _play_group(job: _Job, lanes: _Lanes, group: int) -> None:
     count = len(job.episodes.starts)
     groups = (count + _GROUP - 1) // _GROUP
-    for item in range(start, stop):
-        genome, first = item // groups, item % groups * _GROUP
-        network = network_of(layout, genome)
-        running = min(_GROUP, count - first)
-        for lane in range(running):
-            _begin(network, job, lanes, genome, lane, first + lane)
-        steps = 0
-        while running:
-            _advance(network, job, lanes, genome, running, steps)
-            steps += 1
-            running = _settle(network, job, lanes, genome, running, steps)
+    genome, first = group // groups, group % groups * _GROUP
+    network, running = network_of(job.layout, genome), min(_GROUP, count - first)
+    for lane in range(running):
+        _begin(network, job, lanes, genome, lane, first + lane)
+    steps = 0
+    while running:
+        _advance(network, job, lanes, genome, running, steps)
+        steps += 1
+        running = _settle(network, job, lanes, genome, running, steps)
 
 
 @helper
@@ -90,7 +107,7 @@ def _begin(network: Network, job: _Job, lanes: _Lanes, genome: int, lane: int, e
 
 @helper
 def _advance(network: Network, job: _Job, lanes: _Lanes, genome: int, running: int, step: int) -> None:
-    call_plugin(job.physics.observe, (lanes.states, lanes.observations, running))
+    call_address(job.physics.observe, (lanes.states, lanes.observations, running))
     for lane in range(running):
         moments = job.outcomes.moments[genome, lanes.episode[lane]]
         encode(job.codec, lanes.observations[lane], lanes.values, lane, moments)
@@ -99,7 +116,7 @@ def _advance(network: Network, job: _Job, lanes: _Lanes, genome: int, running: i
         lanes.healthy[lane] = decode(job.codec, network, lanes.values, lane, lanes.actions[lane])
         for i in range(lanes.noise.shape[1]):
             lanes.noise[lane, i] = job.episodes.noise[lanes.episode[lane], step, i]
-    call_plugin(job.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running))
+    call_address(job.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running))
 
 
 @helper
@@ -112,7 +129,7 @@ def _settle(network: Network, job: _Job, lanes: _Lanes, genome: int, running: in
         if lanes.healthy[lane] and not lanes.results[lane, _TERMINATED] and steps < job.episodes.max_steps:
             continue
         score = outcomes.scores[genome][episode:]
-        call_plugin(job.physics.finish, (lanes.states[lane], score, steps, outcomes.behaviours[genome, episode]))
+        call_address(job.physics.finish, (lanes.states[lane], score, steps, outcomes.behaviours[genome, episode]))
         if not lanes.healthy[lane]:
             score[0] = math.nan
         outcomes.steps[genome, episode] = steps

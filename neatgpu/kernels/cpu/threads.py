@@ -1,20 +1,37 @@
 """Spreading a kernel's range over the cores.
 
-Plain threads and kernels that release the GIL, in place of Numba's own threading layers: those compile several
-times more slowly, and abort when a user's program forks or calls from two threads.
+Only one tiny loop uses `prange`, and it calls each kernel by address. So kernels take nested records, compile as fast
+as serial code, and run without Numba's thread pool where that is unsafe. Python threads would not do: they start one
+after another as they get the GIL, which takes longer than a phase of a generation.
 """
 
-import functools
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, Generic, TypeVar
 
 import numba
+import numpy as np
 
-# Roughly the nanoseconds of work that pay for waking a thread, and the most that one call should take: shorter
-# calls balance uneven work and let Ctrl-C through.
-_LEAST_PER_THREAD = 400_000
-_MOST_PER_CALL = 5_000_000
+from neatgpu.kernels.cpu.intrinsics import PACKED_BYTES, call_address, pack, take_ticket, unpack
+from neatgpu.kernels.cpu.jit import OPTIONS, WITH_ALLOCATION, cached_under, digest_of, rebound, source_digest
+from neatgpu.kernels.layout import Array
+
+Job = TypeVar("Job")
+
+# Roughly the nanoseconds of work that pay for a thread, and those after which Python gets to see a Ctrl-C.
+_LEAST_PER_THREAD = 100_000
+_MOST_PER_CALL = 200_000_000
+_PARTS_PER_THREAD = 8
+
+# Numba's pool aborts the process if two threads use it at once, or if a forked child does. Both run serially instead.
+_pool_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _pool_lock.acquire(blocking=False))
+
+# Bound for each kernel by `rebound`.
+body: Any = None
+job_type: Any = None
 
 
 def thread_count() -> int:
@@ -22,34 +39,64 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-@functools.cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
-    """Keyed by process because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="neatgpu")
+def _pack(job: Any, memory: Array) -> Any:
+    return pack(job, memory)
 
 
-def run_in_parts(work: Callable[[int, int], None], count: int, nanoseconds: float) -> None:
-    """Call `work(start, stop)` over `range(count)`, whose estimated cost in all is `nanoseconds`.
+def _enter(memory: Any, start: int, stop: int) -> None:
+    body(unpack(memory, job_type), start, stop)
+
+
+with cached_under(source_digest(__name__)):
+
+    @numba.njit(parallel=True, cache=True, nogil=True)  # type: ignore[untyped-decorator]
+    def _spread(address: int, memory: Array, bounds: Array, tickets: Array, threads: int) -> None:
+        for _ in numba.prange(threads):
+            part = take_ticket(tickets)
+            while part < len(bounds) - 1:
+                call_address(address, (memory, bounds[part], bounds[part + 1]))
+                part = take_ticket(tickets)
+
+
+class ParallelKernel(Generic[Job]):
+    """Decorates `function(job, start, stop)`, which may allocate its working memory.
 
     Each item's result must not depend on how the range is cut.
     """
-    threads = max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
-    parts = min(count, threads * (1 + int(nanoseconds / threads / _MOST_PER_CALL)))
-    remaining = iter(range(parts))
 
-    def drain() -> None:
-        for part in remaining:
-            work(count * part // parts, count * (part + 1) // parts)
+    def __init__(self, function: Callable[[Job, int, int], None]) -> None:
+        self._body = numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **WITH_ALLOCATION)
+        self._digest = digest_of(source_digest(function.__module__), function.__name__)
+        with cached_under(self._digest):
+            self._pack = numba.njit(rebound(_pack, {}, self._digest), cache=True, no_cfunc_wrapper=True, **OPTIONS)
+        self._entries: dict[int, Any] = {}
 
-    if threads == 1:
-        drain()
+    def __call__(self, job: Job, count: int, nanoseconds: float) -> None:
+        """Run over `range(count)`, whose estimated cost in all is `nanoseconds`."""
+        memory = np.empty(PACKED_BYTES // 8, np.int64)
+        entry = self._entry(self._pack(job, memory), job)
+        threads = max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
+        calls = min(-(-count // threads), 1 + int(nanoseconds / threads / _MOST_PER_CALL))
+        for call in range(calls):
+            _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)
+
+    def _entry(self, type_hash: int, job: Job) -> Any:
+        if type_hash not in self._entries:
+            bindings = {"body": self._body, "job_type": numba.typeof(job)}
+            signature = numba.void(numba.types.voidptr, numba.int64, numba.int64)
+            with cached_under(self._digest):
+                entry = rebound(_enter, bindings, f"{self._digest}_{type_hash}")
+                self._entries[type_hash] = numba.cfunc(signature, cache=True, **OPTIONS)(entry)
+        return self._entries[type_hash]
+
+
+def _run(entry: Any, memory: Array, start: int, stop: int, threads: int) -> None:
+    if threads == 1 or not _pool_lock.acquire(blocking=False):
+        entry.ctypes(memory.ctypes.data, start, stop)
         return
-    pool = _pool(os.getpid(), thread_count() - 1)
-    helpers = [pool.submit(drain) for _ in range(threads - 1)]
     try:
-        drain()
+        parts = min(stop - start, threads * _PARTS_PER_THREAD)
+        bounds = start + np.arange(parts + 1) * (stop - start) // parts
+        _spread(entry.address, memory, bounds, np.zeros(1, np.int64), threads)
     finally:
-        list(remaining)  # after an interruption, leave the others nothing to start
-        wait(helpers)
-    for finished in helpers:
-        finished.result()
+        _pool_lock.release()

@@ -69,7 +69,6 @@ struct Solo {
     __device__ static int rank() { return 0; }
     __device__ static int size() { return 1; }
     __device__ static void wait() {}
-    __device__ static int stage_end(const Network& network, int) { return network.neuron_count; }
 };
 
 // The mapping for large networks: a block shares out the neurons of each depth, with the values in global memory.
@@ -83,7 +82,6 @@ struct Team {
     __device__ static int rank() { return threadIdx.x; }
     __device__ static int size() { return blockDim.x; }
     __device__ static void wait() { __syncthreads(); }
-    __device__ static int stage_end(const Network& network, int first) { return network.neurons[first].level_end; }
 };
 
 template <class Values>
@@ -91,10 +89,20 @@ __device__ float term(const Network& network, const Values& values, int connecti
     return __ldg(network.weights + connection) * values[__ldg(network.points + connection)];
 }
 
+// Four terms at a time without branches: an episode's time is the latency of its loads, and these overlap.
 template <class Values>
 __device__ float sum_of(const Network& network, const Values& values, int begin, int end) {
     float total = 0.0f;
-    for (int c = begin; c < end; ++c) total += term(network, values, c);
+#pragma unroll 1
+    for (int first = begin; first < end; first += 4) {
+        float weight[4], value[4];
+        for (int i = 0; i < 4; ++i) {
+            const int c = min(first + i, end - 1);
+            weight[i] = __ldg(network.weights + c);
+            value[i] = values[__ldg(network.points + c)];
+        }
+        for (int i = 0; i < 4; ++i) total = first + i < end ? fmaf(weight[i], value[i], total) : total;
+    }
     return total;
 }
 
@@ -135,20 +143,37 @@ __device__ float aggregate(int kind, const Network& network, const Values& value
     return result;
 }
 
+template <class Values>
+__device__ void run_neuron(const Network& network, const Values& values, int n, const Neuron& neuron, int begin) {
+    const float bias = __ldg(network.biases + n);
+    const float total = aggregate(neuron.aggregation, network, values, begin, neuron.connections_end);
+    values[network.inputs + n] = activate(neuron.activation, bias + neuron.response * total);
+}
+
+__device__ void run_neurons(const Network& network, const Solo& values) {
+    Neuron next = network.neurons[0];
+    for (int n = 0, begin = 0; n < network.neuron_count; ++n) {
+        const Neuron neuron = next;
+        next = network.neurons[min(n + 1, network.neuron_count - 1)];  // in flight while this one is computed
+        run_neuron(network, values, n, neuron, begin);
+        begin = neuron.connections_end;
+    }
+}
+
+__device__ void run_neurons(const Network& network, const Team& values) {
+    Team::wait();
+    for (int first = 0, end; first < network.neuron_count; first = end) {
+        end = network.neurons[first].level_end;
+        for (int n = first + Team::rank(); n < end; n += Team::size())
+            run_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
+        Team::wait();
+    }
+}
+
 // Computes every neuron from the inputs and the memory in `values`, then updates the memory.
 template <class Values>
 __device__ void run_network(const Network& network, const Values& values) {
-    Values::wait();
-    for (int first = 0, end; first < network.neuron_count; first = end) {
-        end = Values::stage_end(network, first);
-        for (int n = first + Values::rank(); n < end; n += Values::size()) {
-            const Neuron neuron = network.neurons[n];
-            const int begin = n ? network.neurons[n - 1].connections_end : 0;
-            const float total = aggregate(neuron.aggregation, network, values, begin, neuron.connections_end);
-            values[network.inputs + n] = activate(neuron.activation, network.biases[n] + neuron.response * total);
-        }
-        Values::wait();
-    }
+    run_neurons(network, values);
     for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
         values[network.memory_start() + slot] = values[network.memory_points[slot]];
 }

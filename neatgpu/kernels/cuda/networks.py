@@ -11,6 +11,7 @@ from neatgpu.kernels.cuda.program import activations_to_compile, compiled
 from neatgpu.kernels.cuda.transfer import Upload, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
 from neatgpu.kernels.layout import CONNECTIONS, Array, Layout, value_counts
+from neatgpu.kernels.overlap import do_offered_work
 
 # (longest row of values, threads in a block): each pair fills the 48 KiB of shared memory that every GPU grants.
 _SOLO_CLASSES = ((96, 128), (384, 32))
@@ -72,6 +73,7 @@ class DeviceNetworks:
         limits = (episodes.max_steps, episodes.track_observations)
         job = record(mean, scale, codec.limit, heads, starts, noise, *limits, *outcomes)
         self._launch(compiled(self._activations, physics), len(episodes.starts), job)
+        do_offered_work()
         return Outcomes._make(map(cupy.asnumpy, outcomes))
 
     def _launch(self, module: Any, repeats: int, job: Any) -> None:

@@ -113,6 +113,9 @@ __device__ void play(const Network& network, const Values& values, const Rollout
     for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
         values[network.memory_start() + slot] = 0.0f;
 
+    Head heads[ACTION_SIZE];
+    for (int i = 0; i < ACTION_SIZE; ++i) heads[i] = job.codec.heads[i];
+
     double total = 0.0;
     int steps = 0;
     bool healthy = true, terminated = false;
@@ -122,7 +125,7 @@ __device__ void play(const Network& network, const Values& values, const Rollout
         if (leads && job.episodes.track_observations)
             add_moments(job.codec, observation, job.outcomes.moments + index * 2 * OBSERVATION_SIZE);
         run_network(network, values);
-        for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(job.codec.heads[i], network, values, healthy);
+        for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], network, values, healthy);
         Values::wait();
         float* noise = job.episodes.noise + (episode * job.episodes.max_steps + steps) * NOISE_SIZE;
         const auto outcome = step_physics(state, action, noise);

@@ -24,12 +24,11 @@ GROWING = {
     "evaluation.episodes": 5,
     "speciation.target": 20,
     "crossover.keep_disabled": 0,
-    "mutation": {"delete_node": 0, "delete_connection": 0, "toggle": 0},
+    "mutation": {"delete_node": 0, "delete_connection": 0, "toggle": 0, "add_node": 0.01, "add_connection": 0.03},
 }
 GENTLE = {
     "weight": {"power": 0.02, "std": 0.05, "replace": 0},
     "bias": {"power": 0.01, "replace": 0},
-    "mutation": {"add_node": 0.01, "add_connection": 0.03},
     "limits": {"generations": WARM_UP + TIMED, "stop_at": None},
 }
 

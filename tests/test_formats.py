@@ -14,7 +14,7 @@ RUN_V1 = ROOT / "tests/fixtures/run-v1"
 def test_a_version_1_champion_acts_as_it_did():
     policy = ng.load(RUN_V1)
     assert [policy.act([0.6, 0.8, -1.0])[0] for _ in range(3)] == pytest.approx([-0.34381, -0.334, -0.33429], abs=1e-4)
-    assert policy.task == {"name": "Pendulum-v1", "env_args": {}, "max_steps": None}
+    assert policy.recipe == {"name": "Pendulum-v1", "env_args": {}, "max_steps": None}
 
 
 def test_version_1_markings_still_align():

@@ -6,9 +6,8 @@ import typer
 
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
-from neatgpu.policy.policy import load
 from neatgpu.runs.evaluate import evaluate
-from neatgpu.tasks.resolve import recorded_task
+from neatgpu.tasks.recipe import policy_and_task
 
 
 def evaluate_command(
@@ -20,8 +19,7 @@ def evaluate_command(
     workers: Annotated[int, typer.Option(help="Processes to spread the episodes over.")] = 0,
 ) -> None:
     """Score a saved champion on fresh episodes of the real environment."""
-    policy = load(run)
-    name, env_args, max_steps = recorded_task(policy, task)
+    policy, (name, env_args, max_steps) = policy_and_task(run, task)
     evaluation = evaluate(
         name,
         policy,

@@ -77,7 +77,7 @@ class SpeciationSettings(Section):
     disjoint: float = bounded(1.0, 0)
     node: float = bounded(0.0, 0)
     weight: float = bounded(0.4, 0)
-    normalize: bool = False
+    by_size: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

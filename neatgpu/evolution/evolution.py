@@ -77,6 +77,7 @@ class Evolution:
         self._table = no_species(self._config.speciation)
         self._injected: list[Genes] = []
         self._asked: Population | None = None
+        self._bred_ahead: Population | None = None
         self._rows: Array | None = None  # the asked genomes' rows in the table, once they are speciated
         self._told: tuple[Population, Ranking] | None = None
         self._best: Genome | None = None
@@ -112,12 +113,11 @@ class Evolution:
     def ask(self) -> Population:
         """The generation that waits to be scored. Asking again gives the same one."""
         if self._asked is None:
-            genes, ledger = self._next_generation()
-            asked = population_from(genes, ledger)
+            asked = self._bred_ahead or population_from(*self._next_generation())
             if self._config.topology_checks == "all":
                 for genome in asked:
                     genome.validate()
-            self._asked, self._injected = asked, []
+            self._asked, self._bred_ahead, self._injected = asked, None, []
             self._next_id += len(asked)
         return self._asked
 
@@ -168,6 +168,7 @@ class Evolution:
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
         """Put genomes, unchanged, into the next new generation in place of as many children."""
         self._injected += self._newcomers(genomes, self._config.population - len(self._injected))
+        self._bred_ahead = None
 
     def _newcomers(self, genomes: Genome | Iterable[Genome], room: int) -> list[Genes]:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]
@@ -226,6 +227,12 @@ class Evolution:
         for i in np.flatnonzero(matings.mutated).tolist():
             children[i] = self._mutation(children[i], generator(self._seed, Purpose.MUTATION_HOOK, self._generation, i))
         return joined([genes_of(child, "what the mutation function returns", self._sizes) for child in children])
+
+
+def breed_ahead(evolution: Evolution) -> None:
+    """Do the work of the next `ask` now. It may be thrown away, so a user's hooks are not called for it."""
+    if evolution._asked is None and evolution._mutation is None and evolution._selection is None:
+        evolution._bred_ahead = population_from(*evolution._next_generation())
 
 
 def _record_descent(ledger: Ledger, parents: Population, matings: Matings) -> None:

@@ -23,7 +23,7 @@ class _Coefficients(NamedTuple):
     disjoint: float
     node: float
     weight: float
-    normalize: bool
+    by_size: bool
 
 
 class _Search(NamedTuple):
@@ -66,7 +66,7 @@ def _match_range(search: _Search, start: int, stop: int) -> None:
         links, nodes = links_of(search.genes, search.genomes[i]), nodes_of(search.genes, search.genomes[i])
         for rival in range(len(search.representatives.spans)):
             rival_links = links_of(search.representatives, rival)
-            size = max(len(links), len(rival_links), 1) if coefficients.normalize else 1
+            size = max(len(links), len(rival_links), 1) if coefficients.by_size else 1
             apart = 0.0
             if coefficients.node:
                 apart = coefficients.node * _unmatched_nodes(nodes, nodes_of(search.representatives, rival)) / size

@@ -7,6 +7,7 @@ import numpy as np
 from neatgpu.genome.genes import Genes, links_of, nodes_of
 from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
+from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.jit import helper, slicer
 from neatgpu.kernels.cpu.network import Network, network_of
 from neatgpu.kernels.cpu.threads import ParallelKernel
@@ -49,17 +50,17 @@ def with_parameters(genes: Genes, parameters: Array) -> Genes:
 def _flattened(genes: Genes, trace: bool) -> _Target:
     count, cost = len(genes.spans), 8 * (len(genes.links) + len(genes.nodes))
     sizes = np.zeros((count + 1, 3), np.int64)
-    survey = _Survey(genes, walk_length(genes), np.empty(len(genes.nodes), np.int32), sizes[1:])
+    survey = _Survey(genes, walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:])
     _measure_range(survey, count, cost)
     offsets = np.cumsum(sizes, axis=0)
     connections, neurons, memory = offsets[-1]
     layout = Layout(
         inputs=genes.inputs,
         offsets=offsets,
-        connection_points=np.empty(connections, np.int32),
-        connection_neuron_i=np.empty(connections, np.int32),
-        parameters=np.empty(connections + neurons, np.float32),
-        neurons=np.empty(neurons, NEURON),
+        connection_points=recycled_empty(connections, np.int32),
+        connection_neuron_i=recycled_empty(connections, np.int32),
+        parameters=recycled_empty(connections + neurons, np.float32),
+        neurons=recycled_empty(neurons, NEURON),
         memory_points=np.empty(memory, np.int32),
         output_points=np.empty((count, genes.outputs), np.int32),
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.jit import helper, slicer
 from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.layout import Array
@@ -89,7 +90,7 @@ def room_like(genes: Genes, genomes: Array, spare_links: int, spare_nodes: int) 
     nodes = int(node_counts.sum()) + spare_nodes * len(genomes)
     require_room(len(genomes), links + nodes)
     spans = _spans(link_counts, node_counts, spare_links, spare_nodes)
-    return Genes(genes.inputs, genes.outputs, np.empty(links, LINK), np.empty(nodes, NODE), spans)
+    return Genes(genes.inputs, genes.outputs, recycled_empty(links, LINK), recycled_empty(nodes, NODE), spans)
 
 
 def packed(inputs: int, outputs: int, links: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:

@@ -77,7 +77,7 @@ class Genome:
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:
-        """The inputs, the outputs, then the hidden nodes."""
+        """The inputs, the outputs, then the hidden nodes from the oldest to the newest."""
         return records.nodes_from(self._genes)
 
     @functools.cached_property
@@ -112,7 +112,7 @@ class Genome:
         activation: str = "tanh",
         aggregation: str = "sum",
     ) -> "Genome":
-        """Split a connection, given itself or its innovation number, with a new node."""
+        """Split a connection, given itself or its innovation number, with a new node, which becomes `nodes[-1]`."""
         node = Node(0, bias=bias, response=response, activation=activation, aggregation=aggregation)
         fields = records.node_fields(node)
         child = genome_from(with_split(self._genes, self._index_of(connection), self._next_birth(), fields))
@@ -192,7 +192,7 @@ class Genome:
         return Genome(self.inputs, self.outputs, nodes, connections)
 
     def _next_birth(self) -> int:
-        return int(self._genes.links["birth"].max(initial=0)) + 1
+        return int(self._genes.links["birth"].max(initial=self._genes.nodes["birth"].max())) + 1
 
     def _index_of(self, connection: Connection | int) -> int:
         for index, own in enumerate(self.connections):

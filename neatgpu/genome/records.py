@@ -63,7 +63,10 @@ def nodes_from(genome: Genes) -> tuple[Node, ...]:
         )
         for node_id, bias, response, birth, activation, aggregation in genome.nodes.tolist()
     )
-    return (*map(input_node, range(genome.inputs)), *genes)
+    return (
+        *map(input_node, range(genome.inputs)),
+        *sorted(genes, key=lambda node: node.birth if node.kind == "hidden" else -1),
+    )
 
 
 def connections_from(genome: Genes) -> tuple[Connection, ...]:

@@ -1,6 +1,7 @@
 """The registry that gives each activation a name for files and a code for kernels."""
 
 import inspect
+import types
 from collections.abc import Callable, Mapping, Sequence
 
 from neatgpu.errors import UsageError, describe, nearest
@@ -34,7 +35,9 @@ def register_activation(name: str, function: Activation) -> None:
         raise UsageError(f"{name!r} is a built-in activation; choose another name")
     if not inspect.isfunction(function) or function.__code__.co_argcount != 1:
         raise UsageError(f"activation {name!r} must be a def or lambda of one argument, got {describe(function)}")
-    _registered[name] = function
+    # A copy, because compiled code is cached by function, and its constants may have changed since last time.
+    parts = (function.__globals__, function.__name__, function.__defaults__, function.__closure__)
+    _registered[name] = types.FunctionType(function.__code__, *parts)
 
 
 def registered_activations() -> dict[str, Activation]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.errors import UsageError
 from neatgpu.kernels.layout import Array
 
 # One head turns outputs into one number of the action.
@@ -45,6 +46,7 @@ class Physics(NamedTuple):
     noise_size: int
     behaviour_size: int
     discrete: bool  # step takes the action as an int
+    fingerprint: str  # of what the functions read, so that a changed constant is compiled anew
 
 
 class Episodes(NamedTuple):
@@ -63,6 +65,10 @@ class Outcomes(NamedTuple):
     steps: Array  # int32
     behaviours: Array  # (..., behaviour)
     moments: Array  # (..., 2, inputs or 0): sums of observation - mean, and of its square
+
+
+def index_fault() -> UsageError:
+    return UsageError("the environment used an index outside an array; evaluation.compiled=false shows the line")
 
 
 def empty_outcomes(genomes: int, physics: Physics, episodes: Episodes, xp: Any = np) -> Outcomes:

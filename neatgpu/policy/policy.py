@@ -1,5 +1,6 @@
 """A genome that acts in an environment."""
 
+import copy
 import functools
 from collections.abc import Mapping
 from typing import Any
@@ -30,7 +31,7 @@ from neatgpu.policy.spaces import (
 class Policy:
     """A genome, with what turns observations into its inputs and its outputs into actions.
 
-    Without spaces, `act` takes and gives plain vectors. `task` records where the genome evolved.
+    Without spaces, `act` takes and gives plain vectors. `recipe` records where the genome evolved.
     """
 
     def __init__(
@@ -40,7 +41,7 @@ class Policy:
         action_space: Space | None = None,
         *,
         normalization: Normalization | None = None,
-        task: Mapping[str, Any] | None = None,
+        recipe: Mapping[str, Any] | None = None,
     ) -> None:
         genes_of(genome, "genome")
         for role, space, size in (
@@ -52,7 +53,7 @@ class Policy:
         self._genome = genome
         self._spaces = observation_space, action_space
         self._normalization = normalization
-        self._task = None if task is None else dict(task)
+        self._recipe = None if recipe is None else dict(recipe)
         self._codec = codec_of(genome.inputs, action_space, normalization)
         self._read = observation_reader(observation_space)
         self._write = None if action_space is None else action_writer(action_space)
@@ -62,7 +63,7 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts from a cleared state."""
-        rebuild = functools.partial(Policy, normalization=self._normalization, task=self._task)
+        rebuild = functools.partial(Policy, normalization=self._normalization, recipe=self._recipe)
         return rebuild, (self._genome, *self._spaces)
 
     @property
@@ -82,9 +83,9 @@ class Policy:
         return self._normalization
 
     @property
-    def task(self) -> dict[str, Any] | None:
+    def recipe(self) -> dict[str, Any] | None:
         """The `name`, `env_args` and `max_steps` of the task, if it can be made again from those."""
-        return self._task
+        return copy.deepcopy(self._recipe)
 
     def reset(self) -> None:
         """Clear the recurrent state. Call it at the start of each episode."""
@@ -105,7 +106,7 @@ class Policy:
             "observation_space": (self.observation_space, space_section),
             "action_space": (self.action_space, space_section),
             "normalization": (self._normalization, normalization_section),
-            "task": (self._task, dict),
+            "recipe": (self._recipe, dict),
             "genome": (self._genome, genome_section),
         }
         write_document(path, {name: write(part) for name, (part, write) in parts.items() if part is not None})
@@ -143,4 +144,6 @@ def load(path: StrPath) -> Policy:
         )
         normalization = Normalization(**document["normalization"]) if "normalization" in document else None
         genome = genome_from_section(document["genome"])
-        return Policy(genome, observation_space, action_space, normalization=normalization, task=document.get("task"))
+        return Policy(
+            genome, observation_space, action_space, normalization=normalization, recipe=document.get("recipe")
+        )

@@ -97,7 +97,7 @@ def space_section(space: Space) -> dict[str, Any]:
     if isinstance(space, spaces.Tuple):
         return {"type": "Tuple", "spaces": [space_section(part) for part in space.spaces]}
     if isinstance(space, spaces.Discrete):
-        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
     if isinstance(space, spaces.MultiBinary):
         return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
     dtype = np.dtype(space.dtype).name
@@ -117,7 +117,7 @@ def space_from_section(section: dict[str, Any]) -> Space:
         case "Tuple":
             return spaces.Tuple([space_from_section(part) for part in section["spaces"]])
         case "Discrete":
-            return spaces.Discrete(section["n"], start=section["start"])
+            return spaces.Discrete(section["n"], start=section["start"], dtype=section["dtype"])
         case "MultiBinary":
             return spaces.MultiBinary(section["n"])
         case "MultiDiscrete":

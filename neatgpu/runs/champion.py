@@ -31,9 +31,8 @@ class Judge:
         self._task, self._settings, self._device, self._recipe = task, config.validation, device, recipe
         self._seeds = episode_seeds(config.seed, Purpose.VALIDATION, self._settings.episodes)
         self._test_seeds = episode_seeds(config.seed, Purpose.TEST, self._settings.test_episodes)
-        stop_at = config.limits.stop_at
-        self._own_target = isinstance(stop_at, float)
-        self._target = stop_at if isinstance(stop_at, float) else task.threshold
+        self._own_target = isinstance(config.limits.stop_at, float)
+        self._target = target_of(task, config)
         self._screened: Array = np.zeros(0, np.int64)
         self.champion: Champion | None = None
         self.steps = 0
@@ -74,8 +73,9 @@ class Judge:
     def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
         """Elites come back every generation, and would only repeat their scores."""
         seen = np.isin(population.ids, self._screened)
-        order = np.argsort(-fitness, kind="stable")
-        candidates = population[np.append(order[~seen[order]], order[seen[order]])[: self._settings.candidates]]
+        contenders, count = np.where(seen & ~seen.all(), -math.inf, fitness), self._settings.candidates
+        front = np.flatnonzero(contenders >= np.sort(contenders)[-count:][0])
+        candidates = population[front[np.argsort(-contenders[front], kind="stable")[:count]]]
         self._screened = np.append(population.ids[seen], candidates.ids)
         return candidates
 
@@ -117,6 +117,10 @@ class Judge:
 
     def _rank(self, champion: Champion) -> tuple[bool, float]:
         return bool(champion.verdict) and not self._own_target, champion.score
+
+
+def target_of(task: Task, config: Config) -> float | None:
+    return config.limits.stop_at if isinstance(config.limits.stop_at, float) else task.threshold
 
 
 def _comparable(fitness: Array) -> Array:

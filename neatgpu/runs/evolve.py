@@ -11,12 +11,15 @@ from neatgpu.evolution.evolution import Evolution, MutationHook, chosen_seed
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.genome.genome import Genome
+from neatgpu.policy.normalization import Normalization
+from neatgpu.runs.champion import target_of
 from neatgpu.runs.folder import RunFolder
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import Progress
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import ConfigLike, device_for, layered_config
-from neatgpu.tasks.resolve import TaskLike, recipe_of, resolve_task
+from neatgpu.tasks.recipe import recipe_of
+from neatgpu.tasks.resolve import TaskLike, resolve_task
 
 
 def evolve(
@@ -30,6 +33,7 @@ def evolve(
     env_args: Mapping[str, Any] | None = None,
     callbacks: Iterable[Callback] = (),
     progress: bool = True,
+    normalization: Normalization | None = None,
     genomes: Iterable[Genome] | None = None,
     mutation: MutationHook | None = None,
     distance: DistanceHook | None = None,
@@ -40,7 +44,7 @@ def evolve(
     `task` is a name, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config` is a
     complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
-    The last four arguments are those of `Evolution`.
+    `normalization` is the one that `genomes` evolved with. The last four arguments are those of `Evolution`.
     """
     settings = layered_config(task, config)
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
@@ -60,9 +64,11 @@ def evolve(
             distance=distance,
             selection=selection,
         )
-        loop = Loop(resolved, evolution, chosen.name, recipe_of(task, settings.evaluation, env_args))
+        loop = Loop(resolved, evolution, chosen.name, recipe_of(task, settings.evaluation, env_args), normalization)
         folder = None if out is None else stack.enter_context(contextlib.closing(RunFolder(out, settings)))
-        display.say(f"{resolved.name}: population {settings.population:,}, seed {settings.seed}")
+        target = target_of(resolved, settings)
+        aim = "" if target is None else f", target {target:g}"
+        display.say(f"{resolved.name}: population {settings.population:,}, seed {settings.seed}{aim}")
         display.say(f"device {chosen.name}: {chosen.reason}")
         stopped_by = None
         while stopped_by is None:

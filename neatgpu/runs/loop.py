@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError
-from neatgpu.evolution.evolution import Evolution
+from neatgpu.evolution.evolution import Evolution, breed_ahead
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.overlap import meanwhile
-from neatgpu.policy.normalization import neutral
+from neatgpu.policy.normalization import Normalization, neutral
 from neatgpu.runs.champion import Champion, Judge
+from neatgpu.runs.clock import Clock
 from neatgpu.runs.records import Callback, Generation, Metrics, Result
 from neatgpu.runs.seeds import episode_seeds
 from neatgpu.tasks.task import Task, Trial, checked
@@ -26,12 +27,20 @@ class Loop:
 
     _population: Population
 
-    def __init__(self, task: Task, evolution: Evolution, device: str, recipe: dict[str, Any] | None) -> None:
+    def __init__(
+        self,
+        task: Task,
+        evolution: Evolution,
+        device: str,
+        recipe: dict[str, Any] | None,
+        normalization: Normalization | None,
+    ) -> None:
         self._task, self._evolution, self._device, self._config = task, evolution, device, evolution.config
         if self._config.evaluation.normalize and task.observation_space is None:
             raise UsageError(f"evaluation.normalize is for environments, and {task.name} has no observations")
-        self._normalization = neutral(task.inputs) if self._config.evaluation.normalize else None
+        self._normalization = normalization or (neutral(task.inputs) if self._config.evaluation.normalize else None)
         self._training_steps = 0
+        self._clock = Clock()
         self._started = time.perf_counter()
         self._judge = Judge(task, self._config, device, recipe)
         self._history: list[Metrics] = []
@@ -47,28 +56,27 @@ class Loop:
 
     def advance(self) -> Metrics:
         """Breed, score and judge one generation."""
-        evolution, clock = self._evolution, _Clock()
-        population = self._population = evolution.ask()
-        clock.lap("reproduce")
-        population.flatten()
-        clock.lap("flatten")
-        with meanwhile(evolution.speciate):
+        evolution, phase = self._evolution, self._clock.phase
+        with phase("reproduce"):
+            population = self._population = evolution.ask()
+        with phase("flatten"):
+            population.flatten()
+        with phase("evaluate"), meanwhile(phase("speciate")(evolution.speciate)):
             evaluation = checked(self._task.evaluate(population, self._trial()), len(population))
-        clock.lap("evaluate")
-        evolution.tell(evaluation.fitness, behaviours=evaluation.behaviours, objectives=evaluation.objectives)
-        clock.lap("speciate")
-        self._judge.review(population, evaluation, self._normalization)
-        clock.lap("validate")
+        with phase("speciate"):
+            evolution.tell(evaluation.fitness, behaviours=evaluation.behaviours, objectives=evaluation.objectives)
+        with phase("validate"), meanwhile(phase("reproduce")(lambda: breed_ahead(evolution))):
+            self._judge.review(population, evaluation, self._normalization)
         self._normalization = evaluation.normalization or self._normalization
         self._training_steps += evaluation.steps
-        self._history.append(self._metrics(clock.laps))
+        self._history.append(self._metrics(self._clock.collect()))
         return self._history[-1]
 
     def reason_to_stop(self, callbacks: Sequence[Callback]) -> str | None:
         """Show the last generation to every callback, then look at the limits."""
         metrics, limits = self._history[-1], self._config.limits
         record = Generation(
-            **vars(metrics), population=self._population, champion=self.champion.policy, evolution=self._evolution
+            **vars(metrics), population=self._population, champion=self.champion.policy, inject=self._evolution.inject
         )
         answers = [callback(record) for callback in callbacks]
         unlimited = limits.generations is limits.steps is limits.seconds is None
@@ -111,7 +119,7 @@ class Loop:
             seeds=episode_seeds(self._evolution.seed, Purpose.TRAINING, episodes, self._evolution.generation),
             device=self._device,
             normalization=self._normalization,
-            track_observations=self._normalization is not None,
+            track_observations=self._config.evaluation.normalize,
         )
 
     def _metrics(self, laps: dict[str, float]) -> Metrics:
@@ -131,13 +139,3 @@ class Loop:
             seconds=self._seconds,
             **laps,
         )
-
-
-class _Clock:
-    def __init__(self) -> None:
-        self._last = time.perf_counter()
-        self.laps: dict[str, float] = {}
-
-    def lap(self, phase: str) -> None:
-        previous, self._last = self._last, time.perf_counter()
-        self.laps[f"{phase}_seconds"] = self._last - previous

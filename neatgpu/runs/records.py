@@ -1,11 +1,11 @@
 """What a run reports. Later releases may add fields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from neatgpu.config.settings import Config
-from neatgpu.evolution.evolution import Evolution
+from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.policy.policy import Policy
 
@@ -38,7 +38,7 @@ class Generation(Metrics):
 
     population: Population = field(repr=False)
     champion: Policy = field(repr=False)
-    evolution: Evolution = field(repr=False)
+    inject: Callable[[Genome | Iterable[Genome]], None] = field(repr=False)  # into the next generation
 
 
 Callback = Callable[[Generation], object]

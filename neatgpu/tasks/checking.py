@@ -8,7 +8,8 @@ import numpy as np
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.physics import physics_addresses
 from neatgpu.kernels.cuda.subset import lowered_physics
-from neatgpu.tasks.environment import CompiledEnvironment, physics_of, start_state
+from neatgpu.tasks.environment import CompiledEnvironment, start_state
+from neatgpu.tasks.marshalling import physics_of
 
 _EPISODES, _STEPS = 3, 100
 
@@ -23,7 +24,7 @@ def check_environment(environment: CompiledEnvironment) -> None:
 
 
 def rehearse(environment: CompiledEnvironment) -> None:
-    """Play a little in plain Python, which checks indices; compiled code does not."""
+    """Play a little in plain Python, whose errors name their line."""
     try:
         for seed in range(_EPISODES):
             _play(environment, seed)

@@ -1,12 +1,17 @@
 """A task whose episodes run from reset to the end inside one kernel."""
 
+import functools
+
+from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.flat import rollout
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.checking import rehearse
-from neatgpu.tasks.environment import CompiledEnvironment, episodes_of, physics_of
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.gym_task import GymTask
+from neatgpu.tasks.marshalling import episodes_of, physics_of
 from neatgpu.tasks.task import Evaluation, Task, Trial, evaluation_of
 
 
@@ -20,23 +25,40 @@ class CompiledTask(Task):
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
         self.inputs = flat_size(self.observation_space, "observation")
         self.outputs = flat_size(self.action_space, "action")
-        self._environment, self._real = environment, real
+        self._environment, self._real, self._physics = environment, real, physics_of(environment)
+        # Validation asks for the same episodes in every generation.
+        self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, self._physics.state_size))
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         count = len(population) * len(trial.seeds)
         numbers = 2 + self._environment.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         codec = codec_of(self.inputs, self.action_space, trial.normalization)
-        episodes = episodes_of(self._environment, trial.seeds, trial.track_observations)
+        episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
         networks = population.flatten().to(trial.device)
-        return evaluation_of(rollout(networks, physics_of(self._environment), codec, episodes), trial)
+        return evaluation_of(rollout(networks, self._physics, codec, episodes), trial)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
         return (self._real or self).evaluate(population, trial)
 
     def succeeds(self, policy: Policy) -> bool | None:
-        return None if self._environment.success is None else bool(self._environment.success(policy))
+        return _success(self._environment, policy)
 
     def close(self) -> None:
         if self._real is not None:
             self._real.close()
+
+
+class UncompiledTask(GymTask):
+    """The same environment in plain Python, for debugging."""
+
+    def __init__(self, environment: CompiledEnvironment, settings: EvaluationSettings, workers: int | None) -> None:
+        super().__init__(environment.to_gymnasium, settings, workers)
+        self.name, self.threshold, self._environment = environment.name, environment.threshold, environment
+
+    def succeeds(self, policy: Policy) -> bool | None:
+        return _success(self._environment, policy)
+
+
+def _success(environment: CompiledEnvironment, policy: Policy) -> bool | None:
+    return None if environment.success is None else bool(environment.success(policy))

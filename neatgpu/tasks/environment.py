@@ -1,6 +1,5 @@
 """The contract for environments whose whole episodes run inside a kernel."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,8 +11,6 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
-from neatgpu.kernels.devices import require_memory
-from neatgpu.kernels.episodes import Episodes, Physics
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import Space, flat_size
@@ -81,39 +78,6 @@ def start_state(environment: CompiledEnvironment, rng: np.random.Generator) -> A
     if state.ndim != 1 or not state.size:
         raise UsageError(f"reset must return the state as a vector of numbers, got {describe(returned)}")
     return state
-
-
-@functools.lru_cache(maxsize=32)
-def physics_of(environment: CompiledEnvironment) -> Physics:
-    discrete = isinstance(environment.action_space, spaces.Discrete)
-    return Physics(
-        observe=environment.observe,
-        step=environment.step,
-        score=environment.score,
-        behaviour=environment.behaviour,
-        state_size=len(start_state(environment, np.random.default_rng(0))),
-        observation_size=environment.observation_space.shape[0],
-        action_size=(environment.action_space.shape or (1,))[0],
-        noise_size=environment.noise_size,
-        behaviour_size=environment.behaviour_size,
-        discrete=discrete,
-    )
-
-
-def episodes_of(environment: CompiledEnvironment, seeds: tuple[int, ...], track_observations: bool) -> Episodes:
-    """Seeded as Gymnasium seeds, so that a twin starts where the real environment does."""
-    shape = (len(seeds), environment.max_steps, environment.noise_size)
-    require_memory(4 * int(np.prod(shape)), f"the noise of {len(seeds)} episodes")
-    starts, noise = np.empty((len(seeds), physics_of(environment).state_size)), np.empty(shape, np.float32)
-    for episode, seed in enumerate(seeds):
-        rng = np.random.default_rng(seed)
-        state = start_state(environment, rng)
-        if state.shape != starts.shape[1:]:
-            raise UsageError(f"reset must always return as many numbers, but gave {starts.shape[1]} and {len(state)}")
-        starts[episode] = state
-        if environment.noise_size:
-            noise[episode] = rng.standard_normal(shape[1:])
-    return Episodes(starts, noise, environment.max_steps, track_observations)
 
 
 class _PlainEnvironment(gym.Env[Any, Any]):

@@ -20,6 +20,9 @@ def spec_of(name: str, other_names: Iterable[str]) -> EnvSpec:
     try:
         return gym.spec(env_id)
     except gym.error.Error:
+        if module:
+            kinds = "a registered Gymnasium id, an ng.CompiledEnvironment or an ng.Task"
+            raise UsageError(f"unknown task: in module {module}, {describe(env_id)} is not {kinds}") from None
         known = {known.lower(): known for known in sorted([*gym.registry, *other_names])}
         newest = [known[key] for key in known if key.startswith(env_id.lower().rpartition("-v")[0] + "-v")]
         suggestion = newest[-1] if newest else known[nearest(env_id.lower(), known)]
@@ -47,6 +50,6 @@ def _make(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env[Any, Any]:
             if str(spec.entry_point).startswith(f"gymnasium.envs.{extra}"):
                 raise UsageError(f"{spec.id} needs the {extra} extra; {install_hint(extra)}") from None
         raise UsageError(f"{spec.id} cannot be made: {error}") from None
-    except (TypeError, ValueError, AssertionError, gym.error.Error) as error:
+    except Exception as error:
         reason = str(error).partition(" was raised from the environment creator")[0]
-        raise UsageError(f"{spec.id} cannot be made: {reason}") from error
+        raise UsageError(f"{spec.id} cannot be made: {type(error).__name__}: {reason}") from error

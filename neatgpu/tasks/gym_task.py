@@ -91,7 +91,7 @@ class GymTask(Task):
             spec = env.unwrapped.spec
             limit = settings.max_steps or (math.inf if _has_time_limit(env) else STEPS_WITHOUT_A_TIME_LIMIT)
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = spec.reward_threshold if spec else None
+        self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
         if limit == STEPS_WITHOUT_A_TIME_LIMIT and not settings.max_steps:

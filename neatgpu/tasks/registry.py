@@ -45,7 +45,7 @@ def task_preset(name: str) -> Path | None:
 def named_preset(preset: str) -> Path | None:
     """Any task's preset by that task's name, or None for the plain defaults."""
     file = task_preset(preset)
-    if file is None and preset != DEFAULT_PRESET:
-        known = ", ".join([DEFAULT_PRESET, *filter(task_preset, registered_tasks())])
+    if preset != DEFAULT_PRESET and preset not in registered_tasks():
+        known = ", ".join([DEFAULT_PRESET, *registered_tasks()])
         raise UsageError(f"unknown preset {describe(preset)}; there are {known}")
     return file

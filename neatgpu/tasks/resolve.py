@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,8 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.policy.policy import Policy
-from neatgpu.tasks.compiled_task import CompiledTask
+from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction, in_workers
 from neatgpu.tasks.gym_ids import factory_for, spec_of
@@ -49,24 +47,6 @@ def resolve_task(
     return GymTask(_checked_factory(own, env_args), settings, workers)
 
 
-def recipe_of(task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
-    """What a champion stores to find its task again, if text can hold that."""
-    recipe = {"name": task, "env_args": dict(env_args), "max_steps": settings.max_steps}
-    try:
-        stored: dict[str, Any] = json.loads(json.dumps(recipe, allow_nan=False))
-    except (TypeError, ValueError):
-        return None
-    return stored
-
-
-def recorded_task(policy: Policy, instead: str | None) -> tuple[str, dict[str, Any], int | None]:
-    """The name, `env_args` and `max_steps` that a policy evolved with, unless another task is named."""
-    match {"name": instead, "env_args": {}, "max_steps": None} if instead else policy.task:
-        case {"name": str(name), "env_args": dict(env_args), "max_steps": int() | None as max_steps}:
-            return name, env_args, max_steps
-    raise UsageError("the file does not say which task it evolved on; name one with --task")
-
-
 def _by_id(
     spec: EnvSpec,
     twin: CompiledEnvironment | None,
@@ -88,16 +68,15 @@ def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
 
 
 def _limited(environment: CompiledEnvironment, settings: EvaluationSettings) -> CompiledEnvironment:
-    return dataclasses.replace(environment, max_steps=settings.max_steps) if settings.max_steps else environment
+    """A threshold holds only for the episode length that it was set for."""
+    if settings.max_steps is None:
+        return environment
+    return dataclasses.replace(environment, max_steps=settings.max_steps, threshold=None)
 
 
 def _compiled(environment: CompiledEnvironment, settings: EvaluationSettings, workers: int | None) -> Task:
-    environment = _limited(environment, settings)
-    if settings.compiled:
-        return CompiledTask(environment)
-    task = GymTask(environment.to_gymnasium, settings, workers)
-    task.name, task.threshold = environment.name, environment.threshold
-    return task
+    limited = _limited(environment, settings)
+    return CompiledTask(limited) if settings.compiled else UncompiledTask(limited, settings, workers)
 
 
 def _as_given(task: Task, settings: EvaluationSettings, workers: int | None) -> Task:

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ class Evaluation:
     """What a task found. Each array has one entry, or one row, for each genome."""
 
     fitness: Array
+    _: KW_ONLY
     steps: int = 0  # environment steps, over all genomes and episodes
     scores: Array | None = None  # (genomes, episodes); fitness is their mean
     solved: Array | None = None  # from a task that knows a solution when it sees one
@@ -92,7 +93,7 @@ def checked(evaluation: object, genomes: int) -> Evaluation:
 def policy_for(
     task: Task, genome: Genome, normalization: Normalization | None, recipe: dict[str, Any] | None = None
 ) -> Policy:
-    return Policy(genome, task.observation_space, task.action_space, normalization=normalization, task=recipe)
+    return Policy(genome, task.observation_space, task.action_space, normalization=normalization, recipe=recipe)
 
 
 def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:

@@ -64,7 +64,16 @@ def test_environment_arguments_are_remembered_for_evaluate(neatgpu):
 def test_a_task_in_the_current_folder(neatgpu):
     Path("my_task.py").write_text("import neatgpu as ng\nflat = ng.FitnessFunction(lambda p: 3, inputs=1, outputs=1)")
     assert neatgpu("evolve my_task:flat --generations 2 --out run")[0] == 0
-    assert neatgpu("evaluate run")[1] == "my_task:flat: score 3\n"
+    assert "pass --task 'my_task:flat'" in neatgpu("evaluate run")[2]
+    assert neatgpu("evaluate run --task my_task:flat")[1] == "my_task:flat: score 3\n"
+
+
+def test_the_tasks_module_can_register_the_champions_activation():
+    source = "import neatgpu as ng\nng.register_activation('own', lambda z: z)\n"
+    Path("act.py").write_text(source + "task = ng.FitnessFunction(lambda p: 3, inputs=1, outputs=1)")
+    ng.register_activation("own", lambda z: z)
+    ng.Genome(1, 1, [ng.Node(0, activation="own")]).save("own.json")
+    assert python("-m", "neatgpu", "evaluate", "own.json", "--task", "act:task").stdout == "act:task: score 3\n"
 
 
 def test_info(neatgpu):
@@ -81,6 +90,8 @@ def test_info(neatgpu):
         ("evolve xor --set population", "--set takes KEY=VALUE"),
         ("evolve xor --stop-at soon", "limits.stop_at must be"),
         ("evolve xor --population 1000000000000", "GiB of memory"),
+        ("evolve os:getcwd", "in module os, 'getcwd' is not a registered Gymnasium id"),
+        ("evolve FrozenLake-v1 --env-arg map_name=5x5", "cannot be made: KeyError: '5x5'"),
         ("evolve xor --preset best", "unknown preset 'best'"),
         ("evolve xor --config absent.toml", "cannot read absent.toml"),
         ("evolve xor --set genome.activation=tan", "the nearest is 'tanh'"),
@@ -96,7 +107,8 @@ def test_a_mistake_gives_status_2_and_one_line(line, message, neatgpu):
 
 
 def test_piped_output_is_plain_lines_that_say_when_it_compiles():
-    code = "import neatgpu as ng; ng.register_activation('new', lambda z: z * {}); ng.evolve('xor', config={})"
+    code = "import neatgpu as ng; ng.register_activation('new', lambda z: z * {});"
+    code += "ng.evolve('xor', config={}, device='cpu')"
     config = {"genome.output_activation": "new", "limits.generations": 2}
     messages = python("-c", code.format(1 / time.time_ns(), config)).stderr  # an activation that no cache holds
     assert "compiling for the" in messages

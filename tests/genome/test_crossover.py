@@ -80,7 +80,7 @@ def test_distance_worked_by_hand():
     coefficients = {"excess": 100, "disjoint": 10, "node": 1000, "weight": 0.5}
     config = ng.Config(speciation=coefficients)
     assert a.distance(b, config) == b.distance(a, config) == 2 * 100 + 3 * 10 + 2 * 1000 + 0.5 * (0.5 + 1.5) / 2
-    assert a.distance(b, config.updated({"speciation.normalize": True})) == pytest.approx(2230 / 6 + 0.5)
+    assert a.distance(b, config.updated({"speciation.by_size": True})) == pytest.approx(2230 / 6 + 0.5)
 
 
 @given(st.integers(0, 1000), st.integers(0, 1000))

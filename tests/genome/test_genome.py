@@ -45,6 +45,13 @@ def test_splitting_one_link_twice_uses_no_id_twice():
     assert tuple(map(len, marks(twice))) == (5, 6)
 
 
+def test_the_newest_node_comes_last():
+    genome = BASE
+    for _ in range(8):
+        earlier, genome = genome, genome.add_node(genome.connections[0])
+        assert genome.nodes[:-1] == earlier.nodes
+
+
 def test_edits_return_new_genomes():
     edited = BASE.add_node(BASE.connections[0], bias=0.25, activation="relu")
     hidden = edited.nodes[-1]

@@ -177,9 +177,10 @@ def compiled_depends_on(genes, length, place, ancestor):
 def test_the_compiled_cycle_test_agrees_with_networkx(seed):
     genome = grown(seed, 50, recurrent=True)
     genes, graph = genes_of(genome, "genome"), forward_graph(genome)
-    for place, node in enumerate(genome.nodes):
+    nodes = [*genome.nodes[:3], *sorted(genome.nodes[3:], key=lambda node: node.id)]  # as the columns hold them
+    for place, node in enumerate(nodes):
         ancestors = {
-            other.id for i, other in enumerate(genome.nodes) if compiled_depends_on(genes, walk_length(genes), place, i)
+            other.id for i, other in enumerate(nodes) if compiled_depends_on(genes, walk_length(genes), place, i)
         }
         assert ancestors == nx.ancestors(graph, node.id) | {node.id}
 

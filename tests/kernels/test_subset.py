@@ -2,6 +2,7 @@
 
 import builtins
 import dataclasses
+import enum
 import math
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.testing import assert_allclose
 import neatgpu as ng
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.cuda.vocabulary import FUNCTIONS
-from neatgpu.tasks.environment import physics_of
+from neatgpu.tasks.marshalling import physics_of
 from neatgpu.tasks.registry import own_task, registered_tasks
 
 from nvrtc import compile_for_hopper
@@ -68,7 +69,7 @@ def everything(state, out):
     out[15] = pair[1] - pair[0]
     double: float = 2 * x
     out[16] = float(double > 1 or math.isnan(x))
-    out[17] = min(math.inf, x)
+    out[17] = min(math.inf, x) + np.clip(y, -1, 0.5)
     out[18] = int(x) + math.ceil(x) + math.copysign(1.0, y)
     if x > 1:
         level = 1
@@ -207,6 +208,51 @@ def test_an_edited_table_is_compiled_again(device):
         table = np.array([value])
         environment = dataclasses.replace(SHOWCASE, step=(lambda t: lambda state, action: (t[0], True))(table))
         assert ng.evaluate(environment, ng.Genome(1, 2), device=device).fitness[0] == value
+
+
+class Move(enum.IntEnum):
+    GOAL = 0
+
+
+def paid_by_globals(state, action):
+    return SALARY + Move.GOAL.value, True
+
+
+SALARY = 1.0
+
+
+def test_a_changed_global_or_enum_is_compiled_again(device, monkeypatch):
+    def score():
+        environment = dataclasses.replace(SHOWCASE, step=paid_by_globals)
+        return ng.evaluate(environment, ng.Genome(1, 2), device=device).fitness[0]
+
+    assert score() == 1
+    monkeypatch.setitem(globals(), "SALARY", 2.0)
+    assert score() == 2
+    monkeypatch.setitem(globals(), "Move", enum.IntEnum("Move", {"GOAL": 5}))
+    assert score() == 7
+
+
+def walks_off_the_end(state, action):
+    state[0] += 1
+    state[1 + int(state[0] / 100)] = 0.0
+    return 0.0, False
+
+
+def test_an_index_that_leaves_its_array_late_is_an_error(device):
+    environment = dataclasses.replace(SHOWCASE, step=walks_off_the_end, max_steps=900, reset=lambda rng: [0, 1, 2])
+    with pytest.raises(ng.UsageError, match="index outside an array"):
+        ng.evaluate(environment, ng.Genome(1, 2), device=device)
+    safe = dataclasses.replace(environment, max_steps=150, behaviour=None, behaviour_size=0)
+    assert ng.evaluate(safe, ng.Genome(1, 2), device=device).steps == 1500
+
+
+@pytest.mark.parametrize(
+    ("function", "message"), [(slices, "line .*index an array"), (draws_noise, "np.random.normal")]
+)
+def test_a_run_on_the_cpu_names_the_line_too(function, message):
+    with pytest.raises(ng.UsageError, match=message):
+        ng.evaluate(dataclasses.replace(SHOWCASE, observe=function), ng.Genome(1, 2), device="cpu")
 
 
 COMPILED = [task for task in map(own_task, registered_tasks()) if isinstance(task, ng.CompiledEnvironment)]

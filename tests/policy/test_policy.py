@@ -16,6 +16,7 @@ SPACES = [
     spaces.Box(0, 255, (2,), np.uint8),
     spaces.Box(0.1, 0.7, ()),
     spaces.Discrete(3, start=-5),
+    spaces.Discrete(2, dtype=np.int32),
     spaces.MultiDiscrete([[2, 3], [1, 2]], start=[[1, -1], [7, 0]]),
     spaces.MultiBinary([2, 2]),
     spaces.MultiBinary(3),

@@ -114,12 +114,37 @@ def test_a_score_to_stop_at_replaces_the_tasks_own_test():
     assert (result.solved, result.stopped_by, 8 <= result.test_score < 9.5) == (True, "target", True)
 
 
+def test_an_injected_genome_joins_although_the_gpu_let_the_host_breed_ahead(device):
+    guest, seen = ng.Genome(4, 2, [ng.Node(77)]), []
+
+    def watch(generation):
+        seen.append(guest in generation.population and generation.population[-1].parents == ())
+        if generation.generation == 2:
+            generation.inject(guest)
+
+    quietly("CartPole-v1", ENDLESS | {"limits.generations": 4}, callbacks=[watch], device=device)
+    assert seen == [False, False, True, False]
+
+
+def test_a_warm_start_keeps_the_normalization():
+    first = quietly("MountainCar-v0")
+    start = {"genomes": [first.champion.genome], "normalization": first.champion.normalization}
+    assert quietly("MountainCar-v0", {"limits.generations": 1}, **start).test_score > -115
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_threshold_does_not_hold_for_shorter_episodes(compiled):
+    config = {"population": 5, "limits.generations": 1, "evaluation": {"max_steps": 5, "compiled": compiled}}
+    result = quietly("Acrobot-v1", config, workers=0)
+    assert (result.test_score, result.solved) == (-5, False)
+
+
 def test_callbacks_see_each_generation_and_can_inject_and_stop():
     guest, seen = ng.Genome(2, 1, [ng.Node(77)]), []
 
     def watch(generation):
         seen.append((generation.generation, guest in generation.population, generation.population.fitness.max()))
-        generation.evolution.inject(guest)
+        generation.inject(guest)
 
     result = quietly("xor", ENDLESS, callbacks=[lambda generation: generation.generation == 3, watch])
     assert result.stopped_by == "callback"
@@ -165,6 +190,12 @@ def test_a_success_test_must_be_passed_too():
     result = quietly(dataclasses.replace(cartpole, success=has_a_hidden_node))
     assert (result.solved, len(result.champion.genome.nodes) > 6, len(asked) > 1) == (True, True, True)
     assert not quietly(dataclasses.replace(cartpole, success=lambda policy: False), {"limits.generations": 15}).solved
+
+
+def test_a_success_test_also_holds_uncompiled():
+    never = dataclasses.replace(cartpole, threshold=1, success=lambda policy: False)
+    config = {"population": 5, "limits.generations": 1, "evaluation.compiled": False}
+    assert not quietly(never, config, workers=0).solved
 
 
 def test_a_config_is_complete_while_a_mapping_changes_the_preset():

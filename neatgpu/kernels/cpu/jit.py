@@ -69,10 +69,10 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS))
 
 
-def helper(function: F) -> F:
+def helper(function: F, boundscheck: bool = False) -> F:
     """Compile a function that only kernels call, into each of its callers."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(function, forceinline=True, **wrappers, **OPTIONS))
+    return cast(F, numba.njit(function, forceinline=True, boundscheck=boundscheck, **wrappers, **OPTIONS))
 
 
 def allocator(function: F) -> F:

@@ -13,6 +13,7 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.plugins import COUNT, FLOAT32S, compile_plugin
+from neatgpu.kernels.cuda.subset import lowered_activation, naming_the_line
 from neatgpu.kernels.layout import (
     CONNECTIONS,
     MAX,
@@ -46,12 +47,16 @@ class Network(NamedTuple):
 
 def _activate_lanes(row: Any, lanes: int) -> None:
     for lane in range(lanes):
-        row[lane] = activation(row[lane])
+        try:
+            row[lane] = activation(row[lane])
+        except Exception:  # an index outside a table
+            row[lane] = np.nan
 
 
 @functools.lru_cache(maxsize=256)
 def activation_address(function: Activation) -> int:
-    return compile_plugin(_activate_lanes, (FLOAT32S, COUNT), {"activation": function})
+    with naming_the_line(lambda: lowered_activation(function)):
+        return compile_plugin(_activate_lanes, (FLOAT32S, COUNT), {"activation": function})
 
 
 def activation_addresses(functions: Mapping[int, Activation]) -> Array:

@@ -1,4 +1,7 @@
-"""A compiled environment's functions as plug-ins that serve many lanes per call. They run in float64."""
+"""A compiled environment's functions as plug-ins that serve many lanes per call. They run in float64.
+
+A plug-in cannot raise, so it sets `fault[0]` when an index lies outside its array.
+"""
 
 import functools
 from typing import Any, NamedTuple
@@ -6,15 +9,16 @@ from typing import Any, NamedTuple
 from numba import carray
 
 from neatgpu.kernels.cpu.plugins import COUNT, FLOAT64S, compile_plugin
+from neatgpu.kernels.cuda.subset import lowered_physics, naming_the_line
 from neatgpu.kernels.episodes import Physics
 
-# Bound by compile_plugin, under the names of the fields of Physics.
+# Bound by compile_plugin.
 observe: Any = None
 step: Any = None
+chosen: Any = None
 score: Any = None
 behaviour: Any = None
 state_size = observation_size = action_size = noise_size = behaviour_size = 0
-discrete = False
 
 
 class PhysicsAddresses(NamedTuple):
@@ -27,15 +31,24 @@ class PhysicsAddresses(NamedTuple):
 def physics_addresses(physics: Physics) -> PhysicsAddresses:
     bindings = physics._asdict() | {
         "step": physics.step if physics.noise_size else _ignoring_noise(physics.step),
+        "chosen": _whole_action if physics.discrete else _vector_action,
         "score": physics.score or _total_reward,
         "behaviour": physics.behaviour or _no_behaviour,
     }
-    step_lanes = _step_discrete_lanes if physics.discrete else _step_lanes
-    return PhysicsAddresses(
-        compile_plugin(_observe_lanes, (FLOAT64S, FLOAT64S, COUNT), bindings),
-        compile_plugin(step_lanes, (FLOAT64S, FLOAT64S, FLOAT64S, FLOAT64S, COUNT), bindings),
-        compile_plugin(_finish_lane, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
-    )
+    with naming_the_line(lambda: lowered_physics(physics)):
+        return PhysicsAddresses(
+            compile_plugin(_observe_lanes, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
+            compile_plugin(_step_lanes, (FLOAT64S, FLOAT64S, FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
+            compile_plugin(_finish_lane, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S, FLOAT64S), bindings),
+        )
+
+
+def _whole_action(action: Any) -> int:
+    return int(action[0])
+
+
+def _vector_action(action: Any) -> Any:
+    return action
 
 
 def _ignoring_noise(plain_step: Any) -> Any:
@@ -53,27 +66,29 @@ def _no_behaviour(state: Any, out: Any) -> None:
     pass
 
 
-def _observe_lanes(states: Any, observations: Any, lanes: int) -> None:
-    for lane in range(lanes):
-        observe(carray(states, (lanes, state_size))[lane], carray(observations, (lanes, observation_size))[lane])
+def _observe_lanes(states: Any, observations: Any, lanes: int, fault: Any) -> None:
+    try:
+        for lane in range(lanes):
+            observe(carray(states, (lanes, state_size))[lane], carray(observations, (lanes, observation_size))[lane])
+    except Exception:
+        fault[0] = 1.0
 
 
-def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int) -> None:
-    for lane in range(lanes):
-        results[2 * lane], results[2 * lane + 1] = step(
-            carray(states, (lanes, state_size))[lane],
-            carray(actions, (lanes, action_size))[lane],
-            carray(noise, (lanes, noise_size))[lane],
-        )
+def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int, fault: Any) -> None:
+    try:
+        for lane in range(lanes):
+            results[2 * lane], results[2 * lane + 1] = step(
+                carray(states, (lanes, state_size))[lane],
+                chosen(carray(actions, (lanes, action_size))[lane]),
+                carray(noise, (lanes, noise_size))[lane],
+            )
+    except Exception:
+        fault[0] = 1.0
 
 
-def _step_discrete_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int) -> None:
-    for lane in range(lanes):
-        results[2 * lane], results[2 * lane + 1] = step(
-            carray(states, (lanes, state_size))[lane], int(actions[lane]), carray(noise, (lanes, noise_size))[lane]
-        )
-
-
-def _finish_lane(state: Any, total: Any, steps: int, out: Any) -> None:
-    total[0] = score(carray(state, (state_size,)), total[0], steps)
-    behaviour(carray(state, (state_size,)), carray(out, (behaviour_size,)))
+def _finish_lane(state: Any, total: Any, steps: int, out: Any, fault: Any) -> None:
+    try:
+        total[0] = score(carray(state, (state_size,)), total[0], steps)
+        behaviour(carray(state, (state_size,)), carray(out, (behaviour_size,)))
+    except Exception:
+        fault[0] = 1.0

@@ -13,7 +13,7 @@ from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.physics import PhysicsAddresses, physics_addresses
 from neatgpu.kernels.cpu.threads import ParallelKernel
-from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.layout import Array, Layout, value_counts
 
 _GROUP = 32
@@ -35,6 +35,7 @@ class _Job(NamedTuple):
     codec: Codec
     episodes: Episodes
     outcomes: Outcomes
+    fault: Array
 
 
 class _Lanes(NamedTuple):
@@ -57,9 +58,11 @@ def rollout(
     outcomes = empty_outcomes(genomes, physics, episodes)
     sizes = _Sizes(physics.state_size, physics.action_size, physics.noise_size)
     addresses = activation_addresses(activations), physics_addresses(physics)
-    job = _Job(layout, int(value_counts(layout).max()), sizes, *addresses, codec, episodes, outcomes)
+    job = _Job(layout, int(value_counts(layout).max()), sizes, *addresses, codec, episodes, outcomes, np.zeros(1))
     step_cost = 50 * genomes + len(layout.connection_points) + 15 * len(layout.neurons)
     _play_groups(job, genomes * -(-count // _GROUP), count * episodes.max_steps * step_cost)
+    if job.fault[0]:
+        raise index_fault()
     return outcomes
 
 
@@ -107,7 +110,7 @@ def _begin(network: Network, job: _Job, lanes: _Lanes, genome: int, lane: int, e
 
 @helper
 def _advance(network: Network, job: _Job, lanes: _Lanes, genome: int, running: int, step: int) -> None:
-    call_address(job.physics.observe, (lanes.states, lanes.observations, running))
+    call_address(job.physics.observe, (lanes.states, lanes.observations, running, job.fault))
     for lane in range(running):
         moments = job.outcomes.moments[genome, lanes.episode[lane]]
         encode(job.codec, lanes.observations[lane], lanes.values, lane, moments)
@@ -116,7 +119,7 @@ def _advance(network: Network, job: _Job, lanes: _Lanes, genome: int, running: i
         lanes.healthy[lane] = decode(job.codec, network, lanes.values, lane, lanes.actions[lane])
         for i in range(lanes.noise.shape[1]):
             lanes.noise[lane, i] = job.episodes.noise[lanes.episode[lane], step, i]
-    call_address(job.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running))
+    call_address(job.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running, job.fault))
 
 
 @helper
@@ -129,7 +132,8 @@ def _settle(network: Network, job: _Job, lanes: _Lanes, genome: int, running: in
         if lanes.healthy[lane] and not lanes.results[lane, _TERMINATED] and steps < job.episodes.max_steps:
             continue
         score = outcomes.scores[genome][episode:]
-        call_address(job.physics.finish, (lanes.states[lane], score, steps, outcomes.behaviours[genome, episode]))
+        behaviour = outcomes.behaviours[genome, episode]
+        call_address(job.physics.finish, (lanes.states[lane], score, steps, behaviour, job.fault))
         if not lanes.healthy[lane]:
             score[0] = math.nan
         outcomes.steps[genome, episode] = steps

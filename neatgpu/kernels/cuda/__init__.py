@@ -1,1 +1,1 @@
-"""The CUDA back end. Only `subset` and `lowering` can be imported without CuPy."""
+"""The CUDA back end. `subset`, and the modules that it imports, work without CuPy."""

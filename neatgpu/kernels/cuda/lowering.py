@@ -15,7 +15,7 @@ import numpy as np
 from neatgpu.kernels.cuda.source import Source
 from neatgpu.kernels.cuda.vocabulary import ARITHMETIC, CASTS, COMPARISONS, FUNCTIONS
 from neatgpu.kernels.layout import Array
-from neatgpu.kernels.plain import Function, as_table, outer_values
+from neatgpu.kernels.plain import Function, as_table, outer_values, substituted
 
 Shape = tuple[int, ...]  # () for a number
 _UNKNOWN = object()
@@ -203,7 +203,7 @@ class _Lowering:
             case ast.Name(id=name) if name not in self._locals:
                 return self._outer.get(name, _UNKNOWN)
             case ast.Attribute(value=owner, attr=name) if (known := self._constant(owner)) is not _UNKNOWN:
-                return getattr(known, name, _UNKNOWN)
+                return substituted(getattr(known, name, _UNKNOWN))
             case ast.UnaryOp(op=ast.USub(), operand=operand) if isinstance(known := self._constant(operand), int):
                 return -known
         return _UNKNOWN

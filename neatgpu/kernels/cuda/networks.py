@@ -9,7 +9,7 @@ import numpy as np
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda.program import activations_to_compile, compiled
 from neatgpu.kernels.cuda.transfer import Upload, record
-from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.layout import CONNECTIONS, Array, Layout, value_counts
 from neatgpu.kernels.overlap import do_offered_work
 
@@ -72,8 +72,13 @@ class DeviceNetworks:
         outcomes = empty_outcomes(self._count, physics, episodes, cupy)
         limits = (episodes.max_steps, episodes.track_observations)
         job = record(mean, scale, codec.limit, heads, starts, noise, *limits, *outcomes)
-        self._launch(compiled(self._activations, physics), len(episodes.starts), job)
+        module = compiled(self._activations, physics)
+        fault = cupy.ndarray(1, np.float32, module.get_global("index_fault"))
+        fault.fill(0)
+        self._launch(module, len(episodes.starts), job)
         do_offered_work()
+        if fault.item():
+            raise index_fault()
         return Outcomes._make(map(cupy.asnumpy, outcomes))
 
     def _launch(self, module: Any, repeats: int, job: Any) -> None:

@@ -8,3 +8,6 @@
 #ifndef NAN
 #define NAN __int_as_float(0x7fffffff)
 #endif
+
+// Set when an index lies outside its array. Element 0 is used instead, so that no other memory is touched.
+__device__ float index_fault[1];

@@ -1,4 +1,4 @@
-"""Finding the syntax tree of a user's function, and the values that it reads from outside."""
+"""Finding the syntax tree of a user's function."""
 
 import ast
 import inspect
@@ -6,6 +6,10 @@ from types import CodeType
 
 from neatgpu.errors import UsageError
 from neatgpu.kernels.plain import Function
+
+
+class MissingSourceError(UsageError):
+    """Only the GPU needs the text of a function."""
 
 
 class Source:
@@ -20,7 +24,9 @@ class Source:
             nodes = []
         found = [node for node in nodes if isinstance(node, ast.FunctionDef | ast.Lambda) and _defines(node, code)]
         if not found:
-            raise UsageError(f"the GPU needs the source of {code.co_name}: define it in a file or a notebook cell")
+            raise MissingSourceError(
+                f"the GPU needs the source of {code.co_name}: define it in a file or a notebook cell"
+            )
         self.node = found[-1]
         self.body = self.node.body if isinstance(self.node, ast.FunctionDef) else [_returned(self.node.body)]
         self._file = code.co_filename
@@ -30,7 +36,7 @@ class Source:
         return f"{self._file}, line {line}: `{self._lines[line - 1].strip()}`"
 
     def refusal(self, node: ast.AST, reason: str) -> UsageError:
-        return UsageError(f"{self.place(node)} cannot be compiled for the GPU: {reason}")
+        return UsageError(f"{self.place(node)} cannot be compiled: {reason}")
 
 
 def _returned(value: ast.expr) -> ast.stmt:

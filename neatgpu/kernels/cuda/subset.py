@@ -1,9 +1,12 @@
 """A user's functions as the kernels call them, lowered for the transpiler. A refusal names the line."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from neatgpu.errors import UsageError
 from neatgpu.kernels.cuda.lowering import Program, Shape
-from neatgpu.kernels.cuda.source import Source
+from neatgpu.kernels.cuda.source import MissingSourceError, Source
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.plain import Function
 
@@ -42,3 +45,14 @@ def lowered_physics(physics: Physics) -> dict[str, Lowered]:
     if physics.behaviour is not None:
         functions["behaviour"] = _lowered(physics.behaviour, (state, (physics.behaviour_size,)), 0, "nothing")
     return functions
+
+
+@contextlib.contextmanager
+def naming_the_line(lower: Callable[[], object]) -> Iterator[None]:
+    """If Numba refuses a function inside the block, prefer the lowering's refusal, which points at the user's line."""
+    try:
+        yield
+    except UsageError:
+        with contextlib.suppress(MissingSourceError):
+            lower()
+        raise

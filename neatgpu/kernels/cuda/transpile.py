@@ -21,7 +21,11 @@ _FILE = "<neatgpu lowered>"
 _PRELUDE = """
 @rawkernel
 def wrap(index, size):
-    return i32(index) + size if index < 0.0 else i32(index)
+    whole = i32(index) + size if index < 0.0 else i32(index)
+    if whole < 0 or whole >= size:
+        fault[0] = 1.0
+        return 0
+    return whole
 @rawkernel
 def sign(x):
     return f32(1.0) if x > 0.0 else f32(-1.0) if x < 0.0 else x
@@ -34,6 +38,7 @@ def device_function(name: str, lowered: Lowered) -> str:
     scope: dict[str, Any] = {"cupy": cupy, "f32": np.float32, "i32": np.int32, "inf": math.inf, "nan": math.nan}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # that the transpiler is experimental
         scope["rawkernel"] = jit.rawkernel(device=True)
+    scope["fault"] = _internal_types.Data("index_fault", _ARRAY)
     scope |= {f"t{i}": _internal_types.Data(f"const_cast<float*>(t{i})", _ARRAY) for i in range(len(tables))}
     text = _PRELUDE + "".join(f"{line.text}  # {i}\n" for i, line in enumerate(lowered.program.lines))
     linecache.cache[_FILE] = (len(text), None, text.splitlines(keepends=True), _FILE)  # CuPy reads the source back

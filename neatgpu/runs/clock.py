@@ -1,0 +1,36 @@
+"""Seconds per phase of a generation."""
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterator
+
+PHASES = ("reproduce", "flatten", "evaluate", "speciate", "validate")
+
+
+class Clock:
+    """Phases may nest, as when the host works during a GPU launch. The time goes to the innermost."""
+
+    def __init__(self) -> None:
+        self._seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
+        self._open: list[str] = []
+        self._last = 0.0
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        self._charge()
+        self._open.append(name)
+        try:
+            yield
+        finally:
+            self._charge()
+            self._open.pop()
+
+    def collect(self) -> dict[str, float]:
+        """The seconds since the last call, by their names in `Metrics`."""
+        return {f"{name}_seconds": self._seconds.pop(name, 0.0) for name in PHASES}
+
+    def _charge(self) -> None:
+        previous, self._last = self._last, time.perf_counter()
+        if self._open:
+            self._seconds[self._open[-1]] += self._last - previous

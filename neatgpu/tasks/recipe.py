@@ -1,0 +1,56 @@
+"""What a champion stores so that its task can be made again."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from neatgpu.config.files import StrPath
+from neatgpu.config.settings import EvaluationSettings
+from neatgpu.errors import UsageError
+from neatgpu.genome.document import opened_document
+from neatgpu.policy.policy import Policy, load
+from neatgpu.tasks.registry import own_task
+
+
+class Recipe(NamedTuple):
+    name: str
+    env_args: dict[str, Any]
+    max_steps: int | None
+
+
+def recipe_of(task: object, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
+    """None if text cannot hold it."""
+    recipe = {"name": task, "env_args": dict(env_args), "max_steps": settings.max_steps}
+    try:
+        stored: dict[str, Any] = json.loads(json.dumps(recipe, allow_nan=False))
+    except (TypeError, ValueError):
+        return None
+    return stored
+
+
+def parsed_recipe(stored: object) -> Recipe | None:
+    match stored:
+        case {"name": str(name), "env_args": dict(env_args), "max_steps": int() | None as max_steps}:
+            return Recipe(name, env_args, max_steps)
+    return None
+
+
+def imported(recipe: Recipe | None, instead: str | None) -> Recipe:
+    """The task to use, with its module imported, since that may register the genome's activations.
+
+    A file alone never makes us import a module, which would run code: the user has to name it.
+    """
+    if instead is None and recipe is None:
+        raise UsageError("the file does not say which task it evolved on; name one with --task")
+    if instead is None and recipe is not None and ":" in recipe.name:
+        raise UsageError(f"the file's task is in a module; to import that, pass --task {recipe.name!r}")
+    chosen = recipe if recipe is not None and instead in (None, recipe.name) else Recipe(str(instead), {}, None)
+    own_task(chosen.name)
+    return chosen
+
+
+def policy_and_task(path: StrPath, instead: str | None) -> tuple[Policy, Recipe]:
+    with opened_document(path) as document:
+        stored = parsed_recipe(document.get("recipe"))
+    recipe = imported(stored, instead)
+    return load(path), recipe

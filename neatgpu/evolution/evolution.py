@@ -213,9 +213,9 @@ class Evolution:
         return self._breed(joined(self._founders), Matings(turn % founders, np.full(count, NO_MATE), turn >= founders))
 
     def _select(self, parents: Population, ranking: Ranking, count: int) -> Matings:
-        rng = generator(self._seed, Purpose.SELECT, self._generation)
         if self._selection is None:
-            return select(ranking, count, self._config, rng)
+            return select(ranking, count, self._config, derive_key(self._seed, Purpose.SELECT, self._generation))
+        rng = generator(self._seed, Purpose.SELECT, self._generation)
         return select_by_hook(self._selection, ranking, parents.species, count, self._config, rng)
 
     def _breed(self, parents: Genes, matings: Matings) -> Genes:

@@ -1,14 +1,17 @@
 """Who survives and who mates: fitness sharing, stagnation, elitism and truncation within species."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.settings import Config, SelectionSettings
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
+from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
 
 SelectionHook = Callable[[Array, Array, np.random.Generator], ArrayLike]
@@ -23,35 +26,95 @@ class Ranking(NamedTuple):
     idle: Array  # for each species, the generations since it last improved
 
 
-def select(ranking: Ranking, count: int, config: Config, rng: np.random.Generator) -> Matings:
+class _Census(NamedTuple):
+    """The genomes with finite fitness, by species. The last three have an entry for each species."""
+
+    members: Array  # species by species, each best first
+    starts: Array
+    sizes: Array
+    shares: Array  # mean fitness, on a scale from the generation's worst to its best
+
+
+class _Plan(NamedTuple):
+    """What each species contributes."""
+
+    homes: Array  # the species that have a place, the best first
+    elites: Array
+    children: Array
+    pools: Array  # how many of its best may be parents
+    crossover: float
+    interspecies: float
+
+
+def select(ranking: Ranking, count: int, config: Config, key: int) -> Matings:
     """`count` children: the elites, the best of all first, and then the offspring of each species."""
-    settings = config.selection
+    settings, species = config.selection, len(ranking.idle)
     scored = ranking.order[: np.isfinite(ranking.fitness).sum()]
-    narrow_rows = ranking.rows[scored].astype(np.min_scalar_type(len(ranking.idle)))  # NumPy sorts these by radix
-    members = scored[np.argsort(narrow_rows, kind="stable")]  # species by species, each best first
-    sizes = np.bincount(ranking.rows[scored], minlength=len(ranking.idle))
-    starts = np.cumsum(sizes) - sizes
-    leader = ranking.rows[scored[0]]
+    starts, sizes, by_rank = np.zeros((3, species), np.int64)
+    census = _Census(np.empty(len(scored), np.int64), starts, sizes, np.zeros(species))
+    by_rank = by_rank[: _take_census(ranking, scored, census, by_rank)]
+    leader = by_rank[0]
 
-    thriving = _thriving(ranking, scored, sizes, settings)
-    quotas = _quotas(_shares(ranking, scored, sizes) * thriving, leader, count)
-    kept = np.where(sizes >= settings.elite_species_size, np.minimum(sizes, settings.elitism), 0)
-    kept[leader] = min(sizes[leader], settings.elitism)
+    thriving = ranking.idle < (settings.stagnation or math.inf)
+    thriving[by_rank[: settings.protected_species]] = True
+    quotas = _quotas(census.shares * thriving, leader, count)
+    elites = np.where(sizes >= settings.elite_species_size, np.minimum(sizes, settings.elitism), 0)
+    elites[leader] = min(sizes[leader], settings.elitism)
     # Each species keeps a place for a child, or a population of tiny species would stand still.
-    kept = np.minimum(kept, np.maximum(quotas - 1, np.arange(len(sizes)) == leader))
-    is_elite = np.zeros(len(ranking.rows), np.bool_)
-    is_elite[members] = np.arange(len(members)) - np.repeat(starts, sizes) < np.repeat(kept, sizes)
+    elites = np.minimum(elites, np.maximum(quotas - 1, np.arange(species) == leader))
 
-    pools = np.clip(np.ceil(settings.survival * sizes).astype(np.int64), 1, None)
-    homes = np.repeat(np.arange(len(sizes)), quotas - kept)
-    travels = rng.random(len(homes)) < config.crossover.interspecies
-    mate_homes = homes.copy()
-    mate_homes[travels] = rng.choice(np.flatnonzero(thriving), travels.sum())
-    first, second = (
-        members[starts[rows] + (rng.random(len(rows)) * pools[rows]).astype(np.int64)] for rows in (homes, mate_homes)
-    )
-    second = np.where(rng.random(len(homes)) < config.crossover.rate, second, first)
-    return _matings(ranking, scored[is_elite[scored]], first, second)
+    pools = np.maximum(np.ceil(settings.survival * sizes).astype(np.int64), 1)
+    odds = config.crossover.rate, config.crossover.interspecies
+    plan = _Plan(by_rank[thriving[by_rank]], elites, quotas - elites, pools, *odds)
+    matings = Matings(np.empty(count, np.int64), np.full(count, NO_MATE), np.arange(count) >= elites.sum())
+    _pair_up(ranking.fitness, census, plan, matings, np.array([key], np.uint64))
+    return matings
+
+
+@kernel
+def _take_census(ranking: Ranking, scored: Array, census: _Census, by_rank: Array) -> int:
+    """Also lists the species in the order of their best genomes, and returns how many there are."""
+    worst = ranking.fitness[scored[-1]] / 2  # halves, so that the spread cannot overflow
+    spread, found = ranking.fitness[scored[0]] / 2 - worst, 0
+    for genome in scored:
+        row = ranking.rows[genome]
+        if not census.sizes[row]:
+            by_rank[found] = row
+            found += 1
+        census.sizes[row] += 1
+        census.shares[row] += (ranking.fitness[genome] / 2 - worst) / spread if spread else 1.0
+    end = 0
+    for row in range(len(census.sizes)):
+        end += census.sizes[row]
+        census.starts[row] = end
+        census.shares[row] /= max(census.sizes[row], 1)
+    for genome in scored[::-1]:
+        census.starts[ranking.rows[genome]] -= 1
+        census.members[census.starts[ranking.rows[genome]]] = genome
+    return found
+
+
+@kernel
+def _pair_up(fitness: Array, census: _Census, plan: _Plan, matings: Matings, stream: Array) -> None:
+    child = 0
+    for home in plan.homes:
+        for rank in range(plan.elites[home]):
+            matings.fitter[child] = census.members[census.starts[home] + rank]
+            child += 1
+    for home in plan.homes:
+        for _ in range(plan.children[home]):
+            first = second = census.members[census.starts[home] + below(stream, plan.pools[home])]
+            if chance(stream, plan.crossover):
+                other = plan.homes[below(stream, len(plan.homes))] if chance(stream, plan.interspecies) else home
+                second = census.members[census.starts[other] + below(stream, plan.pools[other])]
+            _marry(matings, child, first, second, fitness)
+            child += 1
+
+
+@helper
+def _marry(matings: Matings, child: int, first: int, second: int, fitness: Array) -> None:
+    fitter, other = (second, first) if fitness[second] > fitness[first] else (first, second)
+    matings.fitter[child], matings.mate[child] = fitter, NO_MATE if other == fitter else other
 
 
 def select_by_hook(
@@ -69,37 +132,18 @@ def select_by_hook(
         raise UsageError(f"the selection function must return {expected}, got {describe(returned)}")
     elites = ranking.order[: min(config.selection.elitism, count - 1, np.isfinite(ranking.fitness).sum())]
     chosen = parents.astype(np.int64)[np.arange(count - len(elites)) % len(parents)]
-    if chosen.ndim == 2:
-        return _matings(ranking, elites, chosen[:, 0], chosen[:, 1])
-    mates = np.where(rng.random(len(chosen)) < config.crossover.rate, rng.permutation(chosen), chosen)
-    return _matings(ranking, elites, chosen, mates)
+    if chosen.ndim == 1:
+        crossed = rng.random(len(chosen)) < config.crossover.rate
+        chosen = np.c_[chosen, np.where(crossed, rng.permutation(chosen), chosen)]
+    matings = Matings(np.empty(count, np.int64), np.empty(count, np.int64), np.arange(count) >= len(elites))
+    _marry_all(matings, np.concatenate([np.c_[elites, elites], chosen]), ranking.fitness)
+    return matings
 
 
-def _matings(ranking: Ranking, elites: Array, first: Array, second: Array) -> Matings:
-    swapped = ranking.fitness[second] > ranking.fitness[first]
-    fitter, other = np.where(swapped, second, first), np.where(swapped, first, second)
-    mates = np.append(np.full(len(elites), NO_MATE), np.where(fitter == other, NO_MATE, other))
-    return Matings(np.append(elites, fitter), mates, np.arange(len(mates)) >= len(elites))
-
-
-def _thriving(ranking: Ranking, scored: Array, sizes: Array, settings: SelectionSettings) -> Array:
-    """The species that may have children: those that still improve, and the best few in any case."""
-    thriving: Array = sizes > 0
-    if settings.stagnation is not None:
-        best_ranks = np.full(len(sizes), len(scored))
-        np.minimum.at(best_ranks, ranking.rows[scored], np.arange(len(scored)))
-        protected = np.argsort(np.argsort(best_ranks)) < settings.protected_species
-        thriving &= (ranking.idle < settings.stagnation) | protected
-    return thriving
-
-
-def _shares(ranking: Ranking, scored: Array, sizes: Array) -> Array:
-    """Each species' mean fitness, on a scale from the generation's worst to its best."""
-    halves = ranking.fitness[scored] / 2  # so that the spread cannot overflow
-    spread = halves[0] - halves[-1]
-    scaled = (halves - halves[-1]) / spread if spread else np.ones(len(scored))
-    shares: Array = np.bincount(ranking.rows[scored], scaled, len(sizes)) / np.maximum(sizes, 1)
-    return shares
+@kernel
+def _marry_all(matings: Matings, couples: Array, fitness: Array) -> None:
+    for child in range(len(couples)):
+        _marry(matings, child, couples[child, 0], couples[child, 1], fitness)
 
 
 def _quotas(shares: Array, leader: int, count: int) -> Array:

@@ -16,10 +16,8 @@ def cross_links(child: Array, mate: Array, rules: Rules, averaging: bool, stream
             j += 1
         if j == len(mate) or mate[j].innovation != link.innovation:
             continue
-        if averaging:
-            link.weight = 0.5 * (link.weight + mate[j].weight)
-        elif chance(stream, 0.5):
-            link.weight = mate[j].weight
+        share = 0.5 if averaging else 1.0 * chance(stream, 0.5)  # as arithmetic, since a coin defeats prediction
+        link.weight = (1.0 - share) * link.weight + share * mate[j].weight
         if link.enabled != mate[j].enabled:
             link.enabled = not chance(stream, rules.keep_disabled)
 

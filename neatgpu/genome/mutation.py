@@ -57,12 +57,13 @@ def _fresh(rule: ValueRule, stream: Array) -> float:
 
 @helper
 def _mutated(value: float, rule: ValueRule, stream: Array) -> float:
-    draw = uniform(stream)
-    if draw >= rule.rate:
+    """Draws the step even where it is not taken, which is faster than a branch that cannot be predicted."""
+    if not rule.rate:
         return value
-    if draw < rule.rate * rule.replace:
-        return _fresh(rule, stream)
-    return _bounded(value + rule.power * normal(stream), rule)
+    draw, step = uniform(stream), normal(stream)
+    fresh = draw < rule.rate * rule.replace
+    moved = _bounded((rule.mean if fresh else value) + (rule.std if fresh else rule.power) * step, rule)
+    return moved if draw < rule.rate else value
 
 
 @helper

@@ -33,7 +33,7 @@ class Judge:
         self._test_seeds = episode_seeds(config.seed, Purpose.TEST, self._settings.test_episodes)
         self._own_target = isinstance(config.limits.stop_at, float)
         self._target = target_of(task, config)
-        self._screened: Array = np.zeros(0, np.int64)
+        self._screened: set[int] = set()
         self.champion: Champion | None = None
         self.steps = 0
 
@@ -72,12 +72,13 @@ class Judge:
 
     def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
         """Elites come back every generation, and would only repeat their scores."""
-        seen = np.isin(population.ids, self._screened)
-        contenders, count = np.where(seen & ~seen.all(), -math.inf, fitness), self._settings.candidates
-        front = np.flatnonzero(contenders >= np.sort(contenders)[-count:][0])
-        candidates = population[front[np.argsort(-contenders[front], kind="stable")[:count]]]
-        self._screened = np.append(population.ids[seen], candidates.ids)
-        return candidates
+        count = min(self._settings.candidates + len(self._screened), len(fitness))
+        front = np.argpartition(-fitness, count - 1)[:count]
+        leaders = dict(zip(population.ids[front].tolist(), front.tolist(), strict=True))
+        ranked = sorted(leaders, key=lambda leader: (leader in self._screened, -fitness[leaders[leader]], leader))
+        chosen = ranked[: self._settings.candidates]
+        self._screened = (self._screened & leaders.keys()) | set(chosen)
+        return population[[leaders[leader] for leader in chosen]]
 
     def _validate(self, candidates: Population, normalization: Normalization | None) -> None:
         cut = self._settings.screening_episodes

@@ -26,6 +26,7 @@ class CompiledTask(Task):
         self.inputs = flat_size(self.observation_space, "observation")
         self.outputs = flat_size(self.action_space, "action")
         self._environment, self._real, self._physics = environment, real, physics_of(environment)
+        self._codec = functools.lru_cache(1)(functools.partial(codec_of, self.inputs, self.action_space))
         # Validation asks for the same episodes in every generation.
         self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, self._physics.state_size))
 
@@ -33,7 +34,7 @@ class CompiledTask(Task):
         count = len(population) * len(trial.seeds)
         numbers = 2 + self._environment.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
-        codec = codec_of(self.inputs, self.action_space, trial.normalization)
+        codec = self._codec(trial.normalization)
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
         networks = population.flatten().to(trial.device)
         return evaluation_of(rollout(networks, self._physics, codec, episodes), trial)

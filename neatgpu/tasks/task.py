@@ -100,7 +100,7 @@ def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:
     tracked = trial.normalization if trial.track_observations else None
     with np.errstate(invalid="ignore", over="ignore"):
         return Evaluation(
-            fitness=outcomes.scores.mean(axis=1),
+            fitness=np.einsum("ij->i", outcomes.scores) / outcomes.scores.shape[1],  # mean is slow on short rows
             steps=int(outcomes.steps.sum(dtype=np.int64)),
             scores=outcomes.scores,
             behaviours=outcomes.behaviours.mean(axis=1) if outcomes.behaviours.size else None,

@@ -1,3 +1,5 @@
+import statistics
+
 import networkx as nx
 import numba
 import numpy as np
@@ -189,3 +191,12 @@ def test_a_seed_fixes_the_child_and_the_parent_is_untouched():
     parent, config = grown(), restless()
     assert parent.mutate(config, seed=1) == parent.mutate(config, seed=1) != parent.mutate(config, seed=2)
     assert ng.Population([parent])[0] == grown()
+
+
+def test_mutation_steps_are_normally_distributed():
+    config = only({"population": 2000, "weight": {"rate": 1, "power": 1, "replace": 0}})
+    zeros = ng.Genome(100, 1, connections=[ng.Connection(-1 - i, 0, 0.0) for i in range(100)])
+    steps = ng.Evolution(config, inputs=100, outputs=1, seed=0, genomes=[zeros]).ask()[1:].flatten().weights
+    for z in (-3.5, -2.5, -2, -1, 0, 0.3, 2.3, 3):
+        share = statistics.NormalDist().cdf(z)
+        assert (steps < z).mean() == pytest.approx(share, abs=4 * (share * (1 - share) / len(steps)) ** 0.5)

@@ -33,7 +33,7 @@ def _fitting(size: int) -> Array:
             buffer = _idle.popleft()
         except IndexError:  # another thread was faster
             break
-        if size <= len(buffer) <= 2 * size:
+        if size <= buffer.size <= 2 * size:
             return buffer
         _idle.append(buffer)
     return np.empty(size + size // 4, np.uint8)  # genomes grow

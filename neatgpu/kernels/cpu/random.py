@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import math
+import statistics
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.layout import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_INTERVALS, _TAIL = 1024, 8
+_QUANTILES = np.array([statistics.NormalDist().inv_cdf(i / _INTERVALS) for i in range(_TAIL, _INTERVALS - _TAIL + 1)])
 
 
 class Purpose(enum.IntEnum):
@@ -74,9 +77,19 @@ def below(stream: Array, count: int) -> int:
 
 @helper
 def normal(stream: Array) -> float:
-    """Marsaglia's polar method."""
+    """By interpolating the quantile function. The outer intervals, where that is too coarse, are drawn exactly."""
+    place = uniform(stream) * _INTERVALS
+    i = int(place)
+    if _TAIL <= i < _INTERVALS - _TAIL:
+        low, high = _QUANTILES[i - _TAIL], _QUANTILES[i - _TAIL + 1]
+        return float(low + (high - low) * (place - i))
+    return math.copysign(_beyond(stream, _QUANTILES[-1]), place - _INTERVALS / 2)
+
+
+@helper
+def _beyond(stream: Array, edge: float) -> float:
+    """Marsaglia's method for the tail of the normal distribution."""
     while True:
-        u, v = 2.0 * uniform(stream) - 1.0, 2.0 * uniform(stream) - 1.0
-        radius = u * u + v * v
-        if 0.0 < radius < 1.0:
-            return u * math.sqrt(-2.0 * math.log(radius) / radius)
+        excess = -math.log1p(-uniform(stream)) / edge
+        if -2.0 * math.log1p(-uniform(stream)) > excess * excess:
+            return edge + excess

@@ -1,5 +1,6 @@
 """A population's networks on the GPU, and the launches that run them."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -31,16 +32,18 @@ class _Group(NamedTuple):
 def _grouped(layout: Layout) -> tuple[Array, list[_Group]]:
     """The networks by class and then by size, so that the threads of a warp finish together."""
     values = value_counts(layout)
-    classes = np.searchsorted([most for most, _ in _SOLO_CLASSES], values)
-    sizes = np.minimum(np.diff(layout.offsets[:, CONNECTIONS]), 2**12 - 1)
-    order = np.argsort((classes * 2**12 - sizes).astype(np.int16), kind="stable")
-    counts = np.bincount(classes, minlength=len(_SOLO_CLASSES) + 1).tolist()
-    threads = [*(threads for _, threads in _SOLO_CLASSES), None]
-    return order, [
-        _Group(sum(counts[:kind]), count, int(values[classes == kind].max()), threads[kind])
-        for kind, count in enumerate(counts)
-        if count
-    ]
+    by_size = np.argsort(np.minimum(np.diff(layout.offsets[:, CONNECTIONS]), 255).astype(np.uint8), kind="stable")[::-1]
+    members: list[Array] = []
+    groups = []
+    for most, threads in (*_SOLO_CLASSES, (math.inf, None)):
+        if not len(by_size):
+            break
+        fits = values[by_size] <= most
+        own, by_size = by_size[fits], by_size[~fits]
+        if len(own):
+            groups.append(_Group(sum(map(len, members)), len(own), int(values[own].max()), threads))
+            members.append(own)
+    return np.concatenate(members), groups
 
 
 class DeviceNetworks:

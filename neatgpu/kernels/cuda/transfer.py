@@ -1,28 +1,53 @@
 """Moving arrays and records to the GPU."""
 
+import itertools
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
-import cupyx
 import numpy as np
 
+from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 _ALIGNMENT = 16
+_SLICES = 64  # of each array, for the threads to share out
+
+
+class _Staging(NamedTuple):
+    sources: tuple[Array, ...]  # as bytes
+    starts: Array
+    target: Array
 
 
 class Upload:
     """Several host arrays, sent through one pinned buffer in one copy. Keep it for as long as kernels read them."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        ends = np.cumsum([0, *(-(-array.nbytes // _ALIGNMENT) * _ALIGNMENT for array in arrays)]).tolist()
-        staging = cupyx.empty_pinned(ends[-1], np.uint8)
-        for array, start in zip(arrays, ends, strict=False):
-            staging[start : start + array.nbytes] = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        self._memory = cupy.asarray(staging, blocking=True)
-        self.pointers: list[int] = [self._memory.data.ptr + start for start in ends[:-1]]
+        sources = tuple(np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in arrays)
+        *starts, size = itertools.accumulate((-(-len(each) // _ALIGNMENT) * _ALIGNMENT for each in sources), initial=0)
+        pinned, stream = cupy.cuda.alloc_pinned_memory(size), cupy.cuda.get_current_stream()
+        _stage(_Staging(sources, np.array(starts), np.frombuffer(pinned, np.uint8, size)), _SLICES, size / 3)
+        self._memory = cupy.cuda.alloc(size)
+        self._memory.copy_from_host_async(pinned.ptr, size, stream)
+        stream.synchronize()  # the pinned buffer goes back to CuPy's pool
+        self.pointers: list[int] = [self._memory.ptr + start for start in starts]
+
+
+@ParallelKernel
+def _stage(staging: _Staging, start: int, stop: int) -> None:
+    for i in range(len(staging.sources)):
+        source = staging.sources[i]
+        begin, end = len(source) * start // _SLICES, len(source) * stop // _SLICES
+        _copy(source[begin:end], staging.target[staging.starts[i] + begin :])
+
+
+@helper
+def _copy(source: Array, target: Array) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 def record(*fields: Any) -> Any:

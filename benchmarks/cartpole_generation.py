@@ -27,8 +27,8 @@ GROWING = {
     "mutation": {"delete_node": 0, "delete_connection": 0, "toggle": 0, "add_node": 0.01, "add_connection": 0.03},
 }
 GENTLE = {
-    "weight": {"power": 0.02, "std": 0.05, "replace": 0},
-    "bias": {"power": 0.01, "replace": 0},
+    "weight": {"power": 0.01, "std": 0.03, "replace": 0},
+    "bias": {"power": 0.003, "replace": 0},
     "limits": {"generations": WARM_UP + TIMED, "stop_at": None},
 }
 

@@ -11,14 +11,19 @@ from neatgpu.evolution.evolution import Evolution
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.records import Connection, Node
+from neatgpu.interop.export import export, to_torch
 from neatgpu.kernels.activations import register_activation
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, load
 from neatgpu.runs.evaluate import evaluate
 from neatgpu.runs.evolve import evolve
+from neatgpu.runs.play import play
 from neatgpu.runs.records import Generation, Metrics, Result
+from neatgpu.runs.report import report
+from neatgpu.runs.resume import resume
 from neatgpu.runs.setup import preset
+from neatgpu.runs.tensorboard import TensorBoard
 from neatgpu.tasks.checking import check_environment
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction
@@ -42,13 +47,19 @@ __all__ = [
     "Population",
     "Result",
     "Task",
+    "TensorBoard",
     "Trial",
     "UsageError",
     "WorkerError",
     "check_environment",
     "evaluate",
     "evolve",
+    "export",
     "load",
+    "play",
     "preset",
     "register_activation",
+    "report",
+    "resume",
+    "to_torch",
 ]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import neatgpu as ng
+import neatgpu.interop.neat as neat
 from neatgpu.kernels import reference
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.layout import AGGREGATIONS
@@ -90,6 +91,42 @@ def run_generations(evolution, count, fitness=xor_fitness):
 
 def without_timings(result):
     return [{key: value for key, value in vars(row).items() if "seconds" not in key} for row in result.history]
+
+
+def neat_python_ini(inputs=2, outputs=1, **changes):
+    """A file that neat-python 2.0 accepts, with `changes` to its keys."""
+    genome = {"num_inputs": inputs, "num_outputs": outputs, "num_hidden": 0, "feed_forward": True}
+    genome |= {"initial_connection": "full", "enabled_default": True, "enabled_mutate_rate": 0.01}
+    genome |= {"compatibility_disjoint_coefficient": 1.0, "compatibility_weight_coefficient": 0.5}
+    genome |= {"conn_add_prob": 0.5, "conn_delete_prob": 0.1, "node_add_prob": 0.2, "node_delete_prob": 0.05}
+    for kind, name in (("activation", "sigmoid"), ("aggregation", "sum")):
+        genome |= {f"{kind}_default": name, f"{kind}_options": name, f"{kind}_mutate_rate": 0.0}
+    for kind, mean, spread in (("weight", 0.0, 1.0), ("bias", 0.0, 1.0), ("response", 1.0, 0.0)):
+        rule = {"init_mean": mean, "init_stdev": spread, "min_value": -30, "max_value": 30}
+        rule |= {"mutate_rate": 0.6 * spread, "mutate_power": 0.5, "replace_rate": 0.1 * spread}
+        genome |= {f"{kind}_{key}": value for key, value in rule.items()}
+    run = {"pop_size": 150, "fitness_criterion": "max", "fitness_threshold": 3.9}
+    sections = {
+        "NEAT": run | {"reset_on_extinction": False, "no_fitness_termination": False},
+        "DefaultGenome": genome,
+        "DefaultSpeciesSet": {"compatibility_threshold": 1.2},
+        "DefaultStagnation": {"max_stagnation": 20, "species_elitism": 2},
+        "DefaultReproduction": {"elitism": 2, "survival_threshold": 0.2},
+    }
+    lines = (
+        [f"[{name}]", *(f"{key} = {changes.get(key, value)}" for key, value in keys.items())]
+        for name, keys in sections.items()
+    )
+    return "".join(f"{line}\n" for section in lines for line in section)
+
+
+def second_output(genome, config):
+    """A fitness function in the style of neat-python, here so that workers can import it."""
+    network = neat.nn.RecurrentNetwork.create(genome, config)
+    first, second = network.activate([1, 0]), network.activate([0, 0])
+    network.reset()
+    assert network.activate([1, 0]) == first
+    return second[0] - first[0]
 
 
 def python(*arguments, **environment):

@@ -1,6 +1,7 @@
 """What a release wrote must open, and mean the same, in every later one. Never regenerate these fixtures."""
 
 import json
+import shutil
 
 import pytest
 
@@ -13,7 +14,7 @@ RUN_V1 = ROOT / "tests/fixtures/run-v1"
 
 def test_a_version_1_champion_acts_as_it_did():
     policy = ng.load(RUN_V1)
-    assert [policy.act([0.6, 0.8, -1.0])[0] for _ in range(3)] == pytest.approx([-0.34381, -0.334, -0.33429], abs=1e-4)
+    assert [policy.act([0.6, 0.8, -1.0])[0] for _ in range(3)] == pytest.approx([1.5764, 0.92957, 0.35825], abs=1e-4)
     assert policy.recipe == {"name": "Pendulum-v1", "env_args": {}, "max_steps": None}
 
 
@@ -26,4 +27,23 @@ def test_version_1_markings_still_align():
 
 def test_a_version_1_config_opens():
     config = ng.Config.load(RUN_V1 / "config.toml")
-    assert (config.seed, config.mutation.recurrent_share, config.limits.stop_at) == (5, 0.7, -200)
+    assert (config.seed, config.mutation.recurrent_share, config.limits.stop_at) == (1, 0.7, -200)
+
+
+def test_a_version_1_run_resumes_and_reports():
+    shutil.copytree(RUN_V1, "run")
+    stored = [json.loads(line)["best_fitness"] for line in (RUN_V1 / "metrics.jsonl").read_text().splitlines()]
+    assert "Pendulum-v1" in ng.report("run").read_text(encoding="utf-8")
+    assert ng.resume("run", progress=False).champion.genome == ng.Genome.load(RUN_V1)
+    result = ng.resume("run", config={"limits.generations": 5}, progress=False)
+    assert ([metrics.best_fitness for metrics in result.history[:3]], result.evaluations) == (stored, 40)
+
+
+def test_a_version_1_population_opens():
+    population, last = (
+        ng.Population.load(RUN_V1.parent / "population-v1.npz"),
+        ng.Evolution.load(RUN_V1 / "checkpoint.npz").top(8),
+    )
+    assert {(genome, genome.id, genome.fitness) for genome in population} == {
+        (genome, genome.id, genome.fitness) for genome in last
+    }

@@ -2,12 +2,14 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
 from neatgpu.cli.evaluate import evaluate_command
-from neatgpu.cli.evolve import evolve_command
+from neatgpu.cli.evolve import evolve_command, resume_command
 from neatgpu.cli.info import info_command
+from neatgpu.cli.results import export_command, play_command, report_command
 from neatgpu.errors import UsageError, WorkerError
 
 app = typer.Typer(
@@ -17,14 +19,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("evolve")(evolve_command)
+app.command("resume")(resume_command)
 app.command("evaluate")(evaluate_command)
+app.command("report")(report_command)
+app.command("play")(play_command)
+app.command("export")(export_command)
 app.command("info")(info_command)
 
 
 def main(arguments: list[str] | None = None) -> None:
     sys.path.append(os.getcwd())  # for a task given as module:name
     try:
-        app(arguments, prog_name="neatgpu")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)
+            app(arguments, prog_name="neatgpu")
     except (UsageError, MemoryError, WorkerError) as error:
         typer.echo(f"error: {'out of memory. ' * isinstance(error, MemoryError)}{error}", err=True)
         sys.exit(1 if isinstance(error, WorkerError) else 2)

@@ -13,3 +13,8 @@ EnvArgOption = Annotated[
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A run folder, or a saved policy or genome.")]
 TaskOption = Annotated[str | None, typer.Option(help="The task, in place of the one that the policy evolved on.")]
+SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+GenerationsOption = Annotated[int | None, typer.Option(help="Stop when the run has this many generations.")]
+StepsOption = Annotated[int | None, typer.Option(help="Stop when the run has taken this many environment steps.")]
+SecondsOption = Annotated[float | None, typer.Option(help="Stop when the run has taken this long.")]
+StopAtOption = Annotated[str | None, typer.Option(metavar="SCORE|none", help="Stop at this validated score.")]

@@ -1,11 +1,12 @@
 """Reading and writing the project's text files, and the TOML form of settings."""
 
 import contextlib
+import json
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import tomli_w
 
@@ -35,19 +36,50 @@ def writing(path: StrPath) -> Iterator[None]:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def write_text(path: StrPath, text: str) -> None:
-    """Replace the file in one step, so that a reader never sees half of it."""
+@contextlib.contextmanager
+def loading(path: StrPath) -> Iterator[None]:
+    """Turn whatever a faulty file causes inside the block into a message that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"cannot load {path}: it is cut short or is not JSON ({error})") from None
+    except KeyError as error:
+        raise UsageError(f"cannot load {path}: the field {error} is missing") from None
+    except (ValueError, TypeError, AttributeError, IndexError, AssertionError, OverflowError, RecursionError) as error:
+        raise UsageError(f"cannot load {path}: {error}") from None
+
+
+def check_version(contents: object, name: str, version: int, meaning: str) -> None:
+    if not isinstance(contents, dict) or contents.get("format") != name:
+        raise UsageError(f"it is not {meaning}")
+    if contents["version"] != version:
+        raise UsageError(f"it has format version {contents['version']}, and this release reads version {version}")
+
+
+@contextlib.contextmanager
+def replacing(path: StrPath, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """A file that replaces `path` in one step when it is complete. A durable one also outlasts a power cut."""
     partial = Path(f"{os.fspath(path)}.partial")
     with writing(path):
         try:
-            partial.write_text(text, encoding="utf-8")
+            with partial.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
 
 
-def read_toml(path: StrPath) -> dict[str, Any]:
-    text = read_text(path, MAX_CONFIG_BYTES)
+def write_text(path: StrPath, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def parsed_toml(text: str, path: StrPath) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

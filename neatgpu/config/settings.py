@@ -4,7 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from neatgpu.config.files import StrPath, read_toml, toml_text, write_text
+from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, parsed_toml, read_text, toml_text, write_text
+from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.errors import UsageError, describe
 
@@ -123,6 +124,14 @@ class LimitSettings(Section):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecordSettings(Section):
+    """What a run keeps."""
+
+    checkpoint_seconds: float = bounded(30.0, 0)
+    ancestry: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config(Section):
     """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
 
@@ -140,11 +149,15 @@ class Config(Section):
     evaluation: EvaluationSettings = EvaluationSettings()
     validation: ValidationSettings = ValidationSettings()
     limits: LimitSettings = LimitSettings()
+    record: RecordSettings = RecordSettings()
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:
-        """Read a TOML file. What it leaves out comes from `base`, or from the defaults."""
-        values = read_toml(path)
+        """Read a TOML file, or a neat-python one. What it leaves out comes from `base`, or from the defaults."""
+        text = read_text(path, MAX_CONFIG_BYTES)
+        if is_neat_python(text):
+            return cls.from_neat_python(path, base=base)
+        values = parsed_toml(text, path)
         version = values.pop("format_version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
             raise UsageError(f"{path} has format version {version}; this release reads version {FORMAT_VERSION}")
@@ -152,6 +165,11 @@ class Config(Section):
             return (base or cls()).updated(values)
         except SettingError as error:
             raise UsageError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_neat_python(cls, path: StrPath, *, base: Self | None = None) -> Self:
+        """Read neat-python's INI file, with one warning that lists what is ignored or means something else here."""
+        return NeatFile(read_text(path, MAX_CONFIG_BYTES), path).translated(base or cls())
 
     def save(self, path: StrPath) -> None:
         """Write every setting as TOML."""

@@ -1,15 +1,19 @@
 """The ask/tell loop."""
 
+import copy
+import dataclasses
 import secrets
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.evolution.selection import Ranking, SelectionHook, select, select_by_hook
+from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
+from neatgpu.evolution.selection import SelectionHook, ranking_of
 from neatgpu.evolution.speciation import (
     DistanceHook,
     compiled_matcher,
@@ -18,18 +22,16 @@ from neatgpu.evolution.speciation import (
     speciate,
     with_progress,
 )
-from neatgpu.genome.breeding import NO_MATE, Matings, breed
+from neatgpu.evolution.state import State, reconfigured, state_from_section, state_section
+from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
-from neatgpu.genome.population import NO_PARENT, Ledger, Population, columns_of, population_from
+from neatgpu.genome.population import Population, columns_of
 from neatgpu.genome.rules import rules_of
-from neatgpu.genome.scores import per_genome
-from neatgpu.genome.start import first_genes
+from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
-from neatgpu.kernels.cpu.random import Purpose, derive_key, generator
+from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.layout import Array
-
-MutationHook = Callable[[Genome, np.random.Generator], Genome]
 
 
 def chosen_seed(seed: int | None, config: Config) -> int:
@@ -58,80 +60,70 @@ class Evolution:
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
     ) -> None:
-        self._config = Config() if config is None else checked_config(config)
-        self._sizes = checked_sizes(inputs, outputs)
-        self._seed = chosen_seed(seed, self._config)
-        for name, hook in (("mutation", mutation), ("distance", distance), ("selection", selection)):
-            if hook is not None and not callable(hook):
-                raise UsageError(f"{name} must be a function, got {describe(hook)}")
-        self._mutation, self._distance, self._selection = mutation, distance, selection
-        self._rules = rules_of(self._config)
-        activation_code(self._config.genome.output_activation)
-        require_room(self._config.population, self._config.population * outputs)
-        self._founders = None if genomes is None else self._newcomers(genomes, self._config.population)
-        if self._founders == []:
-            raise UsageError("genomes must hold at least one genome to start from")
+        config = Config() if config is None else checked_config(config)
+        sizes = checked_sizes(inputs, outputs)
+        hooks = Hooks(mutation, distance, selection)
+        state = State(config, chosen_seed(seed, config), sizes, _names(hooks), no_species(config.speciation))
+        self._adopt(state, hooks)
+        if genomes is not None:
+            state.founders = self._with_newcomers(None, genomes)
+            if state.founders is None:
+                raise UsageError("genomes must hold at least one genome to start from")
 
-        self._generation = 0
-        self._next_id = 0
-        self._table = no_species(self._config.speciation)
-        self._injected: list[Genes] = []
-        self._asked: Population | None = None
+    def _adopt(self, state: State, hooks: Hooks) -> None:
+        self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)
         self._bred_ahead: Population | None = None
-        self._rows: Array | None = None  # the asked genomes' rows in the table, once they are speciated
-        self._told: tuple[Population, Ranking] | None = None
-        self._best: Genome | None = None
-        self._non_finite = 0
+        activation_code(state.config.genome.output_activation)
+        require_room(state.config.population, state.config.population * state.sizes[1])
 
     @property
     def config(self) -> Config:
-        return self._config
+        return self._state.config
 
     @property
     def seed(self) -> int:
-        return self._seed
+        return self._state.seed
 
     @property
     def generation(self) -> int:
         """How many generations have been told."""
-        return self._generation
+        return self._state.generation
 
     @property
     def best(self) -> Genome | None:
         """The genome with the highest fitness ever told."""
-        return self._best
+        return self._state.best
 
     @property
     def best_fitness(self) -> float | None:
-        return None if self._best is None else self._best.fitness
+        return None if self.best is None else self.best.fitness
 
     @property
     def non_finite(self) -> int:
         """How many fitness values so far were NaN or infinite."""
-        return self._non_finite
+        return self._state.non_finite
 
     def ask(self) -> Population:
         """The generation that waits to be scored. Asking again gives the same one."""
-        if self._asked is None:
-            asked = self._bred_ahead or population_from(*self._next_generation())
-            if self._config.topology_checks == "all":
+        state = self._state
+        if state.asked is None:
+            asked = self._bred_ahead or next_generation(state, self._rules, self._hooks)
+            if self.config.topology_checks == "all":
                 for genome in asked:
                     genome.validate()
-            self._asked, self._bred_ahead, self._injected = asked, None, []
-            self._next_id += len(asked)
-        return self._asked
+            state.asked, state.injected, state.founders, self._bred_ahead = asked, None, None, None
+            state.next_id += len(asked)
+        return state.asked
 
     def speciate(self) -> Array:
         """The asked genomes' species ids. `tell` finds them itself; call this to have them sooner."""
-        population = self._waiting("speciate")
-        genes, ledger = columns_of(population)
-        if self._rows is None:
-            settings = self._config.speciation
-            hook = self._distance
+        state, population = self._state, self._waiting("speciate")
+        if state.rows is None:
+            (genes, ledger), settings, hook = columns_of(population), self.config.speciation, self._hooks.distance
             match = compiled_matcher(genes, settings) if hook is None else hooked_matcher(list(population), hook)
-            rng = generator(self._seed, Purpose.REPRESENT, self._generation)
-            self._table, self._rows = speciate(genes, self._table, match, settings.target, rng)
-            ledger.species = self._table.ids[self._rows]
+            rng = generator(state.seed, Purpose.REPRESENT, state.generation)
+            state.table, state.rows = speciate(genes, state.table, match, settings.target, rng)
+            ledger.species = state.table.ids[state.rows]
         species: Array = population.species
         return species
 
@@ -139,108 +131,92 @@ class Evolution:
         self, fitness: ArrayLike, *, behaviours: ArrayLike | None = None, objectives: ArrayLike | None = None
     ) -> None:
         """One number for each asked genome. Higher is better; NaN and infinities rank last."""
-        population = self._waiting("tell")
+        state, population = self._state, self._waiting("tell")
         told = per_genome("fitness", fitness, len(population))
         behaviours = None if behaviours is None else per_genome("behaviours", behaviours, len(population), rows=True)
         objectives = None if objectives is None else per_genome("objectives", objectives, len(population), rows=True)
-        comparable = self._comparable(told)
+        ranked = comparable(told, refuse_hopeless=True)
+        non_finite = int(np.isinf(ranked).sum())
+        if non_finite and not state.non_finite:
+            message = f"{non_finite} of {len(told)} fitness values are NaN or infinite; such genomes rank last"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         self.speciate()
-        assert self._rows is not None
+        assert state.rows is not None
 
         ledger = columns_of(population)[1]
         ledger.fitness, ledger.behaviours, ledger.objectives = told, behaviours, objectives
-        self._table = with_progress(self._table, self._rows, comparable, self._generation)
-        order = np.argsort(-comparable, kind="stable")
-        self._told = population, Ranking(comparable, order, self._rows, self._generation - self._table.improved)
-        if self.best_fitness is None or comparable[order[0]] > self.best_fitness:
-            self._best = population[int(order[0])]
-        self._non_finite += int(np.isinf(comparable).sum())
-        self._asked = self._rows = None
-        self._generation += 1
+        state.table = with_progress(state.table, state.rows, ranked, state.generation)
+        state.told, state.ranking = population, ranking_of(told, state.rows, state.generation - state.table.improved)
+        if self.best_fitness is None or ranked.max() > self.best_fitness:
+            state.best = population[int(ranked.argmax())]
+        state.non_finite += non_finite
+        state.asked = state.rows = None
+        state.generation += 1
 
     def top(self, k: int) -> Population:
         """The `k` best of the generation that was told last, best first."""
-        if self._told is None:
+        if self._state.told is None or self._state.ranking is None:
             raise UsageError("top needs a generation that has been told its fitness")
-        population, ranking = self._told
-        return population[ranking.order[: whole_number("k", k, low=1)]]
+        return self._state.told[self._state.ranking.order[: whole_number("k", k, low=1)]]
 
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
         """Put genomes, unchanged, into the next new generation in place of as many children."""
-        self._injected += self._newcomers(genomes, self._config.population - len(self._injected))
-        self._bred_ahead = None
+        self._state.injected, self._bred_ahead = self._with_newcomers(self._state.injected, genomes), None
 
-    def _newcomers(self, genomes: Genome | Iterable[Genome], room: int) -> list[Genes]:
+    def save(self, path: StrPath) -> None:
+        """Write all that is needed to go on exactly, at any point between calls. Hooks are stored by name only."""
+        write_archive(path, {"evolution": state_section(self._state)})
+
+    @classmethod
+    def load(
+        cls,
+        path: StrPath,
+        *,
+        config: Config | None = None,
+        mutation: MutationHook | None = None,
+        distance: DistanceHook | None = None,
+        selection: SelectionHook | None = None,
+    ) -> "Evolution":
+        """From `save`, or from a run's checkpoint. `config` replaces the stored settings; hooks are given again."""
+        with opened_archive(path, "evolution") as sections:
+            state = state_from_section(sections["evolution"])
+        return restored(state, state.config if config is None else config, Hooks(mutation, distance, selection))
+
+    def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]
-        genes = [genes_of(genome, "each genome", self._sizes) for genome in listed]
-        if len(genes) > room:
-            raise UsageError(f"got {len(genes)} genomes, but the population has room for {room}")
-        return genes
+        parts = [genes_of(genome, "each genome", self._state.sizes) for genome in listed]
+        room = self.config.population - (0 if waiting is None else len(waiting.spans))
+        if len(parts) > room:
+            raise UsageError(f"got {len(parts)} genomes, but the population has room for {room}")
+        return joined(parts if waiting is None else [waiting, *parts]) if parts else waiting
 
     def _waiting(self, method: str) -> Population:
-        if self._asked is None:
+        if self._state.asked is None:
             raise UsageError(f"{method} needs a population that is waiting for its fitness: call ask first")
-        return self._asked
+        return self._state.asked
 
-    def _comparable(self, fitness: Array) -> Array:
-        finite = np.isfinite(fitness)
-        if not finite.any():
-            raise UsageError(f"all {len(fitness)} fitness values are NaN or infinite, so nothing can be selected")
-        if not finite.all() and not self._non_finite:
-            message = f"{(~finite).sum()} of {len(fitness)} fitness values are NaN or infinite; such genomes rank last"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
-        return np.where(finite, fitness, -np.inf)
 
-    def _next_generation(self) -> tuple[Genes, Ledger]:
-        size = self._config.population
-        count = size - len(self._injected)
-        ledger = Ledger(self._next_id + np.arange(size), np.full((size, 2), NO_PARENT))
-        if not count:
-            return joined(self._injected), ledger
-        if self._told is None:
-            own = self._first_generation(count)
-        else:
-            parents, ranking = self._told
-            matings = self._select(parents, ranking, count)
-            own = self._breed(columns_of(parents)[0], matings)
-            _record_descent(ledger, parents, matings)
-        return joined([own, *self._injected]) if self._injected else own, ledger
+def _names(hooks: Hooks) -> dict[str, str]:
+    given = {role: hook for role, hook in hooks._asdict().items() if hook is not None}
+    for role, hook in given.items():
+        if not callable(hook):
+            raise UsageError(f"{role} must be a function, got {describe(hook)}")
+    return {role: getattr(hook, "__name__", type(hook).__name__) for role, hook in given.items()}
 
-    def _first_generation(self, count: int) -> Genes:
-        if self._founders is None:
-            return first_genes(self._config, *self._sizes, count, generator(self._seed, Purpose.START))
-        turn, founders = np.arange(count), len(self._founders)
-        return self._breed(joined(self._founders), Matings(turn % founders, np.full(count, NO_MATE), turn >= founders))
 
-    def _select(self, parents: Population, ranking: Ranking, count: int) -> Matings:
-        if self._selection is None:
-            return select(ranking, count, self._config, derive_key(self._seed, Purpose.SELECT, self._generation))
-        rng = generator(self._seed, Purpose.SELECT, self._generation)
-        return select_by_hook(self._selection, ranking, parents.species, count, self._config, rng)
+def restored(state: State, config: Config, hooks: Hooks) -> Evolution:
+    for role in state.hooks.keys() - _names(hooks).keys():
+        raise UsageError(f"it evolved with the {role} function {state.hooks[role]!r}; pass that again as {role}=")
+    evolution = Evolution.__new__(Evolution)
+    evolution._adopt(dataclasses.replace(reconfigured(state, checked_config(config)), hooks=_names(hooks)), hooks)
+    return evolution
 
-    def _breed(self, parents: Genes, matings: Matings) -> Genes:
-        key = derive_key(self._seed, Purpose.BREED, self._generation)
-        if self._mutation is None:
-            return breed(parents, matings, self._rules, key, self._generation)
-        unmutated = matings._replace(mutated=np.zeros_like(matings.mutated))
-        children = list(population_from(breed(parents, unmutated, self._rules, key, self._generation), Ledger()))
-        for i in np.flatnonzero(matings.mutated).tolist():
-            children[i] = self._mutation(children[i], generator(self._seed, Purpose.MUTATION_HOOK, self._generation, i))
-        return joined([genes_of(child, "what the mutation function returns", self._sizes) for child in children])
+
+def snapshot(evolution: Evolution) -> State:
+    return copy.copy(evolution._state)
 
 
 def breed_ahead(evolution: Evolution) -> None:
     """Do the work of the next `ask` now. It may be thrown away, so a user's hooks are not called for it."""
-    if evolution._asked is None and evolution._mutation is None and evolution._selection is None:
-        evolution._bred_ahead = population_from(*evolution._next_generation())
-
-
-def _record_descent(ledger: Ledger, parents: Population, matings: Matings) -> None:
-    """Children name their parents. An elite is the same individual, so it keeps its own id and parents."""
-    assert ledger.ids is not None
-    assert ledger.parents is not None
-    count, elites = len(matings.fitter), np.flatnonzero(~matings.mutated)
-    ledger.parents[:count, 0] = parents.ids[matings.fitter]
-    ledger.parents[:count, 1] = np.where(matings.mate == NO_MATE, NO_PARENT, parents.ids[matings.mate])
-    ledger.ids[elites] = parents.ids[matings.fitter[elites]]
-    ledger.parents[elites] = parents.parents[matings.fitter[elites]]
+    if evolution._state.asked is None and not evolution._state.hooks:
+        evolution._bred_ahead = next_generation(evolution._state, evolution._rules, evolution._hooks)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
+from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
@@ -24,6 +25,11 @@ class Ranking(NamedTuple):
     order: Array  # the genomes, best first
     rows: Array  # each genome's row in the species table
     idle: Array  # for each species, the generations since it last improved
+
+
+def ranking_of(fitness: Array, rows: Array, idle: Array) -> Ranking:
+    ranked = comparable(fitness, refuse_hopeless=True)
+    return Ranking(ranked, np.argsort(-ranked, kind="stable"), rows, idle)
 
 
 class _Census(NamedTuple):

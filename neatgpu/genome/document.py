@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath, read_text, write_text
-from neatgpu.errors import UsageError
+from neatgpu.config.files import StrPath, check_version, loading, read_text, write_text
+from neatgpu.genome.neat_python import section_from_export
 
 FORMAT, VERSION = "neatgpu-network", 1
 CHAMPION_FILE = "champion.json"
@@ -23,16 +23,9 @@ def opened_document(path: StrPath) -> Iterator[dict[str, Any]]:
     """The file's sections; a run folder stands for its champion. Faults found inside the block name the file."""
     file = Path(path, CHAMPION_FILE) if Path(path).is_dir() else Path(path)
     text = read_text(file, _MAX_BYTES)
-    try:
+    with loading(file):
         document = json.loads(text)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
-            raise UsageError("it is not a genome or policy saved by neatgpu")
-        if document["version"] != VERSION:
-            raise UsageError(f"it has format version {document['version']}, and this release reads version {VERSION}")
+        if isinstance(document, dict) and "network_type" in document:
+            document = {"format": FORMAT, "version": VERSION, "genome": section_from_export(document)}
+        check_version(document, FORMAT, VERSION, "a genome or policy saved by neatgpu, or exported by neat-python")
         yield document
-    except json.JSONDecodeError as error:
-        raise UsageError(f"cannot load {file}: it is cut short or is not JSON ({error})") from None
-    except KeyError as error:
-        raise UsageError(f"cannot load {file}: the field {error} is missing") from None
-    except (ValueError, TypeError, AttributeError, AssertionError, OverflowError, RecursionError) as error:
-        raise UsageError(f"cannot load {file}: {error}") from None

@@ -16,6 +16,7 @@ from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
 from neatgpu.genome.distance import distance
 from neatgpu.genome.document import opened_document, write_document
 from neatgpu.genome.genes import Genes, copy_of, joined
+from neatgpu.genome.neat_python import section_from_live
 from neatgpu.genome.records import Connection, Node
 from neatgpu.genome.rules import rules_of
 from neatgpu.kernels.cpu.random import Purpose, derive_key
@@ -178,6 +179,17 @@ class Genome:
     def from_networkx(cls, graph: "nx.DiGraph[int]") -> "Genome":
         """The inverse of `to_networkx`. Outputs need `kind="output"`; other attributes have their defaults."""
         return cls(*topology.parts_of(graph))
+
+    @classmethod
+    def from_neat_python(cls, genome: Any, config: Any) -> "Genome":
+        """The network that a live neat-python genome expresses under its `neat.Config`."""
+        return genome_from_section(section_from_live(genome, config))
+
+    def _repr_svg_(self) -> str:
+        """How notebooks show a genome."""
+        from neatgpu.genome.drawing import network_figure, svg_of
+
+        return svg_of(network_figure(self))
 
     def save(self, path: StrPath) -> None:
         write_document(path, {"genome": genome_section(self)})

@@ -8,14 +8,26 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome import flattening
+from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genes import Genes, copy_of, joined, take
 from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from
+from neatgpu.genome.stored_genes import column, genes_from_section, genes_section
 from neatgpu.kernels.flat import FlatPopulation, read_only
 from neatgpu.kernels.layout import Array
 
 NO_PARENT = -1
+# The type of each column of a ledger, and the shape of one genome's entry.
+_LEDGER_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
+    "ids": (np.int64, ()),
+    "parents": (np.int64, (2,)),
+    "fitness": (np.float64, ()),
+    "species": (np.int64, ()),
+    "behaviours": (np.float64, (-1,)),
+    "objectives": (np.float64, (-1,)),
+}
 
 
 @dataclass
@@ -30,7 +42,7 @@ class Ledger:
     objectives: Array | None = None
 
     def of(self, chosen: Array) -> "Ledger":
-        return Ledger(**{name: column[chosen] for name, column in vars(self).items() if column is not None})
+        return Ledger(**{name: values[chosen] for name, values in vars(self).items() if values is not None})
 
     def standing(self, i: int) -> Standing:
         return Standing(
@@ -43,8 +55,8 @@ class Ledger:
 
 def _column(name: str, meaning: str) -> Any:
     def read(population: "Population") -> Array | None:
-        column = getattr(population._ledger, name)
-        return None if column is None else read_only(column)
+        values = getattr(population._ledger, name)
+        return None if values is None else read_only(values)
 
     return property(read, doc=f"{meaning}, or None until an evolution records it.")
 
@@ -96,6 +108,15 @@ class Population(Sequence[Genome]):
     def outputs(self) -> int:
         return self._genes.outputs
 
+    def save(self, path: StrPath) -> None:
+        """Write the genomes, with all that their evolution has recorded about them."""
+        write_archive(path, {"population": population_section(self)})
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Population":
+        with opened_archive(path, "population") as sections:
+            return population_from_section(sections["population"])
+
     def flatten(self) -> FlatPopulation:
         """The networks that the genomes express, ready to run."""
         return self._networks
@@ -122,5 +143,25 @@ def population_from(genes: Genes, ledger: Ledger) -> Population:
     return population
 
 
+def population_of_one(genome: Genome) -> Population:
+    """With the id and parents that its evolution gave it."""
+    parents = [*genome.parents, NO_PARENT, NO_PARENT][:2]
+    return population_from(genes_of(genome, "genome"), Ledger(np.array([genome.id]), np.array([parents])))
+
+
 def columns_of(population: Population) -> tuple[Genes, Ledger]:
     return population._genes, population._ledger
+
+
+def population_section(population: Population) -> dict[str, Any]:
+    return {"genes": genes_section(population._genes), **vars(population._ledger)}
+
+
+def population_from_section(section: dict[str, Any]) -> Population:
+    genes = genes_from_section(section["genes"])
+    recorded = {
+        name: column(name, section[name], dtype, (len(genes.spans), *entry))
+        for name, (dtype, entry) in _LEDGER_COLUMNS.items()
+        if section[name] is not None
+    }
+    return population_from(genes, Ledger(**recorded))

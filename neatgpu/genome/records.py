@@ -1,5 +1,6 @@
 """Genes as the records that users read and write, and their conversion to and from the columns."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
@@ -126,3 +127,10 @@ def _link_row(connection: Connection, places: dict[int, int]) -> tuple[float, ..
         connection.enabled,
         connection.recurrent,
     )
+
+
+def short_names(nodes: Sequence[Node]) -> dict[int, str]:
+    """x0, x1, ... for inputs, y0, ... for outputs and h0, ... for hidden nodes, whose ids are too long to read."""
+    letters = {"input": "x", "output": "y", "hidden": "h"}
+    counters = {kind: itertools.count() for kind in letters}
+    return {node.id: f"{letters[node.kind]}{next(counters[node.kind])}" for node in nodes}

@@ -20,3 +20,11 @@ def per_genome(name: str, values: object, count: int, *, rows: bool = False) -> 
     if array.shape[:1] != (count,) or array.ndim > 1 + rows:
         raise UsageError(f"{expected}, got shape {array.shape}")
     return array.astype(np.float64).reshape((count, -1) if rows else count)
+
+
+def comparable(fitness: Array, *, refuse_hopeless: bool = False) -> Array:
+    """With -inf for all that is not finite, so that it ranks last."""
+    finite = np.isfinite(fitness)
+    if refuse_hopeless and not finite.any():
+        raise UsageError(f"all {len(fitness)} fitness values are NaN or infinite, so nothing can be selected")
+    return np.where(finite, fitness, -np.inf)

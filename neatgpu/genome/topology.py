@@ -44,6 +44,17 @@ def reaching_outputs(outputs: int, connections: Sequence[Connection]) -> set[int
     return {node for layer in nx.bfs_layers(backwards, list(range(outputs))) for node in layer}
 
 
+def layers(nodes: Sequence[Node], connections: Sequence[Connection]) -> list[list[int]]:
+    """For drawing: the inputs, the hidden nodes by depth, and the outputs."""
+    ids = {kind: [node.id for node in nodes if node.kind == kind] for kind in ("input", "hidden", "output")}
+    forward = nx.DiGraph(
+        (connection.source, connection.target) for connection in connections if not connection.recurrent
+    )
+    forward.add_nodes_from(ids["hidden"])
+    middle = [sorted(layer) for layer in nx.topological_generations(forward.subgraph(ids["hidden"]))]
+    return [ids["input"], *middle, ids["output"]]
+
+
 def graph_of(nodes: Sequence[Node], connections: Sequence[Connection]) -> "nx.MultiDiGraph[int]":
     graph: nx.MultiDiGraph[int] = nx.MultiDiGraph()
     for node in nodes:

@@ -1,8 +1,10 @@
 """The registry that gives each activation a name for files and a code for kernels."""
 
+import contextlib
 import inspect
+import math
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.kernels import formulas
@@ -50,6 +52,19 @@ def adopt_activations(activations: Mapping[str, Activation]) -> None:
     own = {name: function for name, function in _registered.items() if name not in activations}
     _registered.clear()
     _registered.update({**activations, **own})
+
+
+@contextlib.contextmanager
+def standing_in_for(names: Iterable[str]) -> Iterator[None]:
+    """Let genomes with unregistered activations load inside the block, to be drawn or described but not run."""
+    missing = set(names) - _registered.keys()
+    try:
+        for name in missing:
+            register_activation(name, lambda z: math.nan)
+        yield
+    finally:
+        for name in missing:
+            _registered.pop(name, None)
 
 
 def activation_code(name: str) -> int:

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import sys
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import psutil
 
@@ -24,6 +24,13 @@ class GpuStatus(NamedTuple):
 
 def install_hint(extra: str) -> str:
     return f'in the neatgpu folder, run: pip install ".[{extra}]"'
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(f"this needs the {extra} extra ({error}); {install_hint(extra)}") from None
 
 
 @functools.cache

@@ -164,5 +164,9 @@ def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: 
     return cpu_rollout(networks._layout, networks._activations, physics, codec, episodes)
 
 
+def layout_of(networks: FlatPopulation) -> Layout:
+    return networks._layout
+
+
 def actor(networks: FlatPopulation, genome: int, codec: Codec) -> Actor:
     return Actor(networks._layout, networks._activations, genome, codec)

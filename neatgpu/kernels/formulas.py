@@ -1,9 +1,12 @@
-"""The built-in activations, in the plain Python that both devices compile.
+"""The built-in activations, in the plain Python that both devices compile, and the aggregations.
 
 Stored genomes depend on these formulas for good. Each passes NaN on, hence comparisons in place of min and max.
+The Python export copies this module, so it imports only from the standard library.
 """
 
 import math
+import statistics
+from collections.abc import Callable
 
 
 def _clip(z: float, limit: float) -> float:
@@ -88,3 +91,20 @@ def square(z: float) -> float:
 
 def cube(z: float) -> float:
     return z * z * z
+
+
+_AGGREGATE: dict[str, Callable[[list[float]], float]] = {
+    "sum": sum,
+    "product": math.prod,
+    "max": max,
+    "min": min,
+    "mean": statistics.mean,
+    "median": statistics.median,
+    "maxabs": lambda terms: max(terms, key=abs),
+}
+
+
+def aggregate(name: str, terms: list[float]) -> float:
+    if not terms:
+        return 1.0 if name == "product" else 0.0
+    return math.nan if any(map(math.isnan, terms)) else _AGGREGATE[name](terms)

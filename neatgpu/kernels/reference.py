@@ -1,29 +1,13 @@
 """The slow, obvious float64 evaluator that the compiled back ends are tested against."""
 
 import math
-import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from neatgpu.kernels.activations import Activation, registered_activations
+from neatgpu.kernels.formulas import aggregate
 from neatgpu.kernels.layout import AGGREGATIONS, MEMORY, Array, Layout
-
-_AGGREGATE: dict[str, Callable[[list[float]], float]] = {
-    "sum": sum,
-    "product": math.prod,
-    "max": max,
-    "min": min,
-    "mean": statistics.mean,
-    "median": statistics.median,
-    "maxabs": lambda terms: max(terms, key=abs),
-}
-
-
-def aggregate(name: str, terms: list[float]) -> float:
-    if not terms:
-        return 1.0 if name == "product" else 0.0
-    return math.nan if any(map(math.isnan, terms)) else _AGGREGATE[name](terms)
 
 
 def step(layout: Layout, x: Array, state: Array | None = None) -> tuple[Array, Array]:

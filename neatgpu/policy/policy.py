@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import opened_document, write_document
-from neatgpu.genome.genome import Genome, genes_of, genome_from_section, genome_section
+from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from, genome_from_section, genome_section
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.flat import actor
@@ -26,6 +27,8 @@ from neatgpu.policy.spaces import (
     space_from_section,
     space_section,
 )
+
+_SPACES = ("observation_space", "action_space")
 
 
 class Policy:
@@ -102,14 +105,7 @@ class Policy:
         return self._actor.outputs
 
     def save(self, path: StrPath) -> None:
-        parts: dict[str, tuple[Any, Any]] = {
-            "observation_space": (self.observation_space, space_section),
-            "action_space": (self.action_space, space_section),
-            "normalization": (self._normalization, normalization_section),
-            "recipe": (self._recipe, dict),
-            "genome": (self._genome, genome_section),
-        }
-        write_document(path, {name: write(part) for name, (part, write) in parts.items() if part is not None})
+        write_document(path, policy_sections(self))
 
     @functools.cached_property
     def _actor(self) -> Actor:
@@ -135,15 +131,31 @@ def policy_on(network: Actor, genome: Genome) -> Policy:
     return policy
 
 
+def policy_sections(policy: Policy) -> dict[str, Any]:
+    parts: dict[str, tuple[Any, Any]] = {
+        "observation_space": (policy.observation_space, space_section),
+        "action_space": (policy.action_space, space_section),
+        "normalization": (policy.normalization, normalization_section),
+        "recipe": (policy.recipe, dict),
+        "genome": (policy.genome, genome_section),
+    }
+    return {name: write(part) for name, (part, write) in parts.items() if part is not None}
+
+
+def policy_from_sections(sections: dict[str, Any], standing: Standing = Genome._standing) -> Policy:
+    spaces = (space_from_section(sections[name]) if name in sections else None for name in _SPACES)
+    normalization = Normalization(**sections["normalization"]) if "normalization" in sections else None
+    genome = genome_from(genes_of(genome_from_section(sections["genome"]), "genome"), standing)
+    return Policy(genome, *spaces, normalization=normalization, recipe=sections.get("recipe"))
+
+
 def load(path: StrPath) -> Policy:
-    """The policy in a `champion.json`, a run folder or a saved genome."""
+    """The policy in a `champion.json`, a run folder, a saved genome or neat-python's JSON export."""
     with opened_document(path) as document:
-        observation_space, action_space = (
-            space_from_section(document[name]) if name in document else None
-            for name in ("observation_space", "action_space")
-        )
-        normalization = Normalization(**document["normalization"]) if "normalization" in document else None
-        genome = genome_from_section(document["genome"])
-        return Policy(
-            genome, observation_space, action_space, normalization=normalization, recipe=document.get("recipe")
-        )
+        return policy_from_sections(document)
+
+
+def as_policy(source: "Policy | Genome | StrPath") -> Policy:
+    if isinstance(source, str | os.PathLike):
+        return load(source)
+    return source if isinstance(source, Policy) else Policy(source)

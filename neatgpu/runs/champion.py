@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config
-from neatgpu.genome.population import Population
+from neatgpu.genome.population import Population, population_of_one
+from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization
@@ -23,23 +24,44 @@ class Champion(NamedTuple):
     verdict: bool | None  # of the task's own tests, if it has any
 
 
+class Verdicts(NamedTuple):
+    """What a judge has found so far."""
+
+    champion: Champion | None = None
+    screened: frozenset[int] = frozenset()
+    steps: int = 0
+
+
 class Judge:
     """Keeps the best genome so far. A noisy task's candidates are screened, and the best is then scored in full."""
 
-    def __init__(self, task: Task, config: Config, device: str, recipe: dict[str, Any] | None) -> None:
+    def __init__(
+        self, task: Task, config: Config, device: str, recipe: dict[str, Any] | None, verdicts: Verdicts
+    ) -> None:
         assert config.seed is not None
         self._task, self._settings, self._device, self._recipe = task, config.validation, device, recipe
         self._seeds = episode_seeds(config.seed, Purpose.VALIDATION, self._settings.episodes)
         self._test_seeds = episode_seeds(config.seed, Purpose.TEST, self._settings.test_episodes)
         self._own_target = isinstance(config.limits.stop_at, float)
         self._target = target_of(task, config)
-        self._screened: set[int] = set()
-        self.champion: Champion | None = None
-        self.steps = 0
+        self.champion, self._screened, self.steps = verdicts
+
+    def snapshot(self) -> Verdicts:
+        return Verdicts(self.champion, self._screened, self.steps)
+
+    def reassess(self) -> None:
+        """Score the champion again, because the terms under which it won have changed."""
+        if self.champion is not None:
+            policy, self.champion, self._screened = self.champion.policy, None, frozenset()
+            alone = population_of_one(policy.genome)
+            if self._task.noisy:
+                self._validate(alone, policy.normalization)
+            else:
+                self.review(alone, self._evaluate(alone, self._seeds, policy.normalization), policy.normalization)
 
     def review(self, population: Population, evaluation: Evaluation, normalization: Normalization | None) -> None:
         """Let a scored generation challenge the champion."""
-        fitness = _comparable(evaluation.fitness)
+        fitness = comparable(evaluation.fitness)
         if self._task.noisy:
             self._validate(self._unseen_leaders(population, fitness), normalization)
             return
@@ -77,19 +99,19 @@ class Judge:
         leaders = dict(zip(population.ids[front].tolist(), front.tolist(), strict=True))
         ranked = sorted(leaders, key=lambda leader: (leader in self._screened, -fitness[leaders[leader]], leader))
         chosen = ranked[: self._settings.candidates]
-        self._screened = (self._screened & leaders.keys()) | set(chosen)
+        self._screened = self._screened.intersection(leaders).union(chosen)
         return population[[leaders[leader] for leader in chosen]]
 
     def _validate(self, candidates: Population, normalization: Normalization | None) -> None:
         cut = self._settings.screening_episodes
         screening = self._evaluate(candidates, self._seeds[:cut], normalization)
-        best = int(np.argmax(_comparable(screening.fitness)))
-        first_score = float(_comparable(screening.fitness)[best])
+        best = int(np.argmax(comparable(screening.fitness)))
+        first_score = float(comparable(screening.fitness)[best])
         promising = self._target is not None and first_score >= self._target and not self.satisfied()
         if self.champion is not None and first_score <= self.champion.screening_score and not promising:
             return
         full = self._evaluate(candidates[[best]], self._seeds, normalization)
-        score, doubt = float(_comparable(full.fitness)[0]), 0.0
+        score, doubt = float(comparable(full.fitness)[0]), 0.0
         if full.scores is not None and math.isfinite(score):
             doubt = self._settings.margin * float(full.scores.std()) / math.sqrt(full.scores.size)
         verdict = None if full.solved is None else bool(full.solved[0])
@@ -122,7 +144,3 @@ class Judge:
 
 def target_of(task: Task, config: Config) -> float | None:
     return config.limits.stop_at if isinstance(config.limits.stop_at, float) else task.threshold
-
-
-def _comparable(fitness: Array) -> Array:
-    return np.where(np.isfinite(fitness), fitness, -math.inf)

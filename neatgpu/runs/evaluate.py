@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from neatgpu.errors import UsageError, whole_number
+from neatgpu.errors import whole_number
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose
@@ -12,7 +12,7 @@ from neatgpu.policy.policy import Policy
 from neatgpu.runs.seeds import episode_seeds
 from neatgpu.runs.setup import ConfigLike, device_for, layered_config
 from neatgpu.tasks.resolve import TaskLike, resolve_task
-from neatgpu.tasks.task import Evaluation, Trial, checked
+from neatgpu.tasks.task import Evaluation, Trial, checked, require_sizes
 
 _MAX_EPISODES = 10**6
 
@@ -41,10 +41,6 @@ def evaluate(
     count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     with resolve_task(task, layered_config(task, config).evaluation, env_args or {}, workers) as resolved:
-        if (population.inputs, population.outputs) != (resolved.inputs, resolved.outputs):
-            raise UsageError(
-                f"{resolved.name} needs {resolved.inputs} inputs and {resolved.outputs} outputs, "
-                f"but the genomes have {population.inputs} and {population.outputs}"
-            )
+        require_sizes(resolved, (population.inputs, population.outputs), "the genomes")
         trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization)
         return checked(resolved.evaluate(population, trial), len(population))

@@ -2,20 +2,20 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from neatgpu.config.files import StrPath
-from neatgpu.errors import UsageError, describe
-from neatgpu.evolution.evolution import Evolution, MutationHook, chosen_seed
+from neatgpu.evolution.evolution import Evolution, chosen_seed, snapshot
+from neatgpu.evolution.offspring import MutationHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.normalization import Normalization
-from neatgpu.runs.champion import target_of
-from neatgpu.runs.folder import RunFolder
+from neatgpu.runs.checkpoint import Checkpoint
+from neatgpu.runs.drive import checked_callbacks, drive
+from neatgpu.runs.folder import claimed
 from neatgpu.runs.loop import Loop
-from neatgpu.runs.progress import Progress
+from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import ConfigLike, device_for, layered_config
 from neatgpu.tasks.recipe import recipe_of
@@ -48,12 +48,8 @@ def evolve(
     """
     settings = layered_config(task, config)
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
-    listeners, env_args = _checked_callbacks(callbacks), env_args or {}
-    display = Progress()
-    with contextlib.ExitStack() as stack:
-        if progress:
-            stack.enter_context(display.shown())
-        resolved = stack.enter_context(resolve_task(task, settings.evaluation, env_args, workers))
+    listeners, env_args = checked_callbacks(callbacks), env_args or {}
+    with shown(progress) as display, resolve_task(task, settings.evaluation, env_args, workers) as resolved:
         chosen = device_for(resolved, device)
         evolution = Evolution(
             settings,
@@ -64,27 +60,14 @@ def evolve(
             distance=distance,
             selection=selection,
         )
-        loop = Loop(resolved, evolution, chosen.name, recipe_of(task, settings.evaluation, env_args), normalization)
-        folder = None if out is None else stack.enter_context(contextlib.closing(RunFolder(out, settings)))
-        target = target_of(resolved, settings)
-        aim = "" if target is None else f", target {target:g}"
-        display.say(f"{resolved.name}: population {settings.population:,}, seed {settings.seed}{aim}")
-        display.say(f"device {chosen.name}: {chosen.reason}")
-        stopped_by = None
-        while stopped_by is None:
-            metrics = loop.advance()
-            display.update(metrics)
-            if folder is not None:
-                folder.record(metrics, loop.champion.policy)
-            stopped_by = loop.reason_to_stop(listeners)
-        result = loop.result(stopped_by, None if out is None else Path(out))
-        if folder is not None:
-            folder.summarise(result, resolved.name)
-    return result
-
-
-def _checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:
-    listed = list(callbacks) if isinstance(callbacks, Iterable) else None
-    if listed is None or not all(map(callable, listed)):
-        raise UsageError(f"callbacks must be a list of functions, got {describe(callbacks)}")
-    return listed
+        start = Checkpoint(
+            evolution=snapshot(evolution),
+            task_name=resolved.name,
+            recipe=recipe_of(task, settings.evaluation, env_args),
+            device=chosen.name,
+            normalization=normalization,
+        )
+        loop = Loop(resolved, evolution, start)
+        with contextlib.nullcontext() if out is None else claimed(out):
+            display.introduce(resolved, settings, chosen)
+            return drive(loop, out, listeners, display)

@@ -1,5 +1,6 @@
 """The run folder. docs/formats.md describes its files."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import itertools
@@ -9,20 +10,32 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath, write_text, writing
-from neatgpu.config.settings import Config
+import filelock
+import networkx as nx
+
+from neatgpu.config.files import StrPath, loading, read_text, write_text, writing
 from neatgpu.errors import UsageError
 from neatgpu.genome.document import CHAMPION_FILE
 from neatgpu.policy.policy import Policy
+from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
 from neatgpu.runs.records import Metrics, Result
 
 FORMAT_VERSION = 1
-_CONFIG_FILE, _METRICS_FILE, _SUMMARY_FILE = "config.toml", "metrics.jsonl", "summary.json"
-_NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history")
+CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
+    "config.toml",
+    "metrics.jsonl",
+    "summary.json",
+    "checkpoint.npz",
+)
+_ANCESTRY_FILE, _LOCK_FILE = "ancestry.json", ".lock"
+_RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, _ANCESTRY_FILE)
+_MAX_METRICS_BYTES = 2**31
+_MOST_TIME_FOR_CHECKPOINTS = 0.05
+_NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry")
 _SECONDS_BETWEEN_CHAMPIONS = 1.0
 
 
@@ -44,42 +57,95 @@ def _json(values: Mapping[str, Any], indent: int | None = None) -> str:
     return json.dumps(finite, indent=indent) + "\n"
 
 
-class RunFolder:
-    def __init__(self, path: StrPath, config: Config) -> None:
-        self.path = Path(path)
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            if any((self.path / name).exists() for name in (_CONFIG_FILE, _METRICS_FILE, _SUMMARY_FILE, CHAMPION_FILE)):
-                raise UsageError(f"{self.path} already holds a run's files, which are never overwritten")
-            self._metrics = (self.path / _METRICS_FILE).open("x", encoding="utf-8", buffering=1)
-        config.save(self.path / _CONFIG_FILE)
-        self._latest: Policy | None = None
-        self._saved: Policy | None = None
-        self._saved_at = -math.inf
+def read_history(folder: StrPath) -> list[Metrics]:
+    """Also of a run that is still going, whose last line may be half written."""
+    file = Path(folder, METRICS_FILE)
+    lines = read_text(file, _MAX_METRICS_BYTES).split("\n")
+    with loading(file):
+        rows = [json.loads(line) for line in lines if line.strip() and line.count("{") == line.count("}")]
+        return [Metrics(**(row | {key: math.nan for key in row if row[key] is None})) for row in rows]
 
-    def record(self, metrics: Metrics, champion: Policy) -> None:
-        with writing(self.path / _METRICS_FILE):
-            self._metrics.write(_json(vars(metrics)))
-        self._latest = champion
-        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHAMPIONS:
+
+@contextlib.contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Be the folder's only writer. The system lets go of the lock however the process ends."""
+    lock = filelock.FileLock(Path(path, _LOCK_FILE), blocking=False)
+    with writing(path):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise UsageError(f"{path} is being written by a run that is still going") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextlib.contextmanager
+def claimed(path: StrPath) -> Iterator[None]:
+    """Lock a folder for a new run. A run that fails before its first generation ends leaves it free for another."""
+    with writing(path):
+        Path(path).mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        if any(Path(path, name).exists() for name in _RUN_FILES):
+            raise UsageError(f"{path} already holds a run's files, which are never overwritten; resume goes on with it")
+        try:
+            yield
+        except Exception:
+            if not Path(path, CHAMPION_FILE).exists():
+                for name in _RUN_FILES:
+                    Path(path, name).unlink(missing_ok=True)
+            raise
+
+
+class RunFolder:
+    """The checkpoint is the run's true state. The other files are written from it, so they can always be mended."""
+
+    def __init__(self, path: StrPath, start: Checkpoint) -> None:
+        self.path, self.latest = Path(path), start
+        self._stored: Checkpoint | None = None
+        self._champion: Policy | None = None
+        self._champion_due = self._checkpoint_due = -math.inf
+        self.save()
+        start.evolution.config.save(self.path / CONFIG_FILE)
+        with writing(self.path):
+            for name in (SUMMARY_FILE, _ANCESTRY_FILE):
+                (self.path / name).unlink(missing_ok=True)
+
+    def record(self, checkpoint: Checkpoint) -> None:
+        """Take note of one more generation."""
+        self.latest = checkpoint
+        with writing(self.path / METRICS_FILE), (self.path / METRICS_FILE).open("a", encoding="utf-8") as metrics:
+            metrics.write(_json(vars(checkpoint.history[-1])))
+        if time.monotonic() >= self._checkpoint_due:
+            self._save_checkpoint()
+        if time.monotonic() >= self._champion_due:
             self._save_champion()
 
-    def summarise(self, result: Result, task_name: str) -> None:
-        names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
-        summary = {"format_version": FORMAT_VERSION, "task": task_name, "seed": result.config.seed}
-        summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
-        write_text(self.path / _SUMMARY_FILE, _json(summary, indent=1))
-
-    def close(self) -> None:
-        """Keep the champion, however the run ended. A run that never began leaves its folder free for another try."""
-        with writing(self.path / _METRICS_FILE):
-            self._metrics.close()
+    def save(self) -> None:
+        """Bring every file in line with the last whole generation."""
+        self._save_checkpoint()
         self._save_champion()
-        if self._latest is None:
-            for name in (_METRICS_FILE, _CONFIG_FILE):
-                (self.path / name).unlink()
+        write_text(self.path / METRICS_FILE, "".join(_json(vars(metrics)) for metrics in history_of(self.latest)))
+
+    def summarise(self, result: Result) -> None:
+        if result.ancestry is not None:
+            write_text(self.path / _ANCESTRY_FILE, _json(nx.node_link_data(result.ancestry, edges="edges")))
+        names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
+        summary = {"format_version": FORMAT_VERSION, "task": self.latest.task_name, "seed": result.config.seed}
+        summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
+        write_text(self.path / SUMMARY_FILE, _json(summary, indent=1))
+
+    def _save_checkpoint(self) -> None:
+        if self.latest is not self._stored:
+            began = time.monotonic()
+            write_checkpoint(self.path / CHECKPOINT_FILE, self.latest)
+            self._stored, ended = self.latest, time.monotonic()
+            wish = self.latest.evolution.config.record.checkpoint_seconds
+            self._checkpoint_due = ended + (wish and max(wish, (ended - began) / _MOST_TIME_FOR_CHECKPOINTS))
 
     def _save_champion(self) -> None:
-        if self._latest is not None and self._latest is not self._saved:
-            self._latest.save(self.path / CHAMPION_FILE)
-            self._saved, self._saved_at = self._latest, time.monotonic()
+        champion = self.latest.verdicts.champion
+        if champion is not None and champion.policy is not self._champion:
+            champion.policy.save(self.path / CHAMPION_FILE)
+            self._champion, self._champion_due = champion.policy, time.monotonic() + _SECONDS_BETWEEN_CHAMPIONS

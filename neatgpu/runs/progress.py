@@ -10,14 +10,18 @@ from numba.core import event
 from rich.console import Console
 from rich.text import Text
 
+from neatgpu.config.settings import Config
+from neatgpu.kernels.devices import Device
+from neatgpu.runs.champion import target_of
 from neatgpu.runs.records import Metrics
+from neatgpu.tasks.task import Task
 
 _SECONDS_BETWEEN_LINES = 1.0
 _SECONDS_BETWEEN_REDRAWS = 0.05
 
 
 class Progress:
-    """Silent unless `shown` is in effect."""
+    """Silent unless `live` is in effect."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=True)
@@ -27,7 +31,7 @@ class Progress:
         self._shown_at = -math.inf
 
     @contextlib.contextmanager
-    def shown(self) -> Iterator[None]:
+    def live(self) -> Iterator[None]:
         logger, notes = logging.getLogger("neatgpu"), _Notes(self)
         level, self._console.quiet = logger.level, False
         logger.addHandler(notes)
@@ -39,6 +43,12 @@ class Progress:
             logger.removeHandler(notes)
             logger.setLevel(level)
             self._print_last()
+
+    def introduce(self, task: Task, config: Config, device: Device) -> None:
+        target = target_of(task, config)
+        aim = "" if target is None else f", target {target:g}"
+        self.say(f"{task.name}: population {config.population:,}, seed {config.seed}{aim}")
+        self.say(f"device {device.name}: {device.reason}")
 
     def say(self, message: str) -> None:
         """Print a note, once."""
@@ -61,6 +71,13 @@ class Progress:
         if self._unshown is not None:
             self._console.print(_line(self._unshown))
         self._unshown = None
+
+
+@contextlib.contextmanager
+def shown(visible: bool) -> Iterator[Progress]:
+    progress = Progress()
+    with progress.live() if visible else contextlib.nullcontext():
+        yield progress
 
 
 def _line(metrics: Metrics) -> str:

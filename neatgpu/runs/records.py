@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import networkx as nx
+
 from neatgpu.config.settings import Config
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
@@ -19,6 +21,7 @@ class Metrics:
     mean_fitness: float  # of the finite ones
     non_finite: int
     species: int
+    species_sizes: dict[str, int]  # by species id
     champion_score: float  # on the validation episodes
     mean_connections: float  # expressed ones
     mean_neurons: float
@@ -61,3 +64,4 @@ class Result:
     config: Config = field(repr=False)  # complete, with the seed that was used
     population: Population = field(repr=False)  # the last one, with its fitness
     history: tuple[Metrics, ...] = field(repr=False)
+    ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry

@@ -22,11 +22,14 @@ def preset(name: str) -> Config:
 
 def layered_config(task: object, config: ConfigLike, preset_name: str | None = None) -> Config:
     """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
-    if isinstance(config, Config):
-        return config
     if preset_name is None:
         preset_name = task if isinstance(task, str) and task_preset(task) else "default"
-    base = preset(preset_name)
+    return changed_config(preset(preset_name), config)
+
+
+def changed_config(base: Config, config: ConfigLike) -> Config:
+    if isinstance(config, Config):
+        return config
     if isinstance(config, str | PathLike):
         return Config.load(config, base=base)
     if config is not None and not isinstance(config, Mapping):

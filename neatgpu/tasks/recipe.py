@@ -41,9 +41,9 @@ def imported(recipe: Recipe | None, instead: str | None) -> Recipe:
     A file alone never makes us import a module, which would run code: the user has to name it.
     """
     if instead is None and recipe is None:
-        raise UsageError("the file does not say which task it evolved on; name one with --task")
+        raise UsageError("the file does not say which task it evolved on; name one with --task or task=")
     if instead is None and recipe is not None and ":" in recipe.name:
-        raise UsageError(f"the file's task is in a module; to import that, pass --task {recipe.name!r}")
+        raise UsageError(f"the file's task is in a module; to import that, pass --task {recipe.name!r} or task=")
     chosen = recipe if recipe is not None and instead in (None, recipe.name) else Recipe(str(instead), {}, None)
     own_task(chosen.name)
     return chosen

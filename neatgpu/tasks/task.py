@@ -90,6 +90,12 @@ def checked(evaluation: object, genomes: int) -> Evaluation:
     )
 
 
+def require_sizes(task: Task, sizes: tuple[int, int], owners: str) -> None:
+    if sizes != (task.inputs, task.outputs):
+        needs = f"{task.name} needs {task.inputs} inputs and {task.outputs} outputs"
+        raise UsageError(f"{needs}, but {owners} have {sizes[0]} and {sizes[1]}")
+
+
 def policy_for(
     task: Task, genome: Genome, normalization: Normalization | None, recipe: dict[str, Any] | None = None
 ) -> Policy:

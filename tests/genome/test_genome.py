@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import neatgpu as ng
 from neatgpu.kernels.activations import BUILT_IN
-from neatgpu.kernels.reference import aggregate
+from neatgpu.kernels.formulas import aggregate
 
 from support import grown, linear, only, python
 

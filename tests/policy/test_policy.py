@@ -1,5 +1,6 @@
 import copy
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,3 +99,9 @@ def test_a_policy_and_the_batched_kernel_give_the_same_bits():
 def test_mistakes_are_named(call, message):
     with pytest.raises(ng.UsageError, match=message):
         call()
+
+
+def test_a_file_saved_on_windows_reads_like_a_clean_one():
+    ng.Policy(grown()).save("policy.json")
+    Path("notepad.json").write_bytes(b"\xef\xbb\xbf" + Path("policy.json").read_bytes().replace(b"\n", b"\r\n"))
+    assert ng.load("notepad.json").genome == grown()

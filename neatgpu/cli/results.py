@@ -1,0 +1,44 @@
+"""neatgpu report, neatgpu play and neatgpu export"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neatgpu.cli.assignments import parsed_assignments
+from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
+from neatgpu.interop.export import FORMATS, export
+from neatgpu.runs.play import play
+from neatgpu.runs.report import report
+
+
+def report_command(
+    run: Annotated[Path, typer.Argument(help="The run's folder.")],
+    out: Annotated[Path | None, typer.Option(help="By default report.html in that folder.")] = None,
+) -> None:
+    """Write one HTML page with the run's plots, champion and settings."""
+    typer.echo(f"wrote {report(run, out)}")
+
+
+def play_command(
+    run: RunArgument,
+    video: Annotated[Path | None, typer.Option(help="A .gif or .mp4 file to write, in place of a window.")] = None,
+    episodes: Annotated[int, typer.Option(help="How many episodes to play.")] = 1,
+    seed: Annotated[int, typer.Option(help="Picks the episodes.")] = 0,
+    task: TaskOption = None,
+    env_arg: EnvArgOption = None,
+) -> None:
+    """Watch a champion in its environment."""
+    env_args = parsed_assignments("--env-arg", env_arg)
+    scores = play(run, task, video=video, episodes=episodes, seed=seed, env_args=env_args)
+    typer.echo(f"score {', '.join(f'{score:.5g}' for score in scores)}" + (f"; wrote {video}" if video else ""))
+
+
+def export_command(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(help="The file to write.")],
+    format: Annotated[str | None, typer.Option(metavar="|".join(FORMATS), help="By default, from the suffix.")] = None,
+) -> None:
+    """Write a champion's network in a form that does not need neatgpu."""
+    export(run, out, format=format)
+    typer.echo(f"wrote {out}")

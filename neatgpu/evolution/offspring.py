@@ -1,0 +1,75 @@
+"""The next generation, as a pure function of an evolution's state."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
+from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.evolution.state import State
+from neatgpu.genome.breeding import NO_MATE, Matings, breed
+from neatgpu.genome.genes import Genes, joined
+from neatgpu.genome.genome import Genome, genes_of
+from neatgpu.genome.population import NO_PARENT, Ledger, Population, columns_of, population_from
+from neatgpu.genome.rules import Rules
+from neatgpu.genome.start import first_genes
+from neatgpu.kernels.cpu.random import Purpose, derive_key, generator
+
+MutationHook = Callable[[Genome, np.random.Generator], Genome]
+
+
+class Hooks(NamedTuple):
+    mutation: MutationHook | None = None
+    distance: DistanceHook | None = None
+    selection: SelectionHook | None = None
+
+
+def next_generation(state: State, rules: Rules, hooks: Hooks) -> Population:
+    size, guests = state.config.population, [] if state.injected is None else [state.injected]
+    count = size - sum(len(genes.spans) for genes in guests)
+    ledger = Ledger(state.next_id + np.arange(size), np.full((size, 2), NO_PARENT))
+    if not count:
+        return population_from(guests[0], ledger)
+    if state.told is not None:
+        matings = _selected(state, count, hooks.selection)
+        own = _bred(state, columns_of(state.told)[0], matings, rules, hooks.mutation)
+        _record_descent(ledger, state.told, matings)
+    elif state.founders is not None:
+        turn, founders = np.arange(count), len(state.founders.spans)
+        matings = Matings(turn % founders, np.full(count, NO_MATE), turn >= founders)
+        own = _bred(state, state.founders, matings, rules, hooks.mutation)
+    else:
+        own = first_genes(state.config, *state.sizes, count, generator(state.seed, Purpose.START))
+    return population_from(joined([own, *guests]) if guests else own, ledger)
+
+
+def _selected(state: State, count: int, hook: SelectionHook | None) -> Matings:
+    assert state.told is not None
+    assert state.ranking is not None
+    if hook is None:
+        return select(state.ranking, count, state.config, derive_key(state.seed, Purpose.SELECT, state.generation))
+    rng = generator(state.seed, Purpose.SELECT, state.generation)
+    return select_by_hook(hook, state.ranking, state.told.species, count, state.config, rng)
+
+
+def _bred(state: State, parents: Genes, matings: Matings, rules: Rules, hook: MutationHook | None) -> Genes:
+    key = derive_key(state.seed, Purpose.BREED, state.generation)
+    if hook is None:
+        return breed(parents, matings, rules, key, state.generation)
+    unmutated = matings._replace(mutated=np.zeros_like(matings.mutated))
+    children = list(population_from(breed(parents, unmutated, rules, key, state.generation), Ledger()))
+    for i in np.flatnonzero(matings.mutated).tolist():
+        children[i] = hook(children[i], generator(state.seed, Purpose.MUTATION_HOOK, state.generation, i))
+    return joined([genes_of(child, "what the mutation function returns", state.sizes) for child in children])
+
+
+def _record_descent(ledger: Ledger, parents: Population, matings: Matings) -> None:
+    """Children name their parents. An elite is the same individual, so it keeps its own id and parents."""
+    assert ledger.ids is not None
+    assert ledger.parents is not None
+    count, elites = len(matings.fitter), np.flatnonzero(~matings.mutated)
+    ledger.parents[:count, 0] = parents.ids[matings.fitter]
+    ledger.parents[:count, 1] = np.where(matings.mate == NO_MATE, NO_PARENT, parents.ids[matings.mate])
+    ledger.ids[elites] = parents.ids[matings.fitter[elites]]
+    ledger.parents[elites] = parents.parents[matings.fitter[elites]]

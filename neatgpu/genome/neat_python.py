@@ -1,0 +1,85 @@
+"""neat-python's networks, exported or live, as the genome section of our own file format."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any
+
+from neatgpu.config.neat_python import our_activation
+from neatgpu.errors import UsageError, describe
+
+
+def section_from_export(export: Mapping[str, Any]) -> dict[str, Any]:
+    """From the JSON that `neat.export.export_network_json` writes."""
+    if str(export["format_version"]).partition(".")[0] != "1":
+        raise UsageError(f"it has neat-python's format version {export['format_version']}, and we read version 1")
+    if export["network_type"] not in ("feedforward", "recurrent"):
+        raise UsageError(f"neat-python's {describe(export['network_type'])} networks are not supported")
+    inputs, outputs = export["topology"]["input_keys"], export["topology"]["output_keys"]
+    links = [link for link in export["connections"] if link["enabled"]]
+    nodes = {node["id"]: node for node in export["nodes"] if node["id"] not in inputs}
+    hidden = sorted({*nodes, *(link["from"] for link in links)} - {*inputs, *outputs})
+    ids = {key: -1 - i for i, key in enumerate(inputs)} | {key: i for i, key in enumerate(outputs)}
+    keeps_ids = all(key >= len(outputs) for key in hidden)
+    ids |= {key: key if keeps_ids else len(outputs) + i for i, key in enumerate(hidden)}
+    # Their recurrent networks update all nodes at once, so only the inputs are ever current.
+    delayed = export["network_type"] == "recurrent"
+    return {
+        "inputs": len(inputs),
+        "outputs": len(outputs),
+        "nodes": [{"id": ids[key], **_node_fields(nodes.get(key))} for key in (*outputs, *hidden)],
+        "connections": [
+            {
+                "source": ids[link["from"]],
+                "target": ids[link["to"]],
+                "weight": link["weight"],
+                "recurrent": delayed and ids[link["from"]] >= 0,
+            }
+            for link in links
+        ],
+    }
+
+
+def _node_fields(node: Mapping[str, Any] | None) -> dict[str, Any]:
+    if node is None:  # neat-python never computes it, so it stays 0
+        return {"activation": "identity"}
+    if node["aggregation"]["custom"]:
+        raise UsageError(f"the custom aggregation {describe(node['aggregation']['name'])} is not supported")
+    name = node["activation"]["name"]
+    activation, scale = (name, 1.0) if node["activation"]["custom"] else our_activation(name)
+    return {
+        "bias": scale * node["bias"],
+        "response": scale * node["response"],
+        "activation": activation,
+        "aggregation": node["aggregation"]["name"],
+    }
+
+
+def section_from_live(genome: Any, config: Any) -> dict[str, Any]:
+    """The installed neat-python builds the network, so each version's own rules for idle nodes hold."""
+    if not hasattr(genome, "configure_new") or not hasattr(config, "genome_config"):
+        raise UsageError(f"expected a neat-python genome and its neat.Config, got {describe((genome, config))}")
+    networks, feed_forward = importlib.import_module("neat.nn"), config.genome_config.feed_forward
+    network = (networks.FeedForwardNetwork if feed_forward else networks.RecurrentNetwork).create(genome, config)
+
+    def named(name: str, function: Any) -> dict[str, Any]:
+        return {"name": name, "custom": not function.__module__.startswith("neat.")}
+
+    nodes, connections = [], []
+    for key, activation, aggregation, bias, response, links in network.node_evals:
+        gene = genome.nodes[key]
+        functions = {
+            "activation": named(gene.activation, activation),
+            "aggregation": named(gene.aggregation, aggregation),
+        }
+        nodes.append({"id": key, "bias": bias, "response": response, **functions})
+        connections += [{"from": source, "to": key, "weight": weight, "enabled": True} for source, weight in links]
+    topology = {"input_keys": network.input_nodes, "output_keys": network.output_nodes}
+    kind = "feedforward" if feed_forward else "recurrent"
+    export = {
+        "format_version": 1,
+        "network_type": kind,
+        "topology": topology,
+        "nodes": nodes,
+        "connections": connections,
+    }
+    return section_from_export(export)

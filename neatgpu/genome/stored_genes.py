@@ -1,0 +1,86 @@
+"""Gene columns as a section of an archive. Kernels trust them, so everything is checked on the way in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from neatgpu.errors import UsageError
+from neatgpu.genome.genes import LINK, NODE, Genes, copy_of, packed, take
+from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
+from neatgpu.kernels.activations import activation_code, registered_activations
+from neatgpu.kernels.layout import AGGREGATIONS, Array
+
+_STRUCTURE = ["innovation", "source", "target", "recurrent"]
+
+
+def genes_section(genes: Genes) -> dict[str, Any]:
+    tight = take(genes, np.arange(len(genes.spans)))
+    return {
+        "inputs": genes.inputs,
+        "outputs": genes.outputs,
+        "activations": list(registered_activations()),
+        "link_counts": tight.spans["links"],
+        "node_counts": tight.spans["nodes"],
+        "links": {name: tight.links[name] for name in LINK.names or ()},
+        "nodes": {name: tight.nodes[name] for name in NODE.names or ()},
+    }
+
+
+def column(name: str, value: object, dtype: DTypeLike, shape: tuple[int, ...], within: range | None = None) -> Array:
+    """A stored array, if it has the type and shape, -1 standing for any length, and its values lie `within`."""
+    array = np.ascontiguousarray(value)
+    fits = array.dtype == dtype and array.ndim == len(shape)
+    fits = fits and all(wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True))
+    if not fits or (within is not None and array.size and not within.start <= array.min() <= array.max() < within.stop):
+        raise UsageError(f"it is damaged: the array {name} does not fit the rest")
+    return array
+
+
+def genes_from_section(section: dict[str, Any]) -> Genes:
+    inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
+    link_counts = column("link_counts", section["link_counts"], np.int64, (-1,), range(2**31))
+    node_counts = column("node_counts", section["node_counts"], np.int64, link_counts.shape, range(outputs, 2**31))
+    links, nodes = _records(section["links"], LINK, link_counts), _records(section["nodes"], NODE, node_counts)
+    for end in ("source", "target"):
+        column(end, np.repeat(inputs + node_counts, link_counts) - 1 - links[end], np.int64, (-1,), range(2**31))
+        column(end, links[end], np.int32, (-1,), range(2**31))
+    column("aggregation", nodes["aggregation"], np.int16, (-1,), range(len(AGGREGATIONS)))
+    names = section["activations"]
+    stored, places = np.unique(
+        column("activation", nodes["activation"], np.int16, (-1,), range(len(names))), return_inverse=True
+    )
+    nodes["activation"] = np.array([activation_code(names[code]) for code in stored], np.int16)[places]
+    genes = packed(inputs, outputs, links, nodes, (link_counts, node_counts))
+    _check_topologies(genes)
+    return genes
+
+
+def _records(columns: dict[str, Any], dtype: np.dtype[Any], counts: Array) -> Array:
+    checked = {name: column(name, columns[name], dtype[name], (int(counts.sum()),)) for name in dtype.names or ()}
+    records = np.zeros(counts.sum(), dtype)
+    for name, values in checked.items():
+        if not np.isfinite(values).all():
+            raise UsageError(f"it is damaged: a gene's {name} is not finite")
+        records[name] = values
+    return records
+
+
+def _check_topologies(genes: Genes) -> None:
+    """Build each distinct structure anew, which has networkx judge it and gives its markings and their order."""
+    seen = set()
+    for i in range(len(genes.spans)):
+        own = copy_of(genes, i)
+        structure = _structure(own)
+        if structure not in seen:
+            seen.add(structure)
+            stored = genome_from(own)
+            if (
+                _structure(genes_of(Genome(own.inputs, own.outputs, stored.nodes, stored.connections), "it"))
+                != structure
+            ):
+                raise UsageError(f"it is damaged: the markings of genome {i} do not match its structure")
+
+
+def _structure(genome: Genes) -> tuple[bytes, ...]:
+    return genome.nodes["id"].tobytes(), *(genome.links[name].tobytes() for name in _STRUCTURE)

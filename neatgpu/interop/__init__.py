@@ -1,0 +1,1 @@
+"""Exports, and a stand-in for the neat-python package."""

@@ -1,0 +1,84 @@
+"""The exports for people to read: a Graphviz drawing and LaTeX equations.
+
+Their only text from a user is an activation's name, which is an identifier.
+"""
+
+import re
+
+from neatgpu.genome.records import Connection, Node, short_names
+from neatgpu.policy.normalization import LIMIT, scale_of
+from neatgpu.policy.policy import Policy
+
+_TERMS_PER_LINE = 4
+
+
+def dot_source(policy: Policy) -> str:
+    genome, normalization = policy.genome.pruned(), policy.normalization
+    names, lines = short_names(genome.nodes), []
+    for i, node in enumerate(genome.nodes):
+        facts = [node.activation, node.aggregation, f"bias {node.bias:.4g}", f"response {node.response:.4g}"]
+        if node.kind == "input":
+            facts = (
+                [f"mean {normalization.mean[i]:.4g}", f"scale {scale_of(normalization)[i]:.4g}"]
+                if normalization
+                else []
+            )
+        label = r"\n".join([names[node.id], *facts])
+        lines.append(f'{names[node.id]} [label="{label}", shape={"ellipse" if node.kind == "hidden" else "box"}];')
+    for link in genome.connections:
+        look = f"color={'blue' if link.weight >= 0 else 'red'}" + ", style=dashed, constraint=false" * link.recurrent
+        lines.append(f'{names[link.source]} -> {names[link.target]} [label="{link.weight:.4g}", {look}];')
+    for kind, rank in (("input", "min"), ("output", "max")):
+        lines.append(f"{{rank={rank}; {' '.join(names[node.id] for node in genome.nodes if node.kind == kind)}}}")
+    return "digraph network {\n" + "".join(f"    {line}\n" for line in ["rankdir=LR;", *lines]) + "}\n"
+
+
+def latex_source(policy: Policy) -> str:
+    genome, equations = policy.genome.pruned(), []
+    recurrent = any(link.recurrent for link in genome.connections)
+    names = {node_id: f"{name[0]}_{{{name[1:]}}}" for node_id, name in short_names(genome.nodes).items()}
+    now = "(t)" if recurrent else ""
+    if (normalization := policy.normalization) is not None:
+        for i, (mean, scale) in enumerate(zip(normalization.mean, scale_of(normalization), strict=True)):
+            scaled = rf"{_number(scale)}\,(o_{{{i}}}{now} {_signed(-mean)})"
+            equations.append(rf"x_{{{i}}}{now} &= \operatorname{{clip}}({scaled}, \pm {LIMIT:g})")
+    feeding: dict[int, list[Connection]] = {}
+    for link in genome.connections:
+        feeding.setdefault(link.target, []).append(link)
+    for node in sorted(genome.nodes[genome.inputs :], key=lambda node: node.kind == "output"):
+        terms = [
+            (link.weight, names[link.source] + ("(t-1)" if link.recurrent else now))
+            for link in feeding.get(node.id, ())
+        ]
+        equations.append(f"{names[node.id]}{now} &= {_operator(node.activation)}({_argument(node, terms)})")
+    body = " \\\\\n".join(equations)
+    head = "\\documentclass{article}\n\\usepackage{amsmath}\n\\allowdisplaybreaks\n\\begin{document}\n"
+    return f"{head}\\begin{{align*}}\n{body}\n\\end{{align*}}\n\\end{{document}}\n"
+
+
+def _argument(node: Node, terms: list[tuple[float, str]]) -> str:
+    if not terms:
+        return _number(node.bias + node.response * (node.aggregation == "product"))
+    summed = node.aggregation == "sum"
+    written = [
+        rf"{_signed(weight) if summed and i else _number(weight)}\,{name}" for i, (weight, name) in enumerate(terms)
+    ]
+    for i in range(_TERMS_PER_LINE, len(written), _TERMS_PER_LINE):
+        written[i] = "\\\\\n&\\qquad " + written[i]
+    total = " ".join(written) if summed else f"{_operator(node.aggregation)}({', '.join(written)})"
+    if node.response != 1:
+        total = rf"{_number(node.response)}\,({total})"
+    return f"{total} {_signed(node.bias)}" if node.bias else total
+
+
+def _operator(name: str) -> str:
+    escaped = name.encode("ascii", "replace").decode().replace("_", r"\_")
+    return rf"\operatorname{{{escaped}}}"
+
+
+def _number(value: float) -> str:
+    return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", f"{value:.6g}")
+
+
+def _signed(value: float) -> str:
+    return f"{'-' if value < 0 else '+'} {_number(abs(value))}"

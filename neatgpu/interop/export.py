@@ -1,0 +1,59 @@
+"""`export`: a network in a form that does not need neatgpu."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from neatgpu.config.files import StrPath, replacing
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome.document import opened_document
+from neatgpu.genome.genome import Genome
+from neatgpu.interop.descriptions import dot_source, latex_source
+from neatgpu.interop.onnx_model import onnx_bytes
+from neatgpu.interop.python_file import python_source
+from neatgpu.interop.torch_module import torch_module, torch_script, torch_source
+from neatgpu.kernels.activations import standing_in_for
+from neatgpu.policy.policy import Policy, as_policy
+
+FORMATS: dict[str, Callable[[Policy], str | bytes]] = {
+    "onnx": onnx_bytes,
+    "python": python_source,
+    "torch": torch_source,
+    "dot": dot_source,
+    "latex": latex_source,
+}
+_BY_SUFFIX = {
+    ".onnx": "onnx",
+    ".py": "python",
+    ".pt": "torch",
+    ".pth": "torch",
+    ".dot": "dot",
+    ".gv": "dot",
+    ".tex": "latex",
+}
+
+
+def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | None = None) -> None:
+    """Write "onnx", "python", "torch", "dot" or "latex". Without `format`, the suffix of `out` decides."""
+    implied = _BY_SUFFIX.get(Path(out).suffix.lower())
+    if (format or implied) not in FORMATS:
+        raise UsageError(f"the format must be one of {', '.join(FORMATS)}, got {describe(format or Path(out).suffix)}")
+    write = torch_script if implied == "torch" and format in (None, "torch") else FORMATS[format or implied or ""]
+    with standing_in_for(_stored_activations(source)):
+        contents = write(as_policy(source))
+    with replacing(out) as file:
+        file.write(contents if isinstance(contents, bytes) else contents.encode())
+
+
+def _stored_activations(source: object) -> list[str]:
+    """No export runs a user's activation, so a file's need not be registered."""
+    if not isinstance(source, str | PathLike):
+        return []
+    with opened_document(source) as document:
+        return [node.get("activation", "tanh") for node in document["genome"]["nodes"]]
+
+
+def to_torch(source: Policy | Genome | StrPath) -> Any:
+    """A `torch.nn.Module` whose weights and biases can be trained."""
+    return torch_module(as_policy(source))

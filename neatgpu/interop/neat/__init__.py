@@ -1,0 +1,25 @@
+"""neat-python's interface over our engine: `import neatgpu.interop.neat as neat`. See docs/neat-python.md."""
+
+from neatgpu.interop.neat import nn, reporting
+from neatgpu.interop.neat.checkpoint import Checkpointer
+from neatgpu.interop.neat.config import Config, DefaultReproduction, DefaultSpeciesSet, DefaultStagnation
+from neatgpu.interop.neat.genome import DefaultGenome
+from neatgpu.interop.neat.parallel import ParallelEvaluator
+from neatgpu.interop.neat.population import Population
+from neatgpu.interop.neat.reporting import StdOutReporter
+from neatgpu.interop.neat.statistics import StatisticsReporter
+
+__all__ = [
+    "Checkpointer",
+    "Config",
+    "DefaultGenome",
+    "DefaultReproduction",
+    "DefaultSpeciesSet",
+    "DefaultStagnation",
+    "ParallelEvaluator",
+    "Population",
+    "StatisticsReporter",
+    "StdOutReporter",
+    "nn",
+    "reporting",
+]

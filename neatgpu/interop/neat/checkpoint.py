@@ -1,0 +1,49 @@
+"""neat.Checkpointer"""
+
+import math
+import time
+from typing import Any
+
+from neatgpu.config.files import StrPath
+from neatgpu.errors import UsageError
+from neatgpu.evolution.evolution import restored, snapshot
+from neatgpu.evolution.offspring import Hooks
+from neatgpu.evolution.state import state_from_section, state_section
+from neatgpu.genome.archive import opened_archive, write_archive
+from neatgpu.interop.neat.config import ENDING, Config, config_from, current_settings
+from neatgpu.interop.neat.population import Population
+from neatgpu.interop.neat.reporting import BaseReporter
+
+
+class Checkpointer(BaseReporter):
+    """Writes `filename_prefix` and the number of the generation to be scored next, in our own format."""
+
+    def __init__(
+        self,
+        generation_interval: int | None = 100,
+        time_interval_seconds: float | None = None,
+        filename_prefix: str = "neat-checkpoint-",
+    ) -> None:
+        self._generations, self._seconds = generation_interval or math.inf, time_interval_seconds
+        self._prefix, self._unsaved, self._saved_at = filename_prefix, 0, time.monotonic()
+
+    def end_generation(self, config: Any, population: Any, species_set: Any) -> None:
+        self._unsaved += 1
+        late = self._seconds is not None and time.monotonic() - self._saved_at >= self._seconds
+        if late or self._unsaved >= self._generations:
+            self.save_checkpoint(config, population, species_set, species_set.evolution.generation)
+            self._unsaved, self._saved_at = 0, time.monotonic()
+
+    def save_checkpoint(self, config: Config, population: Any, species_set: Any, generation: int) -> None:
+        ending = {name: getattr(config, name) for name in ENDING}
+        sections = {"evolution": state_section(snapshot(species_set.evolution)), "neat-python": ending}
+        write_archive(f"{self._prefix}{generation}", sections)
+
+    @staticmethod
+    def restore_checkpoint(filename: StrPath, new_config: Config | None = None) -> Population:
+        with opened_archive(filename, "neat-python") as sections:
+            state = state_from_section(sections["evolution"])
+            config = new_config or config_from(state.config, state.sizes, sections["neat-python"])
+        if (config.genome_config.num_inputs, config.genome_config.num_outputs) != state.sizes:
+            raise UsageError(f"{filename} has {state.sizes[0]} inputs and {state.sizes[1]} outputs, unlike new_config")
+        return Population(config, restored(state, current_settings(config), Hooks()))

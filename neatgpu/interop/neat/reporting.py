@@ -1,0 +1,45 @@
+"""neat.reporting"""
+
+import statistics
+import sys
+import time
+from typing import Any
+
+__all__ = ["BaseReporter", "StdOutReporter"]
+
+
+class BaseReporter:
+    def start_generation(self, generation: int) -> None:
+        """Before it is scored."""
+
+    def post_evaluate(self, config: Any, population: Any, species: Any, best_genome: Any) -> None:
+        """After it is scored."""
+
+    def end_generation(self, config: Any, population: Any, species_set: Any) -> None:
+        """With the next generation."""
+
+    def found_solution(self, config: Any, generation: int, best: Any) -> None:
+        """When the fitness threshold is met."""
+
+
+class StdOutReporter(BaseReporter):
+    def __init__(self, show_species_detail: bool = False) -> None:
+        self._detailed = show_species_detail
+
+    def start_generation(self, generation: int) -> None:
+        self._generation, self._started = generation, time.perf_counter()
+
+    def post_evaluate(self, config: Any, population: Any, species: Any, best_genome: Any) -> None:
+        mean = statistics.fmean(genome.fitness for genome in population.values())
+        nodes, connections = best_genome.size()
+        sys.stdout.write(
+            f"generation {self._generation}: best {best_genome.fitness:.5g} "
+            f"({nodes} nodes, {connections} connections), "
+            f"mean {mean:.5g}, {len(species.species)} species, {time.perf_counter() - self._started:.3f} s\n"
+        )
+        for key, each in sorted(species.species.items()) if self._detailed else ():
+            best = max(genome.fitness for genome in each.members.values())
+            sys.stdout.write(f"    species {key}: {len(each.members)} genomes, best {best:.5g}\n")
+
+    def found_solution(self, config: Any, generation: int, best: Any) -> None:
+        sys.stdout.write(f"generation {generation} meets the fitness threshold\n")

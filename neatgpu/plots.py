@@ -1,0 +1,16 @@
+"""The report's plots as matplotlib figures. A run is a `Result`, its history, or its folder."""
+
+from matplotlib.figure import Figure
+
+from neatgpu.config.files import StrPath
+from neatgpu.genome.drawing import network_figure
+from neatgpu.genome.genome import Genome
+from neatgpu.policy.policy import Policy, as_policy
+from neatgpu.runs.figures import fitness, phases, size, species
+
+__all__ = ["fitness", "network", "phases", "size", "species"]
+
+
+def network(source: Policy | Genome | StrPath) -> Figure:
+    """The expressed network of a genome, a policy, or a saved one."""
+    return network_figure(as_policy(source).genome)

@@ -1,0 +1,93 @@
+"""A run between two generations, and its stored form."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from neatgpu.config.files import StrPath
+from neatgpu.errors import real_number, whole_number
+from neatgpu.evolution.state import State, state_from_section, state_section
+from neatgpu.genome.archive import opened_archive, write_archive
+from neatgpu.genome.genome import Standing
+from neatgpu.genome.stored_genes import column
+from neatgpu.policy.normalization import Normalization, normalization_section
+from neatgpu.policy.policy import policy_from_sections, policy_sections
+from neatgpu.runs.ancestry import BIRTH, Ancestry
+from neatgpu.runs.champion import Champion, Verdicts
+from neatgpu.runs.records import Metrics
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """It shares its parts with the live run, so taking one costs nothing until it is written."""
+
+    evolution: State
+    task_name: str
+    recipe: dict[str, Any] | None
+    device: str
+    normalization: Normalization | None
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    ancestry: Ancestry = field(default_factory=Ancestry)
+    history: list[Metrics] = field(default_factory=list)  # may have grown since; the evolution knows its length
+
+
+def history_of(checkpoint: Checkpoint) -> list[Metrics]:
+    return checkpoint.history[: checkpoint.evolution.generation]
+
+
+def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
+    (champion, screened, steps), cohorts = checkpoint.verdicts, checkpoint.ancestry.cohorts
+    run = {
+        "task_name": checkpoint.task_name,
+        "recipe": checkpoint.recipe,
+        "device": checkpoint.device,
+        "normalization": checkpoint.normalization and normalization_section(checkpoint.normalization),
+        "champion": champion and _champion_section(champion),
+        "screened": sorted(screened),
+        "validation_steps": steps,
+        "births": np.concatenate([np.zeros(0, BIRTH), *cohorts]),
+        "newest_id": checkpoint.ancestry.newest_id,
+        "history": [vars(metrics) for metrics in history_of(checkpoint)],
+    }
+    write_archive(path, {"evolution": state_section(checkpoint.evolution), "run": run})
+
+
+def _champion_section(champion: Champion) -> dict[str, Any]:
+    genome = champion.policy.genome
+    standing = [genome.id, genome.parents, genome.fitness, genome.species]
+    return champion._asdict() | {"policy": policy_sections(champion.policy), "standing": standing}
+
+
+def _champion_from(section: dict[str, Any]) -> Champion:
+    genome_id, parents, fitness, species = section.pop("standing")
+    policy = policy_from_sections(section.pop("policy"), Standing(genome_id, tuple(parents), fitness, species))
+    return Champion(policy, **section)
+
+
+def stored_recipe(path: StrPath) -> tuple[str, object]:
+    """The task's name and recipe alone: its module may have to register activations before genomes can load."""
+    with opened_archive(path, "run") as sections:
+        return str(sections["run"]["task_name"]), sections["run"]["recipe"]
+
+
+def read_checkpoint(path: StrPath) -> Checkpoint:
+    with opened_archive(path, "run") as sections:
+        run, state = sections["run"], state_from_section(sections["evolution"])
+        births = column("births", run["births"], BIRTH, (-1,))
+        cohorts = np.split(births, np.flatnonzero(np.diff(births["generation"])) + 1)
+        history = [Metrics(**fields) for fields in run["history"]]
+        whole_number("the length of its history", len(history), low=state.generation, high=state.generation)
+        for metrics in history[-1:]:
+            real_number("seconds", metrics.seconds)
+        champion = _champion_from(run["champion"]) if state.generation else None
+        return Checkpoint(
+            evolution=state,
+            task_name=str(run["task_name"]),
+            recipe=run["recipe"],
+            device=str(run["device"]),
+            normalization=run["normalization"] and Normalization(**run["normalization"]),
+            verdicts=Verdicts(champion, frozenset(run["screened"]), whole_number("steps", run["validation_steps"])),
+            ancestry=Ancestry(tuple(cohorts), int(run["newest_id"])),
+            history=history,
+        )

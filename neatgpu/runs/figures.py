@@ -1,0 +1,98 @@
+"""A run's history as matplotlib figures. Importing this module loads matplotlib."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from os import PathLike
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from neatgpu.config.files import StrPath
+from neatgpu.errors import UsageError, describe
+from neatgpu.runs.clock import PHASES
+from neatgpu.runs.folder import read_history
+from neatgpu.runs.records import Metrics, Result
+
+Run = Result | Sequence[Metrics] | StrPath
+_MOST_POINTS, _MOST_BANDS = 600, 300
+
+
+def history_in(run: Run) -> Sequence[Metrics]:
+    history = read_history(run) if isinstance(run, str | PathLike) else getattr(run, "history", run)
+    if not isinstance(history, Sequence) or not history or not isinstance(history[0], Metrics):
+        raise UsageError(f"expected a result, history or run folder with at least one generation, got {describe(run)}")
+    return history
+
+
+def _canvas(run: Run, title: str, unit: str) -> tuple[Figure, Axes, list[Metrics]]:
+    """Of a long run, evenly spaced generations are drawn."""
+    history = history_in(run)
+    rows = [history[i] for i in np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))]
+    figure = Figure(figsize=(6, 3.4), layout="constrained")
+    axes = figure.add_subplot(xlabel="generation", ylabel=unit)
+    axes.set_title(title, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure, axes, rows
+
+
+def _lines(run: Run, title: str, unit: str, labels: dict[str, str]) -> Figure:
+    figure, axes, rows = _canvas(run, title, unit)
+    for field, label in labels.items():
+        values = [value if math.isfinite(value := getattr(row, field)) else math.nan for row in rows]
+        axes.plot([row.generation for row in rows], values, label=label, marker="." if len(rows) < 30 else "")
+    figure.legend(loc="outside lower center", ncols=len(labels), frameon=False)
+    return figure
+
+
+def _stack(axes: Axes, rows: list[Metrics], bands: Sequence[Sequence[float]], **look: object) -> None:
+    """Each generation is as wide as the others, so that a single one shows too."""
+    edges = [rows[0].generation - 0.5, *(row.generation + 0.5 for row in rows)]
+    axes.stackplot(edges, [[band[0], *band] for band in bands], step="pre", linewidth=0, **look)  # type: ignore[arg-type]
+    axes.margins(x=0)
+
+
+def fitness(run: Run) -> Figure:
+    """Training fitness, and the champion's score on the validation episodes."""
+    labels = {
+        "mean_fitness": "training mean",
+        "best_fitness": "training best",
+        "champion_score": "validation (champion)",
+    }
+    return _lines(run, "Fitness", "score", labels)
+
+
+def size(run: Run) -> Figure:
+    """The mean number of expressed connections and neurons."""
+    return _lines(
+        run, "Network size", "population mean", {"mean_connections": "connections", "mean_neurons": "neurons"}
+    )
+
+
+def species(run: Run) -> Figure:
+    """The size of each species, oldest at the bottom. Beyond 300 species, the smallest are drawn as one grey band."""
+    figure, axes, rows = _canvas(run, "Species", "genomes")
+    totals: Counter[str] = Counter()
+    for row in rows:
+        totals.update(row.species_sizes)
+    drawn = sorted((name for name, _ in totals.most_common(_MOST_BANDS)), key=int)
+    bands = np.array([[row.species_sizes.get(name, 0) for row in rows] for name in drawn])
+    rest = [sum(row.species_sizes.values()) for row in rows] - bands.sum(axis=0)
+    colours = [colormaps["tab20"](i % 20) for i in range(len(drawn))]
+    _stack(axes, rows, [*bands, rest], colors=[*colours, "#dddddd"], rasterized=True)
+    return figure
+
+
+def phases(run: Run) -> Figure:
+    """The time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
+    figure, axes, rows = _canvas(run, "Time per phase", "milliseconds")
+    bands = np.array([[1e3 * getattr(row, f"{phase}_seconds") for row in rows] for phase in PHASES])
+    _stack(axes, rows, list(bands), labels=PHASES)
+    totals = bands.sum(axis=0)
+    axes.set_ylim(0, min(1.05 * totals.max(), 3 * float(np.median(totals))) or 1)
+    figure.legend(loc="outside lower center", ncols=len(PHASES), frameon=False, columnspacing=1, handlelength=1)
+    return figure

@@ -1,0 +1,85 @@
+"""`report`: a run as one HTML page that needs no other file."""
+
+import base64
+import html
+import json
+import string
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
+from neatgpu.errors import UsageError
+from neatgpu.genome.document import opened_document
+from neatgpu.genome.genome import Genome, genome_from_section
+from neatgpu.kernels.activations import standing_in_for
+from neatgpu.runs.folder import CONFIG_FILE, METRICS_FILE, SUMMARY_FILE
+from neatgpu.runs.records import Metrics
+
+
+def report(run: StrPath, out: StrPath | None = None) -> Path:
+    """Write the page, by default as report.html in the run's folder. The run may still be going."""
+    from neatgpu.genome.drawing import network_figure, svg_of
+    from neatgpu.runs import figures
+
+    def image(figure: Any, description: str, kind: str = "plot") -> str:
+        data = base64.b64encode(svg_of(figure).encode()).decode()
+        return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
+
+    if not Path(run, METRICS_FILE).is_file():
+        raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
+    history, summary = figures.history_in(run), _summary(run)
+    with opened_document(run) as document, standing_in_for(node["activation"] for node in document["genome"]["nodes"]):
+        genome = genome_from_section(document["genome"])
+        champion, network = _described(genome), image(network_figure(genome), "The champion's network", "network")
+        task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
+    with loading(run):
+        drawn = (figures.fitness, figures.species, figures.size, figures.phases)
+        plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
+        facts = _facts(history[-1], summary)
+    page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
+        title=html.escape(str(task)),
+        facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
+        plots=plots,
+        champion=champion,
+        network=network,
+        config=html.escape(read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)),
+    )
+    file = Path(run, "report.html") if out is None else Path(out)
+    write_text(file, page)
+    return file
+
+
+def _summary(run: StrPath) -> dict[str, Any]:
+    file = Path(run, SUMMARY_FILE)
+    text = read_text(file, MAX_CONFIG_BYTES) if file.exists() else "{}"
+    with loading(file):
+        return dict(json.loads(text))
+
+
+def _facts(last: Metrics, summary: dict[str, Any]) -> dict[str, object]:
+    test_score = summary.get("test_score")
+    facts = {
+        "Outcome": {True: "solved", False: "not solved", None: "unfinished"}[summary.get("solved")],
+        "Test score": None if test_score is None else f"{test_score:.5g}",
+        "Validation score": f"{last.champion_score:.5g}",
+        "Generations": f"{last.generation:,}",
+        "Evaluations": f"{last.evaluations:,}",
+        "Environment steps": f"{last.env_steps:,}" if last.env_steps else None,
+        "Time": f"{summary.get('seconds', last.seconds):,.1f} s",
+        "Device": summary.get("device"),
+        "Seed": summary.get("seed"),
+    }
+    return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def _described(genome: Genome) -> str:
+    shown = genome.pruned()
+    hidden = len(shown.nodes) - shown.inputs - shown.outputs
+    counts = {
+        "Inputs": shown.inputs,
+        "hidden nodes": hidden,
+        "outputs": shown.outputs,
+        "connections": len(shown.connections),
+    }
+    return ", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ". Only expressed genes are shown."

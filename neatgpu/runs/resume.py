@@ -1,0 +1,92 @@
+"""`resume`: going on with a run from its checkpoint."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from neatgpu.config.files import StrPath
+from neatgpu.config.settings import Config
+from neatgpu.errors import UsageError
+from neatgpu.evolution.evolution import restored
+from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.selection import SelectionHook
+from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.runs.checkpoint import Checkpoint, read_checkpoint, stored_recipe
+from neatgpu.runs.drive import checked_callbacks, drive
+from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, locked
+from neatgpu.runs.loop import Loop
+from neatgpu.runs.progress import shown
+from neatgpu.runs.records import Callback, Result
+from neatgpu.runs.setup import ConfigLike, changed_config, device_for
+from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.tasks.task import Task, require_sizes
+
+
+def resume(
+    run: StrPath,
+    *,
+    task: TaskLike | None = None,
+    config: ConfigLike = None,
+    device: str | None = None,
+    workers: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    callbacks: Iterable[Callback] = (),
+    progress: bool = True,
+    mutation: MutationHook | None = None,
+    distance: DistanceHook | None = None,
+    selection: SelectionHook | None = None,
+) -> Result:
+    """Go on with the run in a folder, exactly as if it had never stopped.
+
+    `config` changes its settings; limits count from the start of the run. A task that is not a plain name, and any
+    hooks and callbacks, are given again, because a checkpoint holds no code.
+    """
+    file, listeners = Path(run, CHECKPOINT_FILE), checked_callbacks(callbacks)
+    if not file.is_file():
+        raise UsageError(f"{run} is not a run folder: there is no {file}")
+    with locked(run), shown(progress) as display:
+        task, env_args = _task_again(file, task, env_args)
+        stored = read_checkpoint(file)
+        settings = _settings(run, stored.evolution.config, config)
+        evolution = restored(stored.evolution, settings, Hooks(mutation, distance, selection))
+        with resolve_task(task, settings.evaluation, env_args, workers) as resolved:
+            require_sizes(resolved, stored.evolution.sizes, "the run's genomes")
+            chosen = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
+            recipe = recipe_of(task, settings.evaluation, env_args)
+            start = dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
+            loop = Loop(resolved, evolution, start)
+            display.introduce(resolved, settings, chosen)
+            display.say(f"resuming after generation {evolution.generation}")
+            if _terms_differ(stored, resolved, recipe, settings):
+                loop.judge.reassess()
+            return drive(loop, run, listeners, display)
+
+
+def _task_again(
+    file: Path, task: TaskLike | None, env_args: Mapping[str, Any] | None
+) -> tuple[TaskLike, Mapping[str, Any]]:
+    if task is not None and not isinstance(task, str):
+        return task, env_args or {}
+    name, stored = stored_recipe(file)
+    recipe = parsed_recipe(stored)
+    if task is None and recipe is None:
+        raise UsageError(f"the run's task, {name!r}, was given as an object; pass it again with ng.resume(task=...)")
+    chosen = imported(recipe, task)
+    return chosen.name, chosen.env_args if env_args is None else env_args
+
+
+def _settings(run: StrPath, stored: Config, changes: ConfigLike) -> Config:
+    """Edits to the folder's config.toml count too."""
+    file = Path(run, CONFIG_FILE)
+    settings = changed_config(Config.load(file, base=stored) if file.exists() else stored, changes)
+    return settings if settings.seed is not None else settings.updated({"seed": stored.seed})
+
+
+def _terms_differ(stored: Checkpoint, task: Task, recipe: dict[str, Any] | None, settings: Config) -> bool:
+    def terms(config: Config) -> tuple[object, ...]:
+        return config.seed, config.validation, config.evaluation.max_steps
+
+    other_recipe = None not in (stored.recipe, recipe) and stored.recipe != recipe
+    return other_recipe or stored.task_name != task.name or terms(stored.evolution.config) != terms(settings)

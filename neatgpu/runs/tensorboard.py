@@ -1,0 +1,32 @@
+"""Logging to TensorBoard."""
+
+import dataclasses
+import os
+import time
+import weakref
+
+from neatgpu.config.files import StrPath, writing
+from neatgpu.kernels.devices import import_extra
+from neatgpu.runs.records import Generation, Metrics
+
+_SCALARS = [
+    field.name for field in dataclasses.fields(Metrics) if field.type in (int, float) and field.name != "generation"
+]
+
+
+class TensorBoard:
+    """A callback that writes every number of each generation to an event file in `folder`."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self._events = import_extra("tensorboard.compat.proto.event_pb2", "tensorboard")
+        writers = import_extra("tensorboard.summary.writer.event_file_writer", "tensorboard")
+        with writing(folder):
+            self._writer = writers.EventFileWriter(os.path.abspath(folder))
+        weakref.finalize(self, self._writer.close)
+
+    def __call__(self, generation: Generation) -> None:
+        event = self._events.Event(wall_time=time.time(), step=generation.generation)
+        for name in _SCALARS:
+            event.summary.value.add(tag=name, simple_value=getattr(generation, name))
+        self._writer.add_event(event)
+        self._writer.flush()

@@ -1,0 +1,135 @@
+"""Reports, plots, videos and TensorBoard."""
+
+import base64
+import html.parser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.patches import FancyArrowPatch
+
+import neatgpu as ng
+from neatgpu import plots
+
+from support import linear, python, wide
+
+HOSTILE = '<script>alert("$x$")</script>'
+
+
+def xor_run(generations=12, **arguments):
+    config = {"limits": {"generations": generations, "stop_at": None}}
+    return ng.evolve("xor", seed=0, config=config, progress=False, **arguments)
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(Path(file).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_self_contained_and_names_stay_text():
+    task = ng.FitnessFunction(lambda policy: policy.forward([1])[0], inputs=1, outputs=1)
+    task.name = HOSTILE
+    ng.register_activation("own", lambda z: z)
+    ng.evolve(task, config={"limits.generations": 1, "genome.output_activation": "own"}, out="run", progress=False)
+    assert python("-m", "neatgpu", "report", "run").stdout == "wrote run/report.html\n"  # where "own" is unknown
+    page = Page("run/report.html")
+    sources = [attributes[name] for _, attributes in page.tags for name in ("src", "href") if name in attributes]
+    drawings = [
+        base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"), validate=True) for source in sources
+    ]
+    assert [ElementTree.fromstring(drawing).tag[-3:] for drawing in drawings] == ["svg"] * 5
+    assert "script" not in dict(page.tags)
+    assert all(text in page.text for text in (HOSTILE, "not solved", 'output_activation = "own"'))
+
+
+def test_a_run_that_is_still_going_can_be_reported():
+    xor_run(out="run")
+    Path("run/summary.json").unlink()
+    Path("run/metrics.jsonl").write_text(Path("run/metrics.jsonl").read_text()[:-150])
+    assert "unfinished" in Page(ng.report("run", "page.html")).text
+    assert len(plots.fitness("run").axes[0].lines[0].get_xdata()) == 11
+    with pytest.raises(ng.UsageError, match="absent is not a run folder"):
+        ng.report("absent")
+
+
+def test_plots_show_the_history():
+    result = xor_run(out="run")
+    for run in (result, result.history, "run"):
+        drawn = [
+            list(line.get_ydata()) for figure in (plots.fitness(run), plots.size(run)) for line in figure.axes[0].lines
+        ]
+        fields = ["mean_fitness", "best_fitness", "champion_score", "mean_connections", "mean_neurons"]
+        assert drawn == [[getattr(metrics, field) for metrics in result.history] for field in fields]
+    axes = plots.species(result).axes[0]
+    assert len(axes.collections) == 1 + len({name for metrics in result.history for name in metrics.species_sizes})
+    assert (axes.dataLim.ymax, len(plots.phases(result).axes[0].collections)) == (150, 5)
+
+
+def test_a_network_shows_its_expressed_genes_from_left_to_right():
+    genome = linear(2, 1, [5, 6, 7], [(-1, 5, 1.0), (5, 6, -1.0), (6, 0, 1.0), (0, 5, 1.0, True), (-2, 7, 1.0)])
+    axes = plots.network(genome).axes[0]
+    columns = {text.get_text(): text.xy[0] for text in axes.texts if len(text.get_text()) == 2}
+    assert columns == {"x0": 0, "x1": 0, "h0": 1, "h1": 2, "y0": 3}
+    assert sorted(arrow.get_linestyle() for arrow in axes.findobj(FancyArrowPatch)) == ["-", "-", "-", "--"]
+
+
+@pytest.mark.parametrize("genome", [ng.Genome(1, 1), linear(1, 1, [], [(0, 0, 0.0, True)]), wide(300)], ids=repr)
+def test_genomes_draw_themselves_in_notebooks_without_graphviz(genome, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert ElementTree.fromstring(genome._repr_svg_()).tag.endswith("svg")
+
+
+def test_tensorboard_reads_what_the_callback_writes():
+    accumulators = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    result = xor_run(callbacks=[ng.TensorBoard("logs")])
+    events = accumulators.EventAccumulator("logs").Reload().Scalars("best_fitness")
+    assert [(event.step, event.value) for event in events] == [
+        (row.generation, np.float32(row.best_fitness)) for row in result.history
+    ]
+
+
+@pytest.fixture
+def cartpole_run():
+    config = {"limits.generations": 3, "evaluation.max_steps": 30}
+    return ng.evolve("CartPole-v1", seed=0, config=config, out="run", progress=False)
+
+
+@pytest.mark.parametrize("file", ["clip.gif", "clip.mp4"])
+def test_a_video_has_a_frame_for_every_step(file, cartpole_run):
+    imageio = pytest.importorskip("imageio.v2")
+    pytest.importorskip("imageio_ffmpeg")
+    assert ng.play(cartpole_run.champion, video=file, episodes=2) == [30, 30]
+    with imageio.get_reader(file) as reader:
+        frames = [np.array(frame) for frame in reader]
+    assert (len(frames), frames[0].shape[:2]) == (62, (400, 600))
+    assert not np.array_equal(frames[0], frames[20])
+
+
+@pytest.mark.usefixtures("cartpole_run")
+def test_playing_in_a_window():
+    pytest.importorskip("pygame")
+    assert python("-m", "neatgpu", "play", "run", SDL_VIDEODRIVER="dummy").stdout.endswith("score 30\n")
+
+
+@pytest.mark.usefixtures("cartpole_run")
+def test_what_cannot_be_played_is_named(monkeypatch):
+    xor_run(1, out="xor")
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("sys.platform", "linux")
+    for source, video, message in [
+        ("run", None, "no display"),
+        ("run", "a.avi", r"\.gif or an"),
+        ("xor", "a.gif", "nothing to draw"),
+    ]:
+        with pytest.raises(ng.UsageError, match=message):
+            ng.play(source, video=video)

@@ -35,7 +35,8 @@ GENTLE = {
 
 def main(device: str, population: int) -> bool:
     config = ng.preset("CartPole-v1").updated(GROWING)
-    founder = ng.evolve("CartPole-v1", config=config, seed=0, device=device, progress=False).champion.genome
+    flawless = config.updated({"limits.stop_at": 500, "validation.episodes": 3000})
+    founder = ng.evolve("CartPole-v1", config=flawless, seed=0, device=device, progress=False).champion.genome
     seconds, full, fewest, resumed = [], [], [], time.perf_counter()
 
     def watch(generation: ng.Generation) -> None:

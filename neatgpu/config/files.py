@@ -55,7 +55,7 @@ def check_version(contents: object, name: str, version: int, meaning: str) -> No
     if not isinstance(contents, dict) or contents.get("format") != name:
         raise UsageError(f"it is not {meaning}")
     if contents["version"] != version:
-        raise UsageError(f"it has format version {contents['version']}, and this release reads version {version}")
+        raise UsageError(f"it has format version {contents['version']!r}, and this release reads version {version}")
 
 
 @contextlib.contextmanager

@@ -160,7 +160,7 @@ class Config(Section):
         values = parsed_toml(text, path)
         version = values.pop("format_version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
-            raise UsageError(f"{path} has format version {version}; this release reads version {FORMAT_VERSION}")
+            raise UsageError(f"{path} has format version {version!r}; this release reads version {FORMAT_VERSION}")
         try:
             return (base or cls()).updated(values)
         except SettingError as error:

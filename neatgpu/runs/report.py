@@ -37,13 +37,14 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         drawn = (figures.fitness, figures.species, figures.size, figures.phases)
         plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
         facts = _facts(history[-1], summary)
+    settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
     page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(str(task)),
         facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
         plots=plots,
         champion=champion,
         network=network,
-        config=html.escape(read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)),
+        config="".join(f"<pre>{html.escape(section)}</pre>" for section in settings.split("\n\n")),
     )
     file = Path(run, "report.html") if out is None else Path(out)
     write_text(file, page)

@@ -85,6 +85,12 @@ class Section:
 _field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
+def differences(old: Section, new: Section) -> dict[str, Any]:
+    """The new values, by dotted key."""
+    before = dict(_dotted(vars(old)))
+    return {key: value for key, value in _dotted(vars(new)) if value != before[key]}
+
+
 def _is_section(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Section)
 

@@ -1,8 +1,10 @@
 """Every setting and its default. docs/settings.md says what each one means."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from os import PathLike
+from typing import Any, Literal, Self
 
 from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, parsed_toml, read_text, toml_text, write_text
 from neatgpu.config.neat_python import NeatFile, is_neat_python
@@ -180,3 +182,17 @@ def checked_config(config: object) -> Config:
     if not isinstance(config, Config):
         raise UsageError(f"config must be an ng.Config, got {describe(config)}")
     return config
+
+
+ConfigLike = Config | Mapping[str, Any] | StrPath | None
+
+
+def changed_config(base: Config, config: ConfigLike) -> Config:
+    """A `Config` replaces `base`; a mapping or a file changes it."""
+    if isinstance(config, Config):
+        return config
+    if isinstance(config, str | PathLike):
+        return Config.load(config, base=base)
+    if config is not None and not isinstance(config, Mapping):
+        raise UsageError(f"config must be an ng.Config, a dict of changes or a file's path, got {describe(config)}")
+    return base.updated(config or {})

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neatgpu.config.files import StrPath
-from neatgpu.config.settings import Config, checked_config
+from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
 from neatgpu.evolution.selection import SelectionHook, ranking_of
@@ -172,15 +172,15 @@ class Evolution:
         cls,
         path: StrPath,
         *,
-        config: Config | None = None,
+        config: ConfigLike = None,
         mutation: MutationHook | None = None,
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
     ) -> "Evolution":
-        """From `save`, or from a run's checkpoint. `config` replaces the stored settings; hooks are given again."""
+        """From `save`, or from a run's checkpoint. `config` changes the stored settings; hooks are given again."""
         with opened_archive(path, "evolution") as sections:
             state = state_from_section(sections["evolution"])
-        return restored(state, state.config if config is None else config, Hooks(mutation, distance, selection))
+        return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection))
 
     def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]

@@ -11,10 +11,12 @@ from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable
 from neatgpu.genome.genes import Genes
-from neatgpu.genome.genome import Genome, Standing, checked_sizes, genes_of, genome_from
+from neatgpu.genome.genome import Genome, checked_sizes, individual_from_section, individual_section
 from neatgpu.genome.population import Population, population_from_section, population_section
 from neatgpu.genome.stored_genes import column, genes_from_section, genes_section
 from neatgpu.kernels.layout import Array
+
+_COUNTERS = ("seed", "generation", "next_id", "non_finite")
 
 
 @dataclass
@@ -42,16 +44,27 @@ def state_section(state: State) -> dict[str, Any]:
     def optional(write: Any, value: object) -> Any:
         return None if value is None else write(value)
 
-    best, table = state.best, state.table
-    return vars(state) | {
+    table = state.table
+    return {
         "config": dataclasses.asdict(state.config),
-        "table": table._asdict() | {"representatives": optional(genes_section, table.representatives)},
+        "sizes": state.sizes,
+        "hooks": state.hooks,
+        **{name: getattr(state, name) for name in _COUNTERS},
+        "table": {
+            "ids": table.ids,
+            "best_fitness": table.best_fitness,
+            "improved": table.improved,
+            "representatives": optional(genes_section, table.representatives),
+            "threshold": table.threshold,
+            "next_id": table.next_id,
+        },
+        "rows": state.rows,
         "founders": optional(genes_section, state.founders),
         "injected": optional(genes_section, state.injected),
         "asked": optional(population_section, state.asked),
         "told": optional(population_section, state.told),
         "ranking": state.ranking and {"rows": state.ranking.rows, "idle": state.ranking.idle},
-        "best": best and [genes_section(genes_of(best, "best")), [best.id, best.parents, best.fitness, best.species]],
+        "best": optional(individual_section, state.best),
     }
 
 
@@ -69,7 +82,7 @@ def state_from_section(section: dict[str, Any]) -> State:
         sizes=sizes,
         hooks=dict(section["hooks"]),
         table=_table(section["table"], sized(genes_from_section, section["table"]["representatives"])),
-        **{name: whole_number(name, section[name]) for name in ("seed", "generation", "next_id", "non_finite")},  # type: ignore[arg-type]
+        **{name: whole_number(name, section[name]) for name in _COUNTERS},  # type: ignore[arg-type]
     )
     state.founders, state.injected = (sized(genes_from_section, section[name]) for name in ("founders", "injected"))
     state.asked, state.told = (sized(population_from_section, section[name]) for name in ("asked", "told"))
@@ -79,10 +92,7 @@ def state_from_section(section: dict[str, Any]) -> State:
         idle = column("idle", section["ranking"]["idle"], np.int64, (-1,))
         rows = column("rows", section["ranking"]["rows"], np.int64, (len(state.told),), range(len(idle)))
         state.ranking = ranking_of(state.told.fitness, rows, idle)
-        genes, (genome_id, parents, fitness, species) = section["best"]
-        state.best = genome_from(
-            sized(genes_from_section, genes), Standing(genome_id, tuple(parents), fitness, species)
-        )
+        state.best = sized(individual_from_section, section["best"])
     return state
 
 

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from neatgpu.config.files import StrPath, check_version, loading, read_text, write_text
+from neatgpu.errors import UsageError
 from neatgpu.genome.neat_python import section_from_export
 
 FORMAT, VERSION = "neatgpu-network", 1
@@ -22,6 +24,8 @@ def write_document(path: StrPath, sections: Mapping[str, Any]) -> None:
 def opened_document(path: StrPath) -> Iterator[dict[str, Any]]:
     """The file's sections; a run folder stands for its champion. Faults found inside the block name the file."""
     file = Path(path, CHAMPION_FILE) if Path(path).is_dir() else Path(path)
+    if zipfile.is_zipfile(file):
+        raise UsageError(f"{file} is an archive; ng.Population.load and ng.Evolution.load read those")
     text = read_text(file, _MAX_BYTES)
     with loading(file):
         document = json.loads(text)

@@ -65,8 +65,12 @@ class Genome:
         return hash((self.nodes, self.connections))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """By name, because another process may have given the activations other codes."""
-        return Genome, (self.inputs, self.outputs, self.nodes, self.connections), {"_standing": self._standing}
+        """In the stored form, because another process may have given the activations other codes."""
+        return Genome, (self.inputs, self.outputs), individual_section(self)
+
+    def __setstate__(self, section: dict[str, Any]) -> None:
+        restored = individual_from_section(section)
+        self._genes, self._standing = restored._genes, restored._standing
 
     @property
     def inputs(self) -> int:
@@ -279,3 +283,14 @@ def genome_from_section(section: Mapping[str, Any]) -> Genome:
     nodes = [Node(**fields) for fields in section["nodes"]]
     connections = [Connection(**fields) for fields in section["connections"]]
     return Genome(section["inputs"], section["outputs"], nodes, connections)
+
+
+def individual_section(genome: Genome) -> dict[str, Any]:
+    """With what its evolution knew about it."""
+    standing = {"id": genome.id, "parents": genome.parents, "fitness": genome.fitness, "species": genome.species}
+    return genome_section(genome) | standing
+
+
+def individual_from_section(section: Mapping[str, Any]) -> Genome:
+    standing = Standing(section["id"], tuple(section["parents"]), section["fitness"], section["species"])
+    return genome_from(genome_from_section(section)._genes, standing)

@@ -2,10 +2,12 @@
 
 import importlib
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from neatgpu.config.neat_python import our_activation
 from neatgpu.errors import UsageError, describe
+from neatgpu.kernels.activations import BUILT_IN, registered_activations
 
 
 def section_from_export(export: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,6 +60,8 @@ def section_from_live(genome: Any, config: Any) -> dict[str, Any]:
     """The installed neat-python builds the network, so each version's own rules for idle nodes hold."""
     if not hasattr(genome, "configure_new") or not hasattr(config, "genome_config"):
         raise UsageError(f"expected a neat-python genome and its neat.Config, got {describe((genome, config))}")
+    if not hasattr(config.genome_config, "activation_defs"):
+        config = _with_function_tables(config.genome_config)
     networks, feed_forward = importlib.import_module("neat.nn"), config.genome_config.feed_forward
     network = (networks.FeedForwardNetwork if feed_forward else networks.RecurrentNetwork).create(genome, config)
 
@@ -83,3 +87,16 @@ def section_from_live(genome: Any, config: Any) -> dict[str, Any]:
         "connections": connections,
     }
     return section_from_export(export)
+
+
+def _with_function_tables(sizes: Any) -> Any:
+    """What neat-python needs to build a network, from the config of our stand-in for it."""
+    tables = {
+        "activation_defs": importlib.import_module("neat.activations").ActivationFunctionSet(),
+        "aggregation_function_defs": importlib.import_module("neat.aggregations").AggregationFunctionSet(),
+    }
+    tables["activation_defs"].functions |= {
+        name: f for name, f in registered_activations().items() if name not in BUILT_IN
+    }
+    shape = {name: getattr(sizes, name) for name in ("input_keys", "output_keys", "feed_forward")}
+    return SimpleNamespace(genome_config=SimpleNamespace(**shape, **tables))

@@ -146,7 +146,7 @@ def population_from(genes: Genes, ledger: Ledger) -> Population:
 def population_of_one(genome: Genome) -> Population:
     """With the id and parents that its evolution gave it."""
     parents = [*genome.parents, NO_PARENT, NO_PARENT][:2]
-    return population_from(genes_of(genome, "genome"), Ledger(np.array([genome.id]), np.array([parents])))
+    return population_from(genes_of(genome, "genome"), Ledger(np.array([genome.id or 0]), np.array([parents])))
 
 
 def columns_of(population: Population) -> tuple[Genes, Ledger]:

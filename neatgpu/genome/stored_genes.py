@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from neatgpu.errors import UsageError
 from neatgpu.genome.genes import LINK, NODE, Genes, copy_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
-from neatgpu.kernels.activations import activation_code, registered_activations
+from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
 from neatgpu.kernels.layout import AGGREGATIONS, Array
 
 _STRUCTURE = ["innovation", "source", "target", "recurrent"]
@@ -20,6 +20,7 @@ def genes_section(genes: Genes) -> dict[str, Any]:
         "inputs": genes.inputs,
         "outputs": genes.outputs,
         "activations": list(registered_activations()),
+        "aggregations": AGGREGATIONS,
         "link_counts": tight.spans["links"],
         "node_counts": tight.spans["nodes"],
         "links": {name: tight.links[name] for name in LINK.names or ()},
@@ -45,12 +46,10 @@ def genes_from_section(section: dict[str, Any]) -> Genes:
     for end in ("source", "target"):
         column(end, np.repeat(inputs + node_counts, link_counts) - 1 - links[end], np.int64, (-1,), range(2**31))
         column(end, links[end], np.int32, (-1,), range(2**31))
-    column("aggregation", nodes["aggregation"], np.int16, (-1,), range(len(AGGREGATIONS)))
-    names = section["activations"]
-    stored, places = np.unique(
-        column("activation", nodes["activation"], np.int16, (-1,), range(len(names))), return_inverse=True
-    )
-    nodes["activation"] = np.array([activation_code(names[code]) for code in stored], np.int16)[places]
+    for kind, code_of in (("activation", activation_code), ("aggregation", aggregation_code)):
+        names = section[f"{kind}s"]
+        used, places = np.unique(column(kind, nodes[kind], np.int16, (-1,), range(len(names))), return_inverse=True)
+        nodes[kind] = np.array([code_of(names[code]) for code in used], np.int16)[places]
     genes = packed(inputs, outputs, links, nodes, (link_counts, node_counts))
     _check_topologies(genes)
     return genes

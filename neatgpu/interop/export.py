@@ -15,6 +15,7 @@ from neatgpu.interop.python_file import python_source
 from neatgpu.interop.torch_module import torch_module, torch_script, torch_source
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.policy import Policy, as_policy
+from neatgpu.runs.folder import refuse_run_file
 
 FORMATS: dict[str, Callable[[Policy], str | bytes]] = {
     "onnx": onnx_bytes,
@@ -39,6 +40,9 @@ def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | Non
     implied = _BY_SUFFIX.get(Path(out).suffix.lower())
     if (format or implied) not in FORMATS:
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}, got {describe(format or Path(out).suffix)}")
+    if implied not in (None, format or implied) and (format, implied) != ("torch", "python"):
+        raise UsageError(f"{out} has the suffix of the {implied} format, not of {format}")
+    refuse_run_file(out)
     write = torch_script if implied == "torch" and format in (None, "torch") else FORMATS[format or implied or ""]
     with standing_in_for(_stored_activations(source)):
         contents = write(as_policy(source))

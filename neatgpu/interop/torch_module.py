@@ -55,6 +55,9 @@ def torch_source(policy: Policy) -> str:
         for name, values in program.constants.items()
     ]
     body = [_statement(program, step) for step in program.steps]
+    widths = {"inputs": program.inputs, "state": program.memory}
+    # A reshape fails on a wrong width, in a traced module too, where a gather would read the wrong columns.
+    body[:0] = [f"{name} = {name}.reshape({name}.shape[0], {width})" for name, width in widths.items() if width]
     signature = f"From inputs of (batch, {program.inputs}) to outputs of (batch, {program.outputs})."
     if program.memory:
         body = ["if state is None:", f"    state = inputs.new_zeros(len(inputs), {program.memory})", *body]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import opened_document, write_document
-from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from, genome_from_section, genome_section
+from neatgpu.genome.genome import Genome, genes_of, genome_from_section, genome_section
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.flat import actor
@@ -142,17 +142,16 @@ def policy_sections(policy: Policy) -> dict[str, Any]:
     return {name: write(part) for name, (part, write) in parts.items() if part is not None}
 
 
-def policy_from_sections(sections: dict[str, Any], standing: Standing = Genome._standing) -> Policy:
+def policy_from_sections(sections: dict[str, Any], genome: Genome) -> Policy:
     spaces = (space_from_section(sections[name]) if name in sections else None for name in _SPACES)
     normalization = Normalization(**sections["normalization"]) if "normalization" in sections else None
-    genome = genome_from(genes_of(genome_from_section(sections["genome"]), "genome"), standing)
     return Policy(genome, *spaces, normalization=normalization, recipe=sections.get("recipe"))
 
 
 def load(path: StrPath) -> Policy:
     """The policy in a `champion.json`, a run folder, a saved genome or neat-python's JSON export."""
     with opened_document(path) as document:
-        return policy_from_sections(document)
+        return policy_from_sections(document, genome_from_section(document["genome"]))
 
 
 def as_policy(source: "Policy | Genome | StrPath") -> Policy:

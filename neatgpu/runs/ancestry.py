@@ -5,7 +5,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from neatgpu.genome.population import NO_PARENT, Population
+from neatgpu.genome.population import Population
 from neatgpu.kernels.layout import Array
 
 BIRTH = np.dtype(
@@ -52,6 +52,7 @@ def family_tree(ancestry: Ancestry, genome_id: int) -> "nx.DiGraph[int]":
         for child, (fitter, other), generation, fitness, species, connections in births.tolist():
             finite = fitness if np.isfinite(fitness) else None
             tree.add_node(child, generation=generation, fitness=finite, species=species, connections=connections)
-            for parent in {int(fitter), int(other)} - {NO_PARENT}:
+            for parent in {int(fitter), int(other)} & tree.nodes:
                 tree.add_edge(parent, child, fitter=bool(parent == fitter))
+    tree.add_node(genome_id)  # it may be older than the record
     return tree

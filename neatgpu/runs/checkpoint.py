@@ -9,13 +9,15 @@ from neatgpu.config.files import StrPath
 from neatgpu.errors import real_number, whole_number
 from neatgpu.evolution.state import State, state_from_section, state_section
 from neatgpu.genome.archive import opened_archive, write_archive
-from neatgpu.genome.genome import Standing
+from neatgpu.genome.genome import individual_from_section, individual_section
 from neatgpu.genome.stored_genes import column
 from neatgpu.policy.normalization import Normalization, normalization_section
 from neatgpu.policy.policy import policy_from_sections, policy_sections
 from neatgpu.runs.ancestry import BIRTH, Ancestry
 from neatgpu.runs.champion import Champion, Verdicts
-from neatgpu.runs.records import Metrics
+from neatgpu.runs.records import Metrics, metrics_from
+
+_CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +56,13 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
 
 
 def _champion_section(champion: Champion) -> dict[str, Any]:
-    genome = champion.policy.genome
-    standing = [genome.id, genome.parents, genome.fitness, genome.species]
-    return champion._asdict() | {"policy": policy_sections(champion.policy), "standing": standing}
+    policy = policy_sections(champion.policy) | {"genome": individual_section(champion.policy.genome)}
+    return {"policy": policy, **{name: getattr(champion, name) for name in _CHAMPION_SCORES}}
 
 
 def _champion_from(section: dict[str, Any]) -> Champion:
-    genome_id, parents, fitness, species = section.pop("standing")
-    policy = policy_from_sections(section.pop("policy"), Standing(genome_id, tuple(parents), fitness, species))
-    return Champion(policy, **section)
+    policy = policy_from_sections(section["policy"], individual_from_section(section["policy"]["genome"]))
+    return Champion(policy, **{name: section[name] for name in _CHAMPION_SCORES})
 
 
 def stored_recipe(path: StrPath) -> tuple[str, object]:
@@ -76,7 +76,7 @@ def read_checkpoint(path: StrPath) -> Checkpoint:
         run, state = sections["run"], state_from_section(sections["evolution"])
         births = column("births", run["births"], BIRTH, (-1,))
         cohorts = np.split(births, np.flatnonzero(np.diff(births["generation"])) + 1)
-        history = [Metrics(**fields) for fields in run["history"]]
+        history = list(map(metrics_from, run["history"]))
         whole_number("the length of its history", len(history), low=state.generation, high=state.generation)
         for metrics in history[-1:]:
             real_number("seconds", metrics.seconds)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from neatgpu.config.settings import ConfigLike
 from neatgpu.errors import whole_number
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
@@ -10,7 +11,7 @@ from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.seeds import episode_seeds
-from neatgpu.runs.setup import ConfigLike, device_for, layered_config
+from neatgpu.runs.setup import device_for, layered_config
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Evaluation, Trial, checked, require_sizes
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from neatgpu.config.files import StrPath
+from neatgpu.config.settings import ConfigLike
 from neatgpu.evolution.evolution import Evolution, chosen_seed, snapshot
 from neatgpu.evolution.offspring import MutationHook
 from neatgpu.evolution.selection import SelectionHook
@@ -17,7 +18,7 @@ from neatgpu.runs.folder import claimed
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
-from neatgpu.runs.setup import ConfigLike, device_for, layered_config
+from neatgpu.runs.setup import device_for, layered_config
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 

@@ -22,7 +22,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import CHAMPION_FILE
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
-from neatgpu.runs.records import Metrics, Result
+from neatgpu.runs.records import Metrics, Result, metrics_from
 
 FORMAT_VERSION = 1
 CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
@@ -57,13 +57,18 @@ def _json(values: Mapping[str, Any], indent: int | None = None) -> str:
     return json.dumps(finite, indent=indent) + "\n"
 
 
+def refuse_run_file(path: StrPath) -> None:
+    if Path(path).name in _RUN_FILES and Path(path).with_name(CHECKPOINT_FILE).exists():
+        raise UsageError(f"{path} is one of a run's own files, which are never overwritten")
+
+
 def read_history(folder: StrPath) -> list[Metrics]:
     """Also of a run that is still going, whose last line may be half written."""
     file = Path(folder, METRICS_FILE)
     lines = read_text(file, _MAX_METRICS_BYTES).split("\n")
     with loading(file):
         rows = [json.loads(line) for line in lines if line.strip() and line.count("{") == line.count("}")]
-        return [Metrics(**(row | {key: math.nan for key in row if row[key] is None})) for row in rows]
+        return list(map(metrics_from, rows))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as exceptions, so that a run saves itself on the way out."""
+"""Ctrl-C, SIGTERM and SIGHUP as exceptions, so that a run saves itself on the way out."""
 
 import contextlib
 import signal
@@ -8,6 +8,8 @@ from typing import Any
 
 # Only these are replaced. A program with handlers of its own keeps them.
 _DEFAULTS: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+if hasattr(signal, "SIGHUP"):
+    _DEFAULTS[signal.SIGHUP] = signal.SIG_DFL
 
 
 class Interruptions:

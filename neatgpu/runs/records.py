@@ -1,8 +1,10 @@
 """What a run reports. Later releases may add fields."""
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
@@ -65,3 +67,10 @@ class Result:
     population: Population = field(repr=False)  # the last one, with its fitness
     history: tuple[Metrics, ...] = field(repr=False)
     ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry
+
+
+def metrics_from(stored: dict[str, Any]) -> Metrics:
+    """JSON's null stands for a number that is not finite."""
+    names = [each.name for each in fields(Metrics)]
+    values: dict[str, Any] = {name: math.nan if stored[name] is None else stored[name] for name in names}
+    return Metrics(**values)

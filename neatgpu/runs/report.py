@@ -13,7 +13,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.genome.genome import Genome, genome_from_section
 from neatgpu.kernels.activations import standing_in_for
-from neatgpu.runs.folder import CONFIG_FILE, METRICS_FILE, SUMMARY_FILE
+from neatgpu.runs.folder import CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
 from neatgpu.runs.records import Metrics
 
 
@@ -47,6 +47,7 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         config="".join(f"<pre>{html.escape(section)}</pre>" for section in settings.split("\n\n")),
     )
     file = Path(run, "report.html") if out is None else Path(out)
+    refuse_run_file(file)
     write_text(file, page)
     return file
 

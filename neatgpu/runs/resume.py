@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from neatgpu.config.files import StrPath
-from neatgpu.config.settings import Config
+from neatgpu.config.schema import differences
+from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import restored
 from neatgpu.evolution.offspring import Hooks, MutationHook
@@ -18,7 +19,7 @@ from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, locked
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
-from neatgpu.runs.setup import ConfigLike, changed_config, device_for
+from neatgpu.runs.setup import device_for
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Task, require_sizes
@@ -58,7 +59,10 @@ def resume(
             start = dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
             loop = Loop(resolved, evolution, start)
             display.introduce(resolved, settings, chosen)
-            display.say(f"resuming after generation {evolution.generation}")
+            changed = "".join(
+                f", {key} = {value}" for key, value in differences(stored.evolution.config, settings).items()
+            )
+            display.say(f"resuming after generation {evolution.generation}{changed}")
             if _terms_differ(stored, resolved, recipe, settings):
                 loop.judge.reassess()
             return drive(loop, run, listeners, display)

@@ -1,17 +1,9 @@
 """Settling a run's settings and device from what the user gave."""
 
-from collections.abc import Mapping
-from os import PathLike
-from typing import Any
-
-from neatgpu.config.files import StrPath
-from neatgpu.config.settings import Config
-from neatgpu.errors import UsageError, describe
+from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.kernels.devices import Device, choose_device
 from neatgpu.tasks.registry import named_preset, task_preset
 from neatgpu.tasks.task import Task
-
-ConfigLike = Config | Mapping[str, Any] | StrPath | None
 
 
 def preset(name: str) -> Config:
@@ -25,16 +17,6 @@ def layered_config(task: object, config: ConfigLike, preset_name: str | None = N
     if preset_name is None:
         preset_name = task if isinstance(task, str) and task_preset(task) else "default"
     return changed_config(preset(preset_name), config)
-
-
-def changed_config(base: Config, config: ConfigLike) -> Config:
-    if isinstance(config, Config):
-        return config
-    if isinstance(config, str | PathLike):
-        return Config.load(config, base=base)
-    if config is not None and not isinstance(config, Mapping):
-        raise UsageError(f"config must be an ng.Config, a dict of changes or a file's path, got {describe(config)}")
-    return base.updated(config or {})
 
 
 def device_for(task: Task, request: str) -> Device:

@@ -37,11 +37,17 @@ def test_an_evolution_goes_on_exactly_from_any_point():
     assert everything([broken.best, *broken.ask()]) == everything([unbroken.best, *unbroken.ask()])
 
 
+def test_loading_an_archive_as_a_policy_names_the_right_call():
+    evolution().save("evolution.npz")
+    with pytest.raises(ng.UsageError, match=r"ng\.Evolution\.load"):
+        ng.load("evolution.npz")
+
+
 def test_new_settings_apply_to_a_loaded_evolution():
     run = evolution()
     run_generations(run, 2)
     run.save("evolution.npz")
-    assert len(ng.Evolution.load("evolution.npz", config=ng.Config(population=7)).ask()) == 7
+    assert len(ng.Evolution.load("evolution.npz", config={"population": 7}).ask()) == 7
 
 
 def test_a_population_keeps_its_records_and_names_its_activations(monkeypatch):

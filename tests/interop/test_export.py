@@ -103,6 +103,8 @@ def test_the_torch_module_trains_and_loads_from_a_pt_file():
     )
     for module in (ng.to_torch(genome), torch.jit.load("network.pt")):
         assert sum(each.numel() for each in module.parameters()) == len(genome.connections) + 10
+        with pytest.raises(RuntimeError, match="invalid for input"):
+            module(torch.zeros(32, 4), torch.zeros(32, memory))
         optimiser, losses = torch.optim.Adam(module.parameters(), 0.05), []
         for _ in range(150):
             optimiser.zero_grad()
@@ -156,6 +158,18 @@ def test_your_own_activation_is_refused_by_name_or_written_as_text():
     with pytest.raises(ng.UsageError, match="must be an identifier"):
         ng.export("genome.json", "other.tex")
     assert not Path("network.py").exists()
+
+
+def test_a_runs_own_files_and_other_formats_are_not_overwritten():
+    ng.evolve("xor", config={"limits.generations": 1}, out="run", progress=False)
+    for write in (
+        lambda: ng.export("run", "run/champion.json", format="dot"),
+        lambda: ng.report("run", "run/checkpoint.npz"),
+    ):
+        with pytest.raises(ng.UsageError, match="one of a run's own files"):
+            write()
+    with pytest.raises(ng.UsageError, match="suffix of the python format, not of onnx"):
+        ng.export("run", "script.py", format="onnx")
 
 
 def test_an_unknown_format_and_a_missing_extra_are_named(monkeypatch):

@@ -2,6 +2,7 @@ import copy
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import neatgpu as ng
@@ -83,6 +84,31 @@ def test_changed_attributes_and_the_fitness_criterion_count():
     population = neat.Population(config, seed=0)
     population.run(in_turn)
     assert (len(population.population), population.evolution.top(12).fitness.mean() >= 0.5) == (12, True)
+
+
+def test_a_solved_population_stays_scored_and_can_go_on_at_another_size():
+    def label(genomes, config):
+        for key, genome in genomes:
+            genome.fitness, genome.note = np.array([key]), f"number {key}"
+
+    population = neat.Population(configured(fitness_threshold=0), seed=0)
+    assert (population.run(label).note, population.generation, population.population[3].fitness) == ("number 29", 0, 3)
+    population.config.pop_size = 9
+    population.run(label)
+    assert (population.generation, len(population.population)) == (1, 9)
+
+
+def test_an_old_winner_of_neat_pythons_runs_here():
+    real = pytest.importorskip("neat")
+    config = configured()
+    parts = real.DefaultGenome, real.DefaultReproduction, real.DefaultSpeciesSet, real.DefaultStagnation
+    theirs = real.Population(real.Config(*parts, "config"), seed=0)
+    winner = next(iter(theirs.population.values()))
+    expected = real.nn.FeedForwardNetwork.create(winner, theirs.config).activate([0.1, 0.2])
+    assert neat.nn.FeedForwardNetwork.create(winner, config).activate([0.1, 0.2]) == pytest.approx(expected, abs=1e-6)
+    real.Checkpointer(1).save_checkpoint(theirs.config, theirs.population, theirs.species, 0)
+    with pytest.raises(ng.UsageError, match="neat-python's own pickle"):
+        neat.Checkpointer.restore_checkpoint("neat-checkpoint-0")
 
 
 def test_mistakes_are_named():

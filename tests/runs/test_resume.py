@@ -91,7 +91,7 @@ def test_a_run_killed_at_20_random_moments_ends_like_an_unbroken_one():
     assert contents("broken") == contents("whole")
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_saves_the_last_generation_and_a_second_writer_is_refused(number, status):
     run(1, "run")
     with command("resume", "run", "--generations", "100000") as process:
@@ -220,4 +220,6 @@ def test_the_ancestry_holds_exactly_the_champions_ancestors():
     assert nx.utils.graphs_equal(
         tree, nx.node_link_graph(json.loads(Path("run/ancestry.json").read_text()), edges="edges")
     )
-    assert run(1, config=CONFIG | {"record.ancestry": False}).ancestry is None
+    assert run(2, "late", config=CONFIG | {"record.ancestry": False}).ancestry is None
+    late = ng.resume("late", config={"record.ancestry": True}, progress=False)
+    assert list(late.ancestry) == [late.champion.genome.id]

@@ -5,12 +5,13 @@ from neatgpu.interop.neat.checkpoint import Checkpointer
 from neatgpu.interop.neat.config import Config, DefaultReproduction, DefaultSpeciesSet, DefaultStagnation
 from neatgpu.interop.neat.genome import DefaultGenome
 from neatgpu.interop.neat.parallel import ParallelEvaluator
-from neatgpu.interop.neat.population import Population
+from neatgpu.interop.neat.population import CompleteExtinctionException, Population
 from neatgpu.interop.neat.reporting import StdOutReporter
 from neatgpu.interop.neat.statistics import StatisticsReporter
 
 __all__ = [
     "Checkpointer",
+    "CompleteExtinctionException",
     "Config",
     "DefaultGenome",
     "DefaultReproduction",

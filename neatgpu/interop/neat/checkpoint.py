@@ -4,7 +4,7 @@ import math
 import time
 from typing import Any
 
-from neatgpu.config.files import StrPath
+from neatgpu.config.files import StrPath, loading
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import restored, snapshot
 from neatgpu.evolution.offspring import Hooks
@@ -13,6 +13,8 @@ from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.interop.neat.config import ENDING, Config, config_from, current_settings
 from neatgpu.interop.neat.population import Population
 from neatgpu.interop.neat.reporting import BaseReporter
+
+_GZIP = b"\x1f\x8b"
 
 
 class Checkpointer(BaseReporter):
@@ -41,6 +43,9 @@ class Checkpointer(BaseReporter):
 
     @staticmethod
     def restore_checkpoint(filename: StrPath, new_config: Config | None = None) -> Population:
+        with loading(filename), open(filename, "rb") as file:
+            if file.read(2) == _GZIP:
+                raise UsageError("it is neat-python's own pickle; open it there and use ng.Genome.from_neat_python")
         with opened_archive(filename, "neat-python") as sections:
             state = state_from_section(sections["evolution"])
             config = new_config or config_from(state.config, state.sizes, sections["neat-python"])

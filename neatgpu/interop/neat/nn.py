@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import population_of_one
 from neatgpu.interop.neat.genome import DefaultGenome, actor_of
 
 __all__ = ["FeedForwardNetwork", "RecurrentNetwork"]
@@ -11,15 +13,17 @@ __all__ = ["FeedForwardNetwork", "RecurrentNetwork"]
 
 class FeedForwardNetwork:
     def __init__(self, genome: DefaultGenome) -> None:
-        if not isinstance(genome, DefaultGenome):
-            raise UsageError(f"expected a genome evolved here, got {describe(genome)}; see ng.Genome.from_neat_python")
         self._genome, self._actor = genome, actor_of(genome)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._genome,)
 
     @classmethod
-    def create(cls, genome: DefaultGenome, config: object) -> Self:
+    def create(cls, genome: Any, config: object) -> Self:
+        """Also takes an `ng.Genome`, or a genome of neat-python's own, such as an old pickled winner."""
+        if not isinstance(genome, DefaultGenome):
+            ours = genome if isinstance(genome, Genome) else Genome.from_neat_python(genome, config)
+            genome = DefaultGenome(population_of_one(ours), 0)
         return cls(genome)
 
     def activate(self, inputs: Sequence[float]) -> list[float]:

@@ -3,7 +3,8 @@
 python benchmarks/cartpole_generation.py --device cuda
 
 Genomes start with 24 connections and lose none. A first run finds a balancer; the timed run starts from that one
-with small mutations, so that nearly every episode lasts all 500 steps.
+with small mutations, so that nearly every episode lasts all 500 steps. Speciation rewards new structure, so even rare
+structural mutations make genomes grow: --growth sets the chance of a new connection, and a third of it that of a node.
 """
 
 import argparse
@@ -33,7 +34,7 @@ GENTLE = {
 }
 
 
-def main(device: str, population: int) -> bool:
+def main(device: str, population: int, growth: float) -> bool:
     config = ng.preset("CartPole-v1").updated(GROWING)
     flawless = config.updated({"limits.stop_at": 500, "validation.episodes": 3000})
     founder = ng.evolve("CartPole-v1", config=flawless, seed=0, device=device, progress=False).champion.genome
@@ -46,7 +47,9 @@ def main(device: str, population: int) -> bool:
         fewest.append(np.diff(generation.population.flatten().connection_offsets).min())
         resumed = time.perf_counter()
 
-    config = config.updated(GENTLE | {"population": population})
+    config = config.updated(
+        GENTLE | {"population": population, "mutation": {"add_connection": growth, "add_node": growth / 3}}
+    )
     with tempfile.TemporaryDirectory() as out:
         run = {"seed": 0, "device": device, "genomes": [founder], "callbacks": [watch], "out": out, "progress": False}
         history = ng.evolve("CartPole-v1", config=config, **run).history
@@ -73,4 +76,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", choices=["cpu", "cuda"])
     parser.add_argument("--population", type=int, default=10_000)
+    parser.add_argument("--growth", type=float, default=0.001)
     sys.exit(not main(**vars(parser.parse_args())))

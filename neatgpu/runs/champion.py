@@ -22,6 +22,7 @@ class Champion(NamedTuple):
     screening_score: float
     doubt: float  # how much lower its true mean score may be
     verdict: bool | None  # of the task's own tests, if it has any
+    steady: bool = False  # all of its validation episodes gave the same score
 
 
 class Verdicts(NamedTuple):
@@ -63,7 +64,8 @@ class Judge:
         """Let a scored generation challenge the champion."""
         fitness = comparable(evaluation.fitness)
         if self._task.noisy:
-            self._validate(self._unseen_leaders(population, fitness), normalization)
+            if not self._on_a_plateau(float(fitness.max())):
+                self._validate(self._unseen_leaders(population, fitness), normalization)
             return
         solved = evaluation.solved
         best = int(np.argmax(np.where(solved, fitness, -math.inf) if solved is not None and solved.any() else fitness))
@@ -92,6 +94,11 @@ class Judge:
             tests.append(self.champion.verdict)
         return bool(tests) and all(tests)
 
+    def _on_a_plateau(self, best_fitness: float) -> bool:
+        """The champion scores the same in every episode, as at a time limit, and no genome has done better."""
+        holder = self.champion
+        return holder is not None and holder.steady and holder.verdict is not False and best_fitness <= holder.score
+
     def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
         """Elites come back every generation, and would only repeat their scores."""
         count = min(self._settings.candidates + len(self._screened), len(fitness))
@@ -116,7 +123,8 @@ class Judge:
             doubt = self._settings.margin * float(full.scores.std()) / math.sqrt(full.scores.size)
         verdict = None if full.solved is None else bool(full.solved[0])
         policy = policy_for(self._task, candidates[best], normalization, self._recipe)
-        self._challenge(Champion(policy, score, first_score, doubt, verdict))
+        steady = full.scores is not None and full.scores.size > 1 and bool((full.scores == score).all())
+        self._challenge(Champion(policy, score, first_score, doubt, verdict, steady))
 
     def _evaluate(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
         trial = Trial(seeds=seeds, device=self._device, normalization=normalization)

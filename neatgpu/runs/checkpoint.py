@@ -17,7 +17,7 @@ from neatgpu.runs.ancestry import BIRTH, Ancestry
 from neatgpu.runs.champion import Champion, Verdicts
 from neatgpu.runs.records import Metrics, metrics_from
 
-_CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict")
+_CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict", "steady")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -180,6 +180,24 @@ def test_luck_in_training_does_not_solve_a_task_and_every_step_is_counted():
     assert result.env_steps + result.test_steps == task.steps
 
 
+def test_validation_rests_while_nothing_beats_a_plateau():
+    level, calls, validated = [1.0], [], []
+
+    def flat(networks, seed):
+        calls.append(len(networks))
+        return level * len(networks)
+
+    task = ng.FitnessFunction(flat, inputs=1, outputs=1, batched=True, noisy=True)
+
+    def watch(generation):
+        validated.append(min(calls) < 20)
+        calls.clear()
+        level[0] += generation.generation == 3
+
+    result = quietly(task, ENDLESS | {"limits.generations": 5}, callbacks=[watch])
+    assert (validated, result.validation_score) == ([True, False, False, True, False], 2)
+
+
 def test_a_success_test_must_be_passed_too():
     asked = []
 

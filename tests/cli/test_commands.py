@@ -118,19 +118,7 @@ def test_piped_output_is_plain_lines_that_say_when_it_compiles():
 
 def test_a_terminal_gets_one_live_line():
     controller, terminal = pty.openpty()
-    command = [
-        sys.executable,
-        "-m",
-        "neatgpu",
-        "evolve",
-        "xor",
-        "--stop-at",
-        "none",
-        "--seconds",
-        "2",
-        "--device",
-        "cpu",
-    ]
+    command = [sys.executable, "-m", "neatgpu", "evolve", "xor", "--stop-at=none", "--population=999", "--device=cpu"]
     with subprocess.Popen(command, stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}):
         os.close(terminal)
         shown = b""

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import random
 import signal
@@ -44,10 +45,18 @@ def contents(run_folder):
     return list(map(timeless, lines)), files, [(genome, genome.id, genome.species) for genome in last]
 
 
+@contextlib.contextmanager
 def command(*arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "neatgpu", *arguments], stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
+    def heed_signals():  # a shell may have started the tests with these ignored
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "neatgpu", *arguments], preexec_fn=heed_signals, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def wait_for(condition, process):
@@ -100,7 +109,7 @@ def test_a_signal_saves_the_last_generation_and_a_second_writer_is_refused(numbe
             with pytest.raises(ng.UsageError, match="run is being written by a run that is still going"):
                 second()
         process.send_signal(number)
-        messages = process.communicate()[1]
+        messages = process.communicate(timeout=60)[1]
     saved = ng.Evolution.load("run/checkpoint.npz").generation
     assert (process.returncode, saved, "Traceback" in messages) == (status, lines_in("run"), False)
     assert f"saved generation {saved}; to go on: neatgpu resume run" in messages

@@ -11,6 +11,7 @@ import neatgpu as ng
 import neatgpu.interop.neat as neat
 from neatgpu.kernels import reference
 from neatgpu.kernels.activations import BUILT_IN
+from neatgpu.kernels.flat import layout_of
 from neatgpu.kernels.layout import AGGREGATIONS
 
 ROOT = Path(__file__).parents[1]
@@ -73,7 +74,7 @@ def wide(hidden, inputs=3, outputs=2, seed=0):
 
 
 def reference_step(population, x, state=None):
-    return reference.step(population.flatten()._layout, np.asarray(x, np.float32), state)
+    return reference.step(layout_of(population.flatten()), np.asarray(x, np.float32), state)
 
 
 def xor_fitness(population):

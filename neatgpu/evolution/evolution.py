@@ -146,7 +146,7 @@ class Evolution:
         ledger = columns_of(population)[1]
         ledger.fitness, ledger.behaviours, ledger.objectives = told, behaviours, objectives
         state.table = with_progress(state.table, state.rows, ranked, state.generation)
-        state.told, state.ranking = population, ranking_of(told, state.rows, state.generation - state.table.improved)
+        state.told, state.ranking = population, ranking_of(ranked, state.rows, state.generation - state.table.improved)
         if self.best_fitness is None or ranked.max() > self.best_fitness:
             state.best = population[int(ranked.argmax())]
         state.non_finite += non_finite

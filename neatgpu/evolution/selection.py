@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
-from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
@@ -27,8 +26,7 @@ class Ranking(NamedTuple):
     idle: Array  # for each species, the generations since it last improved
 
 
-def ranking_of(fitness: Array, rows: Array, idle: Array) -> Ranking:
-    ranked = comparable(fitness, refuse_hopeless=True)
+def ranking_of(ranked: Array, rows: Array, idle: Array) -> Ranking:
     return Ranking(ranked, np.argsort(-ranked, kind="stable"), rows, idle)
 
 

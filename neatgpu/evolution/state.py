@@ -13,6 +13,7 @@ from neatgpu.evolution.speciation import SpeciesTable
 from neatgpu.genome.genes import Genes
 from neatgpu.genome.genome import Genome, checked_sizes, individual_from_section, individual_section
 from neatgpu.genome.population import Population, population_from_section, population_section
+from neatgpu.genome.scores import comparable
 from neatgpu.genome.stored_genes import column, genes_from_section, genes_section
 from neatgpu.kernels.layout import Array
 
@@ -91,7 +92,7 @@ def state_from_section(section: dict[str, Any]) -> State:
     if state.told is not None:
         idle = column("idle", section["ranking"]["idle"], np.int64, (-1,))
         rows = column("rows", section["ranking"]["rows"], np.int64, (len(state.told),), range(len(idle)))
-        state.ranking = ranking_of(state.told.fitness, rows, idle)
+        state.ranking = ranking_of(comparable(state.told.fitness, refuse_hopeless=True), rows, idle)
         state.best = sized(individual_from_section, section["best"])
     return state
 

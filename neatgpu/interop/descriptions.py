@@ -15,14 +15,11 @@ _TERMS_PER_LINE = 4
 def dot_source(policy: Policy) -> str:
     genome, normalization = policy.genome.pruned(), policy.normalization
     names, lines = short_names(genome.nodes), []
+    scaling = list(zip(normalization.mean, scale_of(normalization), strict=True)) if normalization else []
     for i, node in enumerate(genome.nodes):
         facts = [node.activation, node.aggregation, f"bias {node.bias:.4g}", f"response {node.response:.4g}"]
         if node.kind == "input":
-            facts = (
-                [f"mean {normalization.mean[i]:.4g}", f"scale {scale_of(normalization)[i]:.4g}"]
-                if normalization
-                else []
-            )
+            facts = [f"mean {scaling[i][0]:.4g}", f"scale {scaling[i][1]:.4g}"] if scaling else []
         label = r"\n".join([names[node.id], *facts])
         lines.append(f'{names[node.id]} [label="{label}", shape={"ellipse" if node.kind == "hidden" else "box"}];')
     for link in genome.connections:

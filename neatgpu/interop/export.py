@@ -43,7 +43,7 @@ def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | Non
     if implied not in (None, format or implied) and (format, implied) != ("torch", "python"):
         raise UsageError(f"{out} has the suffix of the {implied} format, not of {format}")
     refuse_run_file(out)
-    write = torch_script if implied == "torch" and format in (None, "torch") else FORMATS[format or implied or ""]
+    write = torch_script if implied == "torch" else FORMATS[format or implied or ""]
     with standing_in_for(_stored_activations(source)):
         contents = write(as_policy(source))
     with replacing(out) as file:

@@ -111,9 +111,8 @@ class Judge:
 
     def _validate(self, candidates: Population, normalization: Normalization | None) -> None:
         cut = self._settings.screening_episodes
-        screening = self._evaluate(candidates, self._seeds[:cut], normalization)
-        best = int(np.argmax(comparable(screening.fitness)))
-        first_score = float(comparable(screening.fitness)[best])
+        screened = comparable(self._evaluate(candidates, self._seeds[:cut], normalization).fitness)
+        best, first_score = int(screened.argmax()), float(screened.max())
         promising = self._target is not None and first_score >= self._target and not self.satisfied()
         if self.champion is not None and first_score <= self.champion.screening_score and not promising:
             return

@@ -14,6 +14,8 @@ def preset(name: str) -> Config:
 
 def layered_config(task: object, config: ConfigLike, preset_name: str | None = None) -> Config:
     """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
+    if isinstance(config, Config):
+        return config
     if preset_name is None:
         preset_name = task if isinstance(task, str) and task_preset(task) else "default"
     return changed_config(preset(preset_name), config)

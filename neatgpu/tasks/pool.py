@@ -18,6 +18,7 @@ import cloudpickle
 from neatgpu.errors import UsageError, WorkerError
 from neatgpu.tasks.worker import ALIVE, FAILURE, MISTAKE, RESULT, Handler
 
+MAX_WORKERS = 1024
 _DIED = -1
 _START_SECONDS = 60.0  # what a new worker may take for its imports, on top of the timeout
 _GRACE_SECONDS = 2.0

@@ -17,11 +17,11 @@ from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction, in_workers
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import Env, GymTask
+from neatgpu.tasks.pool import MAX_WORKERS
 from neatgpu.tasks.registry import own_task, registered_tasks
 from neatgpu.tasks.task import Task
 
 TaskLike = str | Task | CompiledEnvironment | Env | Callable[..., Env]
-MAX_WORKERS = 1024
 
 
 def resolve_task(

@@ -27,7 +27,7 @@ from neatgpu.runs.tensorboard import TensorBoard
 from neatgpu.tasks.checking import check_environment
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction
-from neatgpu.tasks.task import Evaluation, Task, Trial
+from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
 __version__ = importlib.metadata.version("neatgpu")
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Connection",
     "Evaluation",
     "Evolution",
+    "Examples",
     "FitnessFunction",
     "FlatPopulation",
     "Generation",

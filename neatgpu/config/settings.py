@@ -93,6 +93,20 @@ class SelectionSettings(Section):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LearningSettings(Section):
+    """Gradient descent on the task's examples, for every genome before it is scored."""
+
+    steps: int = bounded(0, 0, 10**7)
+    inheritance: Literal["lamarckian", "baldwinian"] = "lamarckian"
+    optimizer: Literal["adam", "nesterov", "sgd"] = "adam"
+    rate: float = bounded(0.03, 0, _LARGEST_VALUE)
+    momentum: float = bounded(0.9, 0, 0.9999)
+    weight_decay: float = bounded(0.0, 0, _LARGEST_VALUE)
+    clip: float | None = bounded(None, 1e-30, _LARGEST_VALUE)
+    batch: int | None = bounded(128, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(Section):
     """How genomes meet the task."""
 
@@ -148,6 +162,7 @@ class Config(Section):
     crossover: CrossoverSettings = CrossoverSettings()
     speciation: SpeciationSettings = SpeciationSettings()
     selection: SelectionSettings = SelectionSettings()
+    learning: LearningSettings = LearningSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     validation: ValidationSettings = ValidationSettings()
     limits: LimitSettings = LimitSettings()

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import psutil
 
 from neatgpu.errors import UsageError, describe
@@ -61,6 +62,16 @@ def choose_device(request: str) -> Device:
 def is_gpu_array(value: object) -> bool:
     cupy = sys.modules.get("cupy")
     return cupy is not None and isinstance(value, cupy.ndarray)
+
+
+def array_module(value: object) -> Any:
+    """CuPy for its arrays, else NumPy."""
+    return sys.modules["cupy"] if is_gpu_array(value) else np
+
+
+def to_device(array: Any, device: str) -> Any:
+    """An array of either kind as CuPy's for "cuda", and else as NumPy's."""
+    return importlib.import_module("cupy").asarray(array) if device == "cuda" else to_host(array)
 
 
 def to_host(value: object) -> object:

@@ -82,7 +82,7 @@ class Judge:
         score, steps = self.champion.score, 0
         if self._task.noisy:
             policy = self.champion.policy
-            trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization)
+            trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization, stage="test")
             evaluation = checked(self._task.test(Population([policy.genome]), trial), 1)
             score, steps = float(evaluation.fitness[0]), evaluation.steps
         return score, steps, self._solves(score)
@@ -126,7 +126,7 @@ class Judge:
         self._challenge(Champion(policy, score, first_score, doubt, verdict, steady))
 
     def _evaluate(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
-        trial = Trial(seeds=seeds, device=self._device, normalization=normalization)
+        trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
         evaluation = checked(self._task.evaluate(genomes, trial), len(genomes))
         self.steps += evaluation.steps
         return evaluation

@@ -43,5 +43,5 @@ def evaluate(
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     with resolve_task(task, layered_config(task, config).evaluation, env_args or {}, workers) as resolved:
         require_sizes(resolved, (population.inputs, population.outputs), "the genomes")
-        trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization)
+        trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization, stage="test")
         return checked(resolved.evaluate(population, trial), len(population))

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
+from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization, merged
@@ -26,6 +27,18 @@ class Trial:
     device: str = "cpu"
     normalization: Normalization | None = None
     track_observations: bool = False  # report the normalization with this trial's observations added
+    stage: Literal["training", "validation", "test"] = "training"  # `ng.evaluate` counts as a test
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """What networks can learn from by gradient descent: the arguments of `loss_and_gradient`, shared by all."""
+
+    x: Any
+    target: Any
+    _: KW_ONLY
+    cost: str | Cost = "mse"
+    time_axis: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +74,10 @@ class Task(abc.ABC):
     def test(self, population: Population, trial: Trial) -> Evaluation:
         """The score to report. A task that evaluates in a fast stand-in uses the real thing here."""
         return self.evaluate(population, trial)
+
+    def examples(self, trial: Trial) -> Examples | None:
+        """What genomes learn from before they are scored, with `learning.steps`. None if the task has nothing."""
+        return None
 
     def succeeds(self, policy: Policy) -> bool | None:
         """A costly test that a new champion must pass as well, or None if the task has none."""

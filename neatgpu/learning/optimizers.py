@@ -1,0 +1,83 @@
+"""Update rules, each written once for the arrays of either device."""
+
+import abc
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from neatgpu.errors import UsageError, real_number
+
+Moments = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Optimizer(abc.ABC):
+    """`clip` bounds the norm of each network's gradient. `weight_decay` times the parameters is added after that."""
+
+    rate: float
+    _: KW_ONLY
+    weight_decay: float = 0.0
+    clip: float | None = None
+
+    moment_count: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if (name, value) != ("clip", None) and real_number(name, value) < 0:
+                raise UsageError(f"{name} must not be negative, got {value}")
+            if name in ("momentum", "beta1", "beta2") and value >= 1:
+                raise UsageError(f"{name} must be below 1, got {value}")
+
+    def clipping(self, norm: Any) -> Any:
+        """The factor for a gradient with this norm."""
+        return 1.0 if self.clip is None else np.minimum(self.clip / (norm + 1e-6), 1.0)
+
+    def updated(self, parameters: Any, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+        """New parameters and moments, element by element, for a clipped gradient. `count` is 1 at the first update."""
+        decayed = gradient + self.weight_decay * parameters if self.weight_decay else gradient
+        direction, moments = self._direction(decayed, moments, count)
+        return parameters - self.rate * direction, moments
+
+    @abc.abstractmethod
+    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]: ...
+
+
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """Plain gradient descent."""
+
+    moment_count = 0
+
+    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+        return gradient, ()
+
+
+@dataclass(frozen=True)
+class Nesterov(Optimizer):
+    """Gradient descent with Nesterov's momentum."""
+
+    momentum: float = 0.9
+
+    moment_count = 1
+
+    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+        velocity = self.momentum * moments[0] + gradient
+        return gradient + self.momentum * velocity, (velocity,)
+
+
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    rate: float = 1e-3
+    _: KW_ONLY
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    moment_count = 2
+
+    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+        mean = self.beta1 * moments[0] + (1.0 - self.beta1) * gradient
+        square = self.beta2 * moments[1] + (1.0 - self.beta2) * (gradient * gradient)
+        spread = np.sqrt(square / (1.0 - self.beta2**count)) + self.epsilon
+        return mean / (1.0 - self.beta1**count) / spread, (mean, square)

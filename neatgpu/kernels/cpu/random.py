@@ -27,6 +27,8 @@ class Purpose(enum.IntEnum):
     VALIDATION = 6
     TEST = 7
     EVALUATION = 8
+    DENSE = 9
+    DROPOUT = 10
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

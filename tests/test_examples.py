@@ -12,6 +12,7 @@ PAGES = [
 EXPECTED = {
     "gymnasium_task.py": r"solved: True.*episode: 500.*lake: True",
     "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",
+    "dense_xor.py": r"loss of 0\.00\d+: \[0 1 1 0\].*from 12 to \d connections: \[0 1 1 0\]",
     "own_environment.py": r"solved: True",
 }
 

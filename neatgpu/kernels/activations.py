@@ -4,13 +4,15 @@ import contextlib
 import inspect
 import math
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from neatgpu.errors import UsageError, describe, nearest
-from neatgpu.kernels import formulas
+from neatgpu.kernels import formulas, slopes
 from neatgpu.kernels.layout import AGGREGATIONS
 
 Activation = Callable[[float], float]
+Slope = Callable[[float, float], float]  # of the argument and the value there
 
 # These range over 0 to 1, and come first so that action decoding knows them by their code.
 _UNIT_RANGE = ("sigmoid", "sigmoid_steep", "gauss", "hat")
@@ -24,22 +26,43 @@ BUILT_IN: Mapping[str, Activation] = {
     "abs": formulas.absolute,
 }
 _registered = dict(BUILT_IN)
+_slopes: weakref.WeakKeyDictionary[Activation, Slope] = weakref.WeakKeyDictionary(
+    {function: getattr(slopes, function.__name__) for function in BUILT_IN.values()}
+)
 
 
-def register_activation(name: str, function: Activation) -> None:
+def register_activation(name: str, function: Activation, derivative: Activation | None = None) -> None:
     """Make a plain Python function of one number available, under `name`, on the CPU and the GPU.
 
+    Gradients need its `derivative`, a function of the same argument.
     Files store the name only, so register it again before loading a genome that uses it.
     """
     if not isinstance(name, str) or not name.isidentifier():
         raise UsageError(f"an activation's name must be an identifier such as 'swish', got {describe(name)}")
     if name in BUILT_IN:
         raise UsageError(f"{name!r} is a built-in activation; choose another name")
+    own = _copy_of(function, f"activation {name!r}")
+    if derivative is not None:
+        own_derivative = _copy_of(derivative, f"the derivative of {name!r}")
+        _slopes[own] = lambda z, y: own_derivative(z)
+    _registered[name] = own
+
+
+def _copy_of(function: Activation, role: str) -> Activation:
+    """Compiled code is cached by function, and its constants may have changed since it was last registered."""
     if not inspect.isfunction(function) or function.__code__.co_argcount != 1:
-        raise UsageError(f"activation {name!r} must be a def or lambda of one argument, got {describe(function)}")
-    # A copy, because compiled code is cached by function, and its constants may have changed since last time.
+        raise UsageError(f"{role} must be a def or lambda of one argument, got {describe(function)}")
     parts = (function.__globals__, function.__name__, function.__defaults__, function.__closure__)
-    _registered[name] = types.FunctionType(function.__code__, *parts)
+    return types.FunctionType(function.__code__, *parts)
+
+
+def slopes_of(activations: Mapping[int, Activation]) -> dict[int, Slope]:
+    for code, function in activations.items():
+        if function not in _slopes:
+            name = list(_registered)[code]
+            advice = f"register it as ng.register_activation({name!r}, function, derivative) before making genomes"
+            raise UsageError(f"activation {name!r} has no derivative, which gradients need; {advice}")
+    return {code: _slopes[function] for code, function in activations.items()}
 
 
 def registered_activations() -> dict[str, Activation]:

@@ -79,6 +79,19 @@ def to_host(value: object) -> object:
     return value.get() if is_gpu_array(value) else value  # type: ignore[attr-defined]
 
 
+def as_float32(name: str, value: Any) -> Any:
+    """A contiguous float32 array on the device where `value` lives."""
+    if is_gpu_array(value):
+        return value.astype(np.float32, order="C", copy=False)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "biuf":
+        raise UsageError(f"{name} must be a rectangular array of numbers, got {describe(value)}")
+    return np.require(array, np.float32, ["C", "A", "W"])
+
+
 def require_memory(size: int, purpose: str) -> None:
     """Refuse up front what the operating system would otherwise answer by killing the process."""
     if size < 2**28:

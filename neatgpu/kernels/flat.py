@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError
 from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
-from neatgpu.kernels.devices import DeviceName, choose_device, is_gpu_array, require_memory, to_host
+from neatgpu.kernels.cpu.sweep import Sweeper
+from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, require_memory, to_device
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics
+from neatgpu.kernels.gradients import Batch, Engine
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, weight_mask
+from neatgpu.kernels.sweeps import Sums, Sweep
 
 if TYPE_CHECKING:
     from neatgpu.kernels.cuda.networks import DeviceNetworks
@@ -28,63 +32,70 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def as_float32(name: str, value: Any) -> Any:
-    """A contiguous float32 array on the device where `value` lives."""
-    if is_gpu_array(value):
-        return value.astype(np.float32, order="C", copy=False)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biuf":
-        raise UsageError(f"{name} must be a rectangular array of numbers, got {describe(value)}")
-    return np.require(array, np.float32, ["C", "A", "W"])
+class _Topologies:
+    """What networks that differ only in their parameters share. The parameters in `layout` are the first one's."""
+
+    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
+        self.layout, self.activations = layout, activations
+
+    @functools.cached_property
+    def sweeper(self) -> Sweeper:
+        return Sweeper(self.layout, self.activations)
+
+    @functools.cached_property
+    def on_gpu(self) -> "DeviceNetworks":
+        from neatgpu.kernels.cuda.networks import DeviceNetworks
+
+        return DeviceNetworks(self.layout, self.activations)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Topologies, (self.layout, self.activations)  # addresses mean nothing to another process
 
 
 class FlatPopulation:
     """The expressed part of every genome as flat arrays. Get one from `Population.flatten()`."""
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self._layout = layout
-        self._activations = activations
+        self._shape = _Topologies(layout, activations)
+        self._values: dict[str, Any] = {"cpu": layout.parameters}  # by device; copied across when first needed
         self._device: DeviceName = "cpu"
 
     def __len__(self) -> int:
-        return len(self._layout.output_points)
+        return len(self._shape.layout.output_points)
 
     def __repr__(self) -> str:
         return f"<FlatPopulation of {len(self)} networks, {self.inputs} -> {self.outputs}>"
 
     @property
     def inputs(self) -> int:
-        return self._layout.inputs
+        return self._shape.layout.inputs
 
     @property
     def outputs(self) -> int:
-        return int(self._layout.output_points.shape[1])
+        return int(self._shape.layout.output_points.shape[1])
 
     @property
     def connection_points(self) -> Array:
         """For each connection, the value of its network that it reads."""
-        return read_only(self._layout.connection_points)
+        return read_only(self._shape.layout.connection_points)
 
     @property
     def connection_neuron_i(self) -> Array:
         """For each connection, the neuron of its network that it feeds."""
-        return read_only(self._layout.connection_neuron_i)
+        return read_only(self._shape.layout.connection_neuron_i)
 
     @property
     def connection_offsets(self) -> Array:
-        return read_only(self._layout.offsets[:, CONNECTIONS])
+        return read_only(self._shape.layout.offsets[:, CONNECTIONS])
 
     @property
     def neuron_offsets(self) -> Array:
-        return read_only(self._layout.offsets[:, NEURONS])
+        return read_only(self._shape.layout.offsets[:, NEURONS])
 
     @property
     def parameters(self) -> Array:
         """For each network its weights and then its biases, in one float32 vector."""
-        return read_only(self._layout.parameters)
+        return read_only(self._values_on("cpu"))
 
     @property
     def parameter_offsets(self) -> Array:
@@ -92,18 +103,18 @@ class FlatPopulation:
 
     @property
     def weights(self) -> Array:
-        return read_only(self.parameters[weight_mask(self._layout)])
+        return read_only(self.parameters[weight_mask(self._shape.layout)])
 
     @property
     def biases(self) -> Array:
-        return read_only(self.parameters[~weight_mask(self._layout)])
+        return read_only(self.parameters[~weight_mask(self._shape.layout)])
 
     def with_parameters(self, parameters: ArrayLike) -> "FlatPopulation":
-        """The same networks with other weights and biases."""
-        values = as_float32("parameters", to_host(parameters))
-        if values.shape != self.parameters.shape:
-            raise UsageError(f"parameters must have shape {self.parameters.shape}, got {values.shape}")
-        return FlatPopulation(self._layout._replace(parameters=values.copy()), self._activations).to(self._device)
+        """The same networks with other weights and biases. A CuPy array does not leave the GPU for that."""
+        values, shape = as_float32("parameters", parameters), self._shape.layout.parameters.shape
+        if values.shape != shape:
+            raise UsageError(f"parameters must have shape {shape}, got {values.shape}")
+        return viewing(self, values.copy())
 
     def to(self, device: str) -> "FlatPopulation":
         """The same networks, running NumPy inputs on `device` and returning NumPy outputs."""
@@ -111,12 +122,34 @@ class FlatPopulation:
         moved._device = choose_device(device).name
         return moved
 
-    def forward(self, x: ArrayLike) -> Any:
+    def forward(self, x: ArrayLike, *, time_axis: int | None = None) -> Any:
         """(batch, inputs) or (genomes, batch, inputs) to (genomes, batch, outputs), from a cleared state.
 
-        CuPy in runs on the GPU and stays there.
+        CuPy in runs on the GPU and stays there. `time_axis` marks the axis of `x` that counts the steps of sequences.
         """
+        if time_axis is not None:
+            return self._batch(x, time_axis).outputs()
         return self._run(self._checked_inputs(x), None)[0]
+
+    def loss(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None) -> Any:
+        """Each network's cost, as a mean over rows, steps and outputs."""
+        return self._batch(x, time_axis).loss(target, cost, backward=False).loss
+
+    def loss_and_gradient(
+        self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None
+    ) -> tuple[Any, Any]:
+        """Each network's loss, and its derivative by that network's part of `parameters`."""
+        loss, gradient = self._batch(x, time_axis).loss(target, cost, backward=True)
+        return loss, gradient
+
+    def vjp(
+        self, x: ArrayLike, cotangent: ArrayLike, *, time_axis: int | None = None, inputs: bool = True
+    ) -> tuple[Any, Any]:
+        """The derivatives of `(forward(x) * cotangent).sum()` by `parameters`, and for each network by `x`.
+
+        With `inputs=False` the second, which can be large, is None.
+        """
+        return self._batch(x, time_axis).pull_back(cotangent, inputs)
 
     def step(self, x: ArrayLike, state: Any = None) -> tuple[Any, Any]:
         """Like `forward`, and also returns the state to pass to the next step. `None` starts from zero.
@@ -124,7 +157,7 @@ class FlatPopulation:
         Column `i` of the state belongs to row `i` of the batch; zero it to reset that row.
         """
         inputs = self._checked_inputs(x)
-        shape = (int(self._layout.offsets[-1, MEMORY]), inputs.shape[1])
+        shape = (int(self._shape.layout.offsets[-1, MEMORY]), inputs.shape[1])
         if state is None:
             return self._run(inputs, np.zeros_like(inputs, shape=shape))
         state = as_float32("state", state)
@@ -148,25 +181,56 @@ class FlatPopulation:
         require_memory(4 * len(self) * rows * self.outputs, f"the output of {len(self):,} networks on {rows:,} rows")
         if self._device == "cuda":
             return self._on_gpu.forward_from_host(x, state)
-        return cpu_forward(self._layout, self._activations, x, state), state
+        return cpu_forward(self._layout, self._shape.activations, x, state), state
 
-    @functools.cached_property
+    def _batch(self, x: ArrayLike, time_axis: int | None) -> Batch:
+        device = "cuda" if is_gpu_array(x) else self._device
+        engine = Engine(len(self), self.inputs, self.outputs, device, functools.partial(sweep, self))
+        return Batch(engine, x, time_axis)
+
+    def _values_on(self, device: str) -> Any:
+        if device not in self._values:
+            self._values[device] = to_device(next(iter(self._values.values())), device)
+        return self._values[device]
+
+    @property
+    def _layout(self) -> Layout:
+        return self._shape.layout._replace(parameters=self._values_on("cpu"))
+
+    @property
     def _on_gpu(self) -> "DeviceNetworks":
-        from neatgpu.kernels.cuda.networks import DeviceNetworks
+        uploaded = self._values.get("cpu") is self._shape.layout.parameters
+        return self._shape.on_gpu if uploaded else self._shape.on_gpu.with_parameters(self._values_on("cuda"))
 
-        return DeviceNetworks(self._layout, self._activations)
+
+def viewing(networks: FlatPopulation, values: Any) -> FlatPopulation:
+    """The networks on a parameter vector that is not copied. If it changes, run them only on its device."""
+    other = copy.copy(networks)
+    other._values = {"cuda" if is_gpu_array(values) else "cpu": values}
+    return other
+
+
+def sweep(networks: FlatPopulation, job: Sweep) -> Sums:
+    """On the device of the job's arrays."""
+    if is_gpu_array(job.x):
+        return networks._on_gpu.sweep(job)
+    return networks._shape.sweeper(networks._values_on("cpu"), job)
 
 
 def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
     """Let every network play every episode, on the networks' device."""
     if networks._device == "cuda":
         return networks._on_gpu.rollout(physics, codec, episodes)
-    return cpu_rollout(networks._layout, networks._activations, physics, codec, episodes)
+    return cpu_rollout(networks._layout, networks._shape.activations, physics, codec, episodes)
 
 
 def layout_of(networks: FlatPopulation) -> Layout:
     return networks._layout
 
 
+def device_of(networks: FlatPopulation) -> DeviceName:
+    return networks._device
+
+
 def actor(networks: FlatPopulation, genome: int, codec: Codec) -> Actor:
-    return Actor(networks._layout, networks._activations, genome, codec)
+    return Actor(networks._layout, networks._shape.activations, genome, codec)

@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 from neatgpu.kernels.devices import array_module
 from neatgpu.learning.dropout import drops_units
 from neatgpu.learning.layers import Stage
-from neatgpu.learning.optimizers import SGD, Adam, Nesterov, Optimizer
-
-# By the names that a saved stack stores.
-OPTIMIZERS: dict[str, type[Optimizer]] = {"SGD": SGD, "Nesterov": Nesterov, "Adam": Adam}
+from neatgpu.learning.optimizers import Adam, Optimizer
 
 
 class Descent(NamedTuple):

@@ -1,12 +1,14 @@
 """Update rules, each written once for the arrays of either device."""
 
 import abc
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from neatgpu.errors import UsageError, real_number
+from neatgpu.errors import UsageError, describe, real_number
+from neatgpu.kernels.updates import Rule
 
 Moments = tuple[Any, ...]
 
@@ -39,6 +41,10 @@ class Optimizer(abc.ABC):
         direction, moments = self._direction(decayed, moments, count)
         return parameters - self.rate * direction, moments
 
+    def rule(self) -> Rule:
+        """The same update for the kernels that train a population."""
+        return Rule(float(self.rate), float(self.weight_decay), float(math.inf if self.clip is None else self.clip))
+
     @abc.abstractmethod
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]: ...
 
@@ -61,6 +67,9 @@ class Nesterov(Optimizer):
 
     moment_count = 1
 
+    def rule(self) -> Rule:
+        return super().rule()._replace(momentum=float(self.momentum))
+
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
         velocity = self.momentum * moments[0] + gradient
         return gradient + self.momentum * velocity, (velocity,)
@@ -76,8 +85,22 @@ class Adam(Optimizer):
 
     moment_count = 2
 
+    def rule(self) -> Rule:
+        return Rule(*super().rule()[:3], float(self.beta1), float(self.beta2), float(self.epsilon), adaptive=True)
+
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
         mean = self.beta1 * moments[0] + (1.0 - self.beta1) * gradient
         square = self.beta2 * moments[1] + (1.0 - self.beta2) * (gradient * gradient)
         spread = np.sqrt(square / (1.0 - self.beta2**count)) + self.epsilon
         return mean / (1.0 - self.beta1**count) / spread, (mean, square)
+
+
+# By the names that a saved stack stores.
+OPTIMIZERS: dict[str, type[Optimizer]] = {"SGD": SGD, "Nesterov": Nesterov, "Adam": Adam}
+
+
+def checked_optimizer(optimizer: Optimizer) -> Optimizer:
+    """Not a subclass, whose rule neither the kernels nor a stored stack would know."""
+    if type(optimizer) not in OPTIMIZERS.values():
+        raise UsageError(f"optimizer must be SGD(...), Nesterov(...) or Adam(...), got {describe(optimizer)}")
+    return optimizer

@@ -14,10 +14,10 @@ from neatgpu.genome.genome import Genome
 from neatgpu.kernels.costs import Cost, checked_target, chosen_cost
 from neatgpu.kernels.devices import DeviceName, array_module, choose_device, is_gpu_array, require_memory, to_device
 from neatgpu.learning import dense_passes
-from neatgpu.learning.descent import OPTIMIZERS, Part, descend, new_descent
+from neatgpu.learning.descent import Part, descend, new_descent
 from neatgpu.learning.dropout import kept_units, shrunk
 from neatgpu.learning.layers import Layer, dense_stages, stages_of
-from neatgpu.learning.optimizers import Optimizer
+from neatgpu.learning.optimizers import Optimizer, checked_optimizer
 from neatgpu.learning.stack_genome import genome_of
 from neatgpu.learning.stack_state import StackState, checked_dtype, first_state, stack_section, state_from_section
 
@@ -111,8 +111,7 @@ class Stack:
 
         An optimiser of another kind than the last starts from zero moments.
         """
-        if type(optimizer) not in OPTIMIZERS.values():  # a subclass's state could be saved but not loaded
-            raise UsageError(f"optimizer must be SGD(rate), Nesterov(rate) or Adam(), got {describe(optimizer)}")
+        checked_optimizer(optimizer)
         state, rows, function, device = self._state, self._checked_inputs(x), chosen_cost(cost), self.device
         if self._device_for(x) != device:
             raise UsageError('x is on the GPU but the stack is on the CPU; train the copy that .to("cuda") returns')

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from neatgpu.kernels.activations import UNIT_RANGE_CODES, Activation
+from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.jit import helper, kernel, specialised
-from neatgpu.kernels.cpu.network import Network, activation_addresses, network_of, run_network
+from neatgpu.kernels.cpu.network import Network, network_of, run_network
 from neatgpu.kernels.episodes import CHOICE, SWITCH, Codec
 from neatgpu.kernels.layout import MEMORY, NEURONS, Array, Layout
 
@@ -26,7 +27,7 @@ class Actor:
         self._values = np.zeros((layout.inputs + sizes[NEURONS] + sizes[MEMORY], 1), np.float32)
         self._network = network_of.py_func(layout, genome)  # type: ignore[attr-defined]
         buffers = (self.observation, self.action, self.moments, self._values)
-        self._arguments = (self._network, activation_addresses(activations), codec, buffers)
+        self._arguments = (self._network, addresses_of(activations), codec, buffers)
         self._step = specialised(_step, self._arguments)
 
     def reset(self) -> None:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
+from neatgpu.kernels.cpu.network import Network, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.vectors import LANES
 from neatgpu.kernels.layout import MEMORY, Array, Layout, value_counts
-
-_TILE_ROWS = 128
 
 
 class _Batch(NamedTuple):
@@ -33,15 +33,15 @@ def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, sta
     rows = x.shape[1]
     y = np.empty((genomes, rows, outputs), np.float32)
     state = np.empty((0, 0), np.float32) if state is None else state
-    batch = _Batch(layout, activation_addresses(activations), int(value_counts(layout).max()), x, y, state)
+    batch = _Batch(layout, addresses_of(activations), int(value_counts(layout).max()), x, y, state)
     cost = rows * (len(layout.connection_points) + 15 * len(layout.neurons))
-    _forward_tiles(batch, genomes * -(-rows // _TILE_ROWS), cost)
+    _forward_tiles(batch, genomes * -(-rows // LANES), cost)
     return y
 
 
 @ParallelKernel
 def _forward_tiles(batch: _Batch, start: int, stop: int) -> None:
-    values = np.empty((batch.most_values, min(batch.y.shape[1], _TILE_ROWS)), np.float32)
+    values = np.empty((batch.most_values, min(batch.y.shape[1], LANES)), np.float32)
     for tile in range(start, stop):
         _forward_tile(batch, tile, values)
 
@@ -49,9 +49,9 @@ def _forward_tiles(batch: _Batch, start: int, stop: int) -> None:
 @helper
 def _forward_tile(batch: _Batch, tile: int, values: Array) -> None:
     rows, offsets = batch.y.shape[1], batch.layout.offsets
-    tiles = (rows + _TILE_ROWS - 1) // _TILE_ROWS
-    genome, first = tile // tiles, tile % tiles * _TILE_ROWS
-    network, lanes = network_of(batch.layout, genome), min(_TILE_ROWS, rows - first)
+    tiles = (rows + LANES - 1) // LANES
+    genome, first = tile // tiles, tile % tiles * LANES
+    network, lanes = network_of(batch.layout, genome), min(LANES, rows - first)
     state = batch.state[offsets[genome, MEMORY] : offsets[genome + 1, MEMORY], first : first + lanes]
     _load(network, batch.x[genome % len(batch.x)][first : first + lanes], state, values)
     run_network(network, batch.activations, values, lanes)

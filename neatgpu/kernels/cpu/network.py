@@ -3,17 +3,13 @@
 `values` is float32 (points, lanes). A lane's result has the same bits however many lanes run beside it.
 """
 
-import functools
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.plugins import COUNT, FLOAT32S, compile_plugin
-from neatgpu.kernels.cuda.subset import lowered_activation, naming_the_line
+from neatgpu.kernels.cpu.vectors import LANES, load, spread, store
 from neatgpu.kernels.layout import (
     CONNECTIONS,
     MAX,
@@ -30,8 +26,6 @@ from neatgpu.kernels.layout import (
 
 _LANES_WORTH_VECTORS = 16
 
-activation: Any = None  # bound by compile_plugin
-
 
 class Network(NamedTuple):
     """One genome's part of a Layout."""
@@ -43,28 +37,6 @@ class Network(NamedTuple):
     biases: Array
     memory_points: Array
     output_points: Array
-
-
-def _activate_lanes(row: Any, lanes: int) -> None:
-    for lane in range(lanes):
-        try:
-            row[lane] = activation(row[lane])
-        except Exception:  # an index outside a table
-            row[lane] = np.nan
-
-
-@functools.lru_cache(maxsize=256)
-def activation_address(function: Activation) -> int:
-    with naming_the_line(lambda: lowered_activation(function)):
-        return compile_plugin(_activate_lanes, (FLOAT32S, COUNT), {"activation": function})
-
-
-def activation_addresses(functions: Mapping[int, Activation]) -> Array:
-    """The table, by code, that `run_network` calls through."""
-    addresses = np.zeros(max(functions, default=0) + 1, np.int64)
-    for code, function in functions.items():
-        addresses[code] = activation_address(function)
-    return addresses
 
 
 @helper
@@ -89,7 +61,7 @@ def memory_start(network: Network) -> int:
 
 
 @helper
-def _term(network: Network, connection: int, values: Array, lane: int) -> Any:
+def term_of(network: Network, connection: int, values: Array, lane: int) -> Any:
     # Unsigned indices spare Numba's test for negative ones.
     c = np.uint64(connection)
     return network.weights[c] * values[np.uint32(network.points[c]), np.uint64(lane)]
@@ -99,27 +71,27 @@ def _term(network: Network, connection: int, values: Array, lane: int) -> Any:
 def _sum(network: Network, begin: int, end: int, values: Array, lane: int) -> Any:
     total = np.float32(0.0)
     for c in range(begin, end):
-        total += _term(network, c, values, lane)
+        total += term_of(network, c, values, lane)
     return total
 
 
 @helper
-def _median(network: Network, begin: int, end: int, values: Array, lane: int) -> Any:
+def _middle_terms(network: Network, begin: int, end: int, values: Array, lane: int) -> tuple[int, int]:
     """By counting ranks, which needs no room to sort in."""
-    lower = upper = np.float32(0.0)
+    lower = upper = begin
     for c in range(begin, end):
-        term = _term(network, c, values, lane)
+        term = term_of(network, c, values, lane)
         if term != term:
-            return term
+            return c, c
         rank = 0
         for other in range(begin, end):
-            rival = _term(network, other, values, lane)
+            rival = term_of(network, other, values, lane)
             rank += rival < term or (rival == term and other < c)
         if rank == (end - begin - 1) // 2:
-            lower = term
+            lower = c
         if rank == (end - begin) // 2:
-            upper = term
-    return np.float32(0.5) * lower + np.float32(0.5) * upper
+            upper = c
+    return lower, upper
 
 
 @helper
@@ -128,21 +100,32 @@ def _displaces(kind: int, term: float, held: float) -> bool:
 
 
 @helper
+def chosen_terms(kind: int, network: Network, begin: int, end: int, values: Array, lane: int) -> tuple[int, int]:
+    """The two connections whose terms a median averages, or twice the one that max, min or maxabs picks."""
+    if kind == MEDIAN:
+        return _middle_terms(network, begin, end, values, lane)
+    chosen, held = begin, term_of(network, begin, values, lane)
+    for c in range(begin + 1, end):
+        term = term_of(network, c, values, lane)
+        if term != term or _displaces(kind, term, held):
+            chosen, held = c, term
+    return chosen, chosen
+
+
+@helper
 def _aggregate(kind: int, network: Network, begin: int, end: int, values: Array, lane: int) -> Any:
+    if kind == PRODUCT:
+        product = np.float32(1.0)
+        for c in range(begin, end):
+            product *= term_of(network, c, values, lane)
+        return product
     if begin == end:
-        return np.float32(kind == PRODUCT)
+        return np.float32(0.0)
     if kind == MEAN:
         return _sum(network, begin, end, values, lane) / np.float32(end - begin)
-    if kind == MEDIAN:
-        return _median(network, begin, end, values, lane)
-    result = _term(network, begin, values, lane)
-    for c in range(begin + 1, end):
-        term = _term(network, c, values, lane)
-        if kind == PRODUCT:
-            result *= term
-        elif term != term or _displaces(kind, term, result):
-            result = term
-    return result
+    lower, upper = chosen_terms(kind, network, begin, end, values, lane)
+    half = np.float32(0.5)
+    return half * term_of(network, lower, values, lane) + half * term_of(network, upper, values, lane)
 
 
 @helper
@@ -157,24 +140,35 @@ def _sum_across_lanes(network: Network, begin: int, end: int, values: Array, tot
 
 
 @helper
+def write_argument(network: Network, i: int, begin: int, values: Array, lanes: int) -> None:
+    """Leave in neuron `i`'s row of values what its activation will take. Its connections start at `begin`."""
+    neuron, bias, row = network.neurons[i], network.biases[i], values[network.inputs + i]
+    end, response = np.int64(neuron.connections_end), neuron.response
+    if neuron.aggregation != SUM:
+        for lane in range(lanes):
+            row[lane] = bias + response * _aggregate(neuron.aggregation, network, begin, end, values, lane)
+    elif lanes < _LANES_WORTH_VECTORS:
+        for lane in range(lanes):
+            row[lane] = bias + response * _sum(network, begin, end, values, lane)
+    elif lanes == LANES:
+        totals = spread(0.0)
+        for c in range(np.uint64(begin), np.uint64(end)):
+            totals = totals + spread(network.weights[c]) * load(values[np.uint32(network.points[c])])
+        store(row, spread(bias) + spread(response) * totals)
+    else:
+        _sum_across_lanes(network, begin, end, values, row[:lanes])
+        for lane in range(lanes):
+            row[lane] = bias + response * row[lane]
+
+
+@helper
 def run_network(network: Network, activations: Array, values: Array, lanes: int) -> None:
     """Compute every neuron from the inputs and memory in `values`, then update the memory."""
-    begin = 0
+    begin = np.int64(0)
     for i in range(len(network.neurons)):
-        neuron, bias, row = network.neurons[i], network.biases[i], values[network.inputs + i]
-        end, response = int(neuron.connections_end), neuron.response
-        if neuron.aggregation != SUM:
-            for lane in range(lanes):
-                row[lane] = bias + response * _aggregate(neuron.aggregation, network, begin, end, values, lane)
-        elif lanes < _LANES_WORTH_VECTORS:
-            for lane in range(lanes):
-                row[lane] = bias + response * _sum(network, begin, end, values, lane)
-        else:
-            _sum_across_lanes(network, begin, end, values, row[:lanes])
-            for lane in range(lanes):
-                row[lane] = bias + response * row[lane]
-        call_address(activations[neuron.activation], (row, lanes))
-        begin = end
+        write_argument(network, i, begin, values, lanes)
+        call_address(activations[network.neurons[i].activation], (values[network.inputs + i], lanes))
+        begin = np.int64(network.neurons[i].connections_end)
     for slot in range(len(network.memory_points)):
         for lane in range(lanes):
             values[memory_start(network) + slot, lane] = values[network.memory_points[slot], lane]

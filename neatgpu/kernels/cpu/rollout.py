@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.actor import decode, encode
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.network import Network, activation_addresses, memory_start, network_of, run_network
+from neatgpu.kernels.cpu.network import Network, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.physics import PhysicsAddresses, physics_addresses
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
@@ -57,7 +58,7 @@ def rollout(
     genomes, count = len(layout.output_points), len(episodes.starts)
     outcomes = empty_outcomes(genomes, physics, episodes)
     sizes = _Sizes(physics.state_size, physics.action_size, physics.noise_size)
-    addresses = activation_addresses(activations), physics_addresses(physics)
+    addresses = addresses_of(activations), physics_addresses(physics)
     job = _Job(layout, int(value_counts(layout).max()), sizes, *addresses, codec, episodes, outcomes, np.zeros(1))
     step_cost = 50 * genomes + len(layout.connection_points) + 15 * len(layout.neurons)
     _play_groups(job, genomes * -(-count // _GROUP), count * episodes.max_steps * step_cost)

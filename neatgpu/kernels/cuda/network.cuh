@@ -106,22 +106,27 @@ __device__ float sum_of(const Network& network, const Values& values, int begin,
     return total;
 }
 
+// The two connections whose terms a median averages, or twice the one that max, min or maxabs picks.
+struct Chosen {
+    int lower, upper;
+};
+
 // By counting ranks, which needs no room to sort in.
 template <class Values>
-__device__ float median_of(const Network& network, const Values& values, int begin, int end) {
-    float lower = 0.0f, upper = 0.0f;
+__device__ Chosen middle_terms(const Network& network, const Values& values, int begin, int end) {
+    Chosen middle{begin, begin};
     for (int c = begin; c < end; ++c) {
         const float own = term(network, values, c);
-        if (isnan(own)) return own;
+        if (isnan(own)) return {c, c};
         int rank = 0;
         for (int other = begin; other < end; ++other) {
             const float rival = term(network, values, other);
             rank += rival < own || (rival == own && other < c);
         }
-        if (rank == (end - begin - 1) / 2) lower = own;
-        if (rank == (end - begin) / 2) upper = own;
+        if (rank == (end - begin - 1) / 2) middle.lower = c;
+        if (rank == (end - begin) / 2) middle.upper = c;
     }
-    return 0.5f * lower + 0.5f * upper;
+    return middle;
 }
 
 __device__ bool displaces(int kind, float next, float held) {
@@ -129,25 +134,42 @@ __device__ bool displaces(int kind, float next, float held) {
 }
 
 template <class Values>
-__device__ float aggregate(int kind, const Network& network, const Values& values, int begin, int end) {
-    if (kind == SUM) return sum_of(network, values, begin, end);
-    if (begin == end) return kind == PRODUCT;
-    if (kind == MEAN) return sum_of(network, values, begin, end) / (end - begin);
-    if (kind == MEDIAN) return median_of(network, values, begin, end);
-    float result = term(network, values, begin);
+__device__ Chosen chosen_terms(int kind, const Network& network, const Values& values, int begin, int end) {
+    if (kind == MEDIAN) return middle_terms(network, values, begin, end);
+    int chosen = begin;
+    float held = term(network, values, begin);
     for (int c = begin + 1; c < end; ++c) {
         const float next = term(network, values, c);
-        if (kind == PRODUCT) result *= next;
-        else if (isnan(next) || displaces(kind, next, result)) result = next;
+        if (isnan(next) || displaces(kind, next, held)) chosen = c, held = next;
     }
-    return result;
+    return {chosen, chosen};
 }
 
 template <class Values>
-__device__ void run_neuron(const Network& network, const Values& values, int n, const Neuron& neuron, int begin) {
+__device__ float product_without(int left_out, const Network& network, const Values& values, int begin, int end) {
+    float product = 1.0f;
+    for (int c = begin; c < end; ++c) product *= c == left_out ? 1.0f : term(network, values, c);
+    return product;
+}
+
+template <class Values>
+__device__ float aggregate(int kind, const Network& network, const Values& values, int begin, int end) {
+    if (kind == SUM) return sum_of(network, values, begin, end);
+    if (kind == PRODUCT) return product_without(end, network, values, begin, end);
+    if (begin == end) return 0.0f;
+    if (kind == MEAN) return sum_of(network, values, begin, end) / (end - begin);
+    const Chosen chosen = chosen_terms(kind, network, values, begin, end);
+    return 0.5f * term(network, values, chosen.lower) + 0.5f * term(network, values, chosen.upper);
+}
+
+// Returns the argument of the activation.
+template <class Values>
+__device__ float run_neuron(const Network& network, const Values& values, int n, const Neuron& neuron, int begin) {
     const float bias = __ldg(network.biases + n);
     const float total = aggregate(neuron.aggregation, network, values, begin, neuron.connections_end);
-    values[network.inputs + n] = activate(neuron.activation, bias + neuron.response * total);
+    const float argument = bias + neuron.response * total;
+    values[network.inputs + n] = activate(neuron.activation, argument);
+    return argument;
 }
 
 __device__ void run_neurons(const Network& network, const Solo& values) {

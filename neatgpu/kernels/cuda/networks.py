@@ -1,5 +1,6 @@
 """A population's networks on the GPU, and the launches that run them."""
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,16 +9,25 @@ import cupy
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
-from neatgpu.kernels.cuda.program import activations_to_compile, compiled
+from neatgpu.kernels.cuda.program import (
+    WARP,
+    activations_to_compile,
+    compiled,
+    forward_source,
+    rollout_source,
+    sweep_source,
+)
 from neatgpu.kernels.cuda.transfer import Upload, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
-from neatgpu.kernels.layout import CONNECTIONS, Array, Layout, value_counts
+from neatgpu.kernels.layout import CONNECTIONS, MEMORY, Array, Layout, value_counts
 from neatgpu.kernels.overlap import do_offered_work
+from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
 
 # (longest row of values, threads in a block): each pair fills the 48 KiB of shared memory that every GPU grants.
 _SOLO_CLASSES = ((96, 128), (384, 32))
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
+_MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
 
 
 class _Group(NamedTuple):
@@ -27,6 +37,13 @@ class _Group(NamedTuple):
     size: int
     values_each: int
     solo_threads: int | None  # None for networks that need a team
+
+
+class _Room(NamedTuple):
+    """The floats that each warp of a sweep has. Its tile lies in shared memory if it fits; its tape never does."""
+
+    shared: int
+    scratch: int
 
 
 def _grouped(layout: Layout) -> tuple[Array, list[_Group]]:
@@ -53,15 +70,22 @@ class DeviceNetworks:
         order, self._groups = _grouped(layout)
         arrays = [layout.offsets, layout.connection_points, layout.parameters, layout.neurons]
         self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points])
-        self._order, *pointers = self._upload.pointers
-        self._layout = record(layout.inputs, self._outputs, *pointers)
+        self._order, *self._pointers = self._upload.pointers
+        self._host = layout
+        self._layout = record(layout.inputs, self._outputs, *self._pointers)
+
+    def with_parameters(self, parameters: Any) -> "DeviceNetworks":
+        other, (offsets, points, _, *rest) = copy.copy(self), self._pointers
+        other._pointers = [offsets, points, parameters, *rest]
+        other._layout = record(self._host.inputs, self._outputs, *other._pointers)
+        return other
 
     def forward(self, x: Any, state: Any) -> Any:
         """The outputs for CuPy's float32 `x` of (genomes or 1, rows, inputs). `state` is updated in place."""
         _, rows, inputs = x.shape
         y = cupy.empty((self._count, rows, self._outputs), np.float32)
-        batch = record(x, rows * inputs * (len(x) > 1), y, 0 if state is None else state)
-        self._launch(compiled(self._activations, None), rows, batch)
+        batch = record(x, rows * inputs * (len(x) > 1), y, state)
+        self._launch(compiled(forward_source, self._activations), rows, batch)
         return y
 
     def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:
@@ -75,7 +99,7 @@ class DeviceNetworks:
         outcomes = empty_outcomes(self._count, physics, episodes, cupy)
         limits = (episodes.max_steps, episodes.track_observations)
         job = record(mean, scale, codec.limit, heads, starts, noise, *limits, *outcomes)
-        module = compiled(self._activations, physics)
+        module = compiled(rollout_source, self._activations, physics)
         fault = cupy.ndarray(1, np.float32, module.get_global("index_fault"))
         fault.fill(0)
         self._launch(module, len(episodes.starts), job)
@@ -83,6 +107,26 @@ class DeviceNetworks:
         if fault.item():
             raise index_fault()
         return Outcomes._make(map(cupy.asnumpy, outcomes))
+
+    def sweep(self, sweep: Sweep) -> Sums:
+        kernel = compiled(sweep_source, self._activations, sweep.backward).get_function("sweep_shares")
+        _, steps, _, rows = sweep.x.shape
+        shares = zeroed_shares(sweep, self._count, len(self._host.parameters), 2 * WARP, cupy)
+        tables = [
+            field for each in sweep[:3] for field in (each, 0 if each is None else each[0].size * (len(each) > 1))
+        ]
+        job = record(*tables, *sweep[3:7], float(sweep.scale), steps, rows, shares, shares.shape[1], self._count)
+        slots = int(np.diff(self._host.offsets[:, MEMORY]).max()) if sweep.backward and steps > 1 else 0
+        for group in self._groups if rows else ():
+            tile, tape = WARP * group.values_each * (3 if sweep.backward else 1), WARP * slots * (steps - 1)
+            shared = tile * (tile <= _MOST_SHARED)
+            room = _Room(shared, tile - shared + tape)
+            blocks = min(group.size * len(shares), _MOST_WARPS if room.scratch else _MOST_BLOCKS)
+            blocks = max(1, min(blocks, _MOST_SCRATCH // room.scratch)) if room.scratch else blocks
+            scratch = cupy.empty(blocks * room.scratch, np.float32)
+            work = record(self._order + 8 * group.first, group.size, len(shares), group.values_each, scratch)
+            kernel((blocks,), (WARP,), (self._layout, work, record(*room), job), shared_mem=4 * shared)
+        return summed(shares, self._count)
 
     def _launch(self, module: Any, repeats: int, job: Any) -> None:
         for group in self._groups if repeats else ():
@@ -92,7 +136,7 @@ class DeviceNetworks:
                 scratch = cupy.empty(blocks * group.values_each, np.float32)
                 kernel, threads, shared = "team", _TEAM_THREADS, 0
             else:
-                blocks, scratch = min(-(-jobs // threads), _MOST_BLOCKS), 0
+                blocks, scratch = min(-(-jobs // threads), _MOST_BLOCKS), None
                 kernel, shared = "solo", 4 * threads * group.values_each
             work = record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
             module.get_function(kernel)((blocks,), (threads,), (self._layout, work, job), shared_mem=shared)

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from collections.abc import Callable
 from importlib import resources
 from typing import Any
 
@@ -9,13 +10,16 @@ import cupy
 
 from neatgpu.errors import UsageError
 from neatgpu.kernels import episodes, layout
-from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation
-from neatgpu.kernels.cuda.subset import lowered_activation, lowered_physics
+from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
+from neatgpu.kernels.cuda.subset import Lowered, lowered_activation, lowered_physics, lowered_slope
 from neatgpu.kernels.cuda.transpile import OPTIONS, device_function
 from neatgpu.kernels.devices import install_hint
 from neatgpu.kernels.episodes import Physics
+from neatgpu.kernels.sweeps import SCORINGS
 
 Activations = tuple[tuple[int, Activation], ...]
+
+WARP = 32
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
@@ -33,13 +37,30 @@ def _constants(values: dict[str, int]) -> str:
     return "".join(f"constexpr int {name} = {int(value)};\n" for name, value in values.items())
 
 
+def _dispatch(name: str, arguments: tuple[str, ...], functions: dict[int, Lowered]) -> str:
+    """The functions, and one called `name` that picks among them by code."""
+    definitions = "".join(device_function(f"{name}{code}", lowered) for code, lowered in functions.items())
+    cases = "".join(f"case {code}: return {name}{code}({', '.join(arguments)});\n" for code in functions)
+    head = f"__device__ float {name}(int code, {', '.join(f'float {each}' for each in arguments)})"
+    return f"{definitions}{head} {{\nswitch (code) {{\n{cases}}}\n__builtin_unreachable();\n}}\n"
+
+
 def _network_source(activations: Activations) -> str:
-    functions = [device_function(f"activation{code}", lowered_activation(each)) for code, each in activations]
-    cases = "".join(f"case {code}: return activation{code}(z);\n" for code, _ in activations)
-    switch = (
-        f"__device__ float activate(int code, float z) {{\nswitch (code) {{\n{cases}}}\n__builtin_unreachable();\n}}\n"
-    )
-    return "".join([_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), *functions, switch, _file("network.cuh")])
+    activate = _dispatch("activate", ("z",), {code: lowered_activation(each) for code, each in activations})
+    return "".join([_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, _file("network.cuh")])
+
+
+def sweep_source(activations: Activations, backward: bool) -> str:
+    """Going forward alone needs no slopes, which a user's activation may lack."""
+    slopes = slopes_of(dict(activations)) if backward else {}
+    constants = _constants({name: code for code, name in enumerate(SCORINGS)} | {"BACKWARD": backward})
+    slope = _dispatch("slope", ("z", "y"), {code: lowered_slope(each) for code, each in slopes.items()})
+    files = map(_file, ("warp.cuh", "backward.cuh", "scoring.cuh", "sweep.cu"))
+    return "".join([_network_source(activations), constants, slope, *files])
+
+
+def descent_source() -> str:
+    return _file("warp.cuh") + _file("descent.cu")
 
 
 def forward_source(activations: Activations) -> str:
@@ -50,8 +71,8 @@ def rollout_source(activations: Activations, physics: Physics) -> str:
     functions = lowered_physics(physics)
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {"DISCRETE": physics.discrete, "NOISY": physics.noise_size, "SCORED": "score" in functions}
+    flags["DESCRIBED"] = "behaviour" in functions
     parts = [_constants(sizes), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
-    parts += [f"#define DESCRIBED {int('behaviour' in functions)}\n"]
     parts += [device_function(f"user_{name}", lowered) for name, lowered in functions.items()]
     return "".join([_network_source(activations), *parts, _file("rollout.cu")])
 
@@ -63,11 +84,10 @@ def activations_to_compile(used: dict[int, Activation]) -> Activations:
 
 
 @functools.lru_cache(maxsize=64)
-def compiled(activations: Activations, physics: Physics | None) -> Any:
-    """The module with the rollout kernels, or without physics the forward kernels."""
+def compiled(source: Callable[..., str], *arguments: Any) -> Any:
+    """The module for `source(*arguments)`."""
     logging.getLogger("neatgpu").info("compiling for the GPU, or loading the code from CuPy's cache")
-    source = forward_source(activations) if physics is None else rollout_source(activations, physics)
-    module = cupy.RawModule(code=source, options=OPTIONS)
+    module = cupy.RawModule(code=source(*arguments), options=OPTIONS)
     try:
         module.compile()
     except (RuntimeError, ImportError, OSError) as error:

@@ -31,6 +31,10 @@ def lowered_activation(function: Function) -> Lowered:
     return _lowered(function, ((),), None, "one number")
 
 
+def lowered_slope(function: Function) -> Lowered:
+    return _lowered(function, ((), ()), None, "one number")
+
+
 def lowered_physics(physics: Physics) -> dict[str, Lowered]:
     """By the names that rollout.cu calls."""
     state = (physics.state_size,)

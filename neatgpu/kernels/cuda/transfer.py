@@ -51,7 +51,7 @@ def _copy(source: Array, target: Array) -> None:
 
 
 def record(*fields: Any) -> Any:
-    """A struct to pass by value, whose fields are all 8 bytes: doubles, integers, addresses and CuPy arrays."""
-    values = [field.data.ptr if isinstance(field, cupy.ndarray) else field for field in fields]
+    """A struct to pass by value, whose fields are all 8 bytes: doubles, integers, addresses, CuPy arrays, None."""
+    values = [field.data.ptr if isinstance(field, cupy.ndarray) else 0 if field is None else field for field in fields]
     packed = struct.pack("".join("d" if isinstance(value, float) else "q" for value in values), *values)
     return np.frombuffer(packed, np.dtype([("fields", np.int64, len(values))]))[0]

@@ -25,6 +25,7 @@ from neatgpu.runs.resume import resume
 from neatgpu.runs.setup import preset
 from neatgpu.runs.tensorboard import TensorBoard
 from neatgpu.tasks.checking import check_environment
+from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
@@ -34,6 +35,7 @@ __all__ = [
     "CompiledEnvironment",
     "Config",
     "Connection",
+    "Dataset",
     "Evaluation",
     "Evolution",
     "Examples",

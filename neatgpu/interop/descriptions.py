@@ -6,7 +6,7 @@ Their only text from a user is an activation's name, which is an identifier.
 import re
 
 from neatgpu.genome.records import Connection, Node, short_names
-from neatgpu.policy.normalization import LIMIT, scale_of
+from neatgpu.policy.normalization import scale_of
 from neatgpu.policy.policy import Policy
 
 _TERMS_PER_LINE = 4
@@ -38,7 +38,9 @@ def latex_source(policy: Policy) -> str:
     if (normalization := policy.normalization) is not None:
         for i, (mean, scale) in enumerate(zip(normalization.mean, scale_of(normalization), strict=True)):
             scaled = rf"{_number(scale)}\,(o_{{{i}}}{now} {_signed(-mean)})"
-            equations.append(rf"x_{{{i}}}{now} &= \operatorname{{clip}}({scaled}, \pm {LIMIT:g})")
+            if normalization.limit is not None:
+                scaled = rf"\operatorname{{clip}}({scaled}, \pm {normalization.limit:g})"
+            equations.append(f"x_{{{i}}}{now} &= {scaled}")
     feeding: dict[int, list[Connection]] = {}
     for link in genome.connections:
         feeding.setdefault(link.target, []).append(link)

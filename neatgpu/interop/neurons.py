@@ -8,7 +8,8 @@ from neatgpu.kernels.activations import BUILT_IN, registered_activations
 from neatgpu.kernels.cpu.network import network_of
 from neatgpu.kernels.flat import layout_of
 from neatgpu.kernels.layout import AGGREGATIONS
-from neatgpu.policy.policy import Policy
+from neatgpu.policy.policy import Policy, schema_of
+from neatgpu.policy.schema import Schema
 
 
 class Neuron(NamedTuple):
@@ -41,4 +42,16 @@ def wiring_of(policy: Policy, format_name: str) -> Wiring:
         points, weights = network.points[begin:end].tolist(), network.weights[begin:end].tolist()
         neurons.append(Neuron(names[activation], AGGREGATIONS[aggregation], bias, response, points, weights, level))
         begin = end
-    return Wiring(network.inputs, neurons, network.memory_points.tolist(), network.output_points.tolist())
+    wiring = Wiring(network.inputs, neurons, network.memory_points.tolist(), network.output_points.tolist())
+    schema = schema_of(policy)
+    return wiring if schema is None or schema.classes else _in_target_units(wiring, schema)
+
+
+def _in_target_units(wiring: Wiring, schema: Schema) -> Wiring:
+    """With one more neuron after each output. The memory moves up to make room for them."""
+    end, added = wiring.inputs + len(wiring.neurons), len(wiring.output_points)
+    neurons = [each._replace(points=[p + added * (p >= end) for p in each.points]) for each in wiring.neurons]
+    level = max(each.level for each in neurons) + 1
+    for point, mean, scale in zip(wiring.output_points, schema.target_mean, schema.target_scale, strict=True):
+        neurons.append(Neuron("identity", "sum", mean, scale, [point], [1.0], level))
+    return wiring._replace(neurons=neurons, output_points=list(range(end, end + added)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from neatgpu.interop.neurons import Neuron, Wiring, wiring_of
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import LIMIT, scale_of
+from neatgpu.policy.normalization import scale_of
 from neatgpu.policy.policy import Policy
 
 Operand = str | float  # a tensor's name, or a number
@@ -122,7 +122,9 @@ def tensor_program(policy: Policy, format_name: str) -> Program:
     p, values = Program(wiring), "inputs"
     if (normalization := policy.normalization) is not None:
         offset = p("Add", values, p.constant("shift", -normalization.mean))
-        values = _clip(p, p("Mul", offset, p.constant("scale", scale_of(normalization))), LIMIT)
+        values = p("Mul", offset, p.constant("scale", scale_of(normalization)))
+        if normalization.limit is not None:
+            values = _clip(p, values, float(normalization.limit))
     # The columns of `values`, by point: the inputs, the memory, a zero under None, then each group as it is computed.
     first_memory = wiring.inputs + len(wiring.neurons)
     points = [*range(wiring.inputs), *range(first_memory, first_memory + p.memory), None]

@@ -1,6 +1,7 @@
-"""Running statistics of observations."""
+"""Scaling a network's inputs, and running statistics of observations."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import numpy as np
 from neatgpu.errors import UsageError, real_number
 from neatgpu.kernels.layout import Array
 
-LIMIT = 10.0
-_EPSILON = 1e-8
+_EPSILON, _LIMIT = 1e-8, 10.0
 
 
 @dataclass(frozen=True, eq=False)
 class Normalization:
-    """Inputs are `clip((observation - mean) / sqrt(variance + 1e-8), -10, 10)`."""
+    """Inputs are `clip((observation - mean) / sqrt(variance + epsilon), -limit, limit)`.
+
+    An input is 0 where that would divide by 0, and `limit=None` clips nothing.
+    """
 
     mean: Array
     variance: Array
     count: float = 0.0
+    _: KW_ONLY
+    epsilon: float = _EPSILON
+    limit: float | None = _LIMIT
 
     def __post_init__(self) -> None:
         mean, variance = np.array(self.mean, np.float64), np.array(self.variance, np.float64)
@@ -26,6 +32,12 @@ class Normalization:
             raise UsageError(f"mean and variance must be equally long vectors, got {mean.shape} and {variance.shape}")
         if not np.isfinite([mean, variance]).all() or (variance < 0).any():
             raise UsageError("mean and variance must be finite, and variance not negative")
+        if real_number("epsilon", self.epsilon) < 0 or (
+            self.limit is not None and real_number("limit", self.limit) <= 0
+        ):
+            raise UsageError(
+                f"epsilon must not be negative and limit must be above 0, got {self.epsilon}, {self.limit}"
+            )
         mean.flags.writeable = variance.flags.writeable = False
         vars(self).update(mean=mean, variance=variance, count=real_number("count", self.count))
 
@@ -35,8 +47,24 @@ def neutral(inputs: int) -> Normalization:
 
 
 def scale_of(normalization: Normalization) -> Array:
-    scale: Array = 1.0 / np.sqrt(normalization.variance + _EPSILON)
+    spread = np.sqrt(normalization.variance + normalization.epsilon)
+    scale: Array = np.divide(1.0, spread, out=np.zeros_like(spread), where=spread > 0)
     return scale
+
+
+def limit_of(normalization: Normalization) -> float:
+    return math.inf if normalization.limit is None else float(normalization.limit)
+
+
+def normalized(normalization: Normalization | None, rows: Array) -> Array:
+    """The float32 inputs for rows of float64 observations."""
+    if normalization is not None:
+        if len(normalization.mean) != rows.shape[1]:
+            raise UsageError(f"the normalization must have {rows.shape[1]} entries, got {len(normalization.mean)}")
+        limit = limit_of(normalization)
+        rows = ((rows - normalization.mean) * scale_of(normalization)).clip(-limit, limit)
+    with np.errstate(over="ignore"):
+        return rows.astype(np.float32)
 
 
 def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:
@@ -47,8 +75,11 @@ def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:
     if not total:
         return old
     first, second = sums[sound].sum(axis=0) / total
-    return Normalization(old.mean + first, np.maximum(old.variance * old.count / total + second - first**2, 0.0), total)
+    variance = np.maximum(old.variance * old.count / total + second - first**2, 0.0)
+    return replace(old, mean=old.mean + first, variance=variance, count=total)
 
 
 def normalization_section(normalization: Normalization) -> dict[str, Any]:
-    return {name: np.asarray(value).tolist() for name, value in vars(normalization).items()}
+    section = {name: np.asarray(value).tolist() for name, value in vars(normalization).items()}
+    defaults = [("epsilon", _EPSILON), ("limit", _LIMIT)]  # left out, so that releases without them read the file
+    return dict(item for item in section.items() if item not in defaults)

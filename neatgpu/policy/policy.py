@@ -1,4 +1,4 @@
-"""A genome that acts in an environment."""
+"""A genome that acts in an environment, or predicts from rows of data."""
 
 import copy
 import functools
@@ -15,9 +15,20 @@ from neatgpu.genome.document import opened_document, write_document
 from neatgpu.genome.genome import Genome, genes_of, genome_from_section, genome_section
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.actor import Actor
-from neatgpu.kernels.flat import actor
+from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import Normalization, normalization_section
+from neatgpu.policy.batches import outputs_in_chunks
+from neatgpu.policy.columns import columns_of, numbers_of
+from neatgpu.policy.normalization import Normalization, normalization_section, normalized
+from neatgpu.policy.schema import (
+    Label,
+    Schema,
+    class_indices,
+    class_probabilities,
+    in_target_units,
+    schema_from_section,
+    schema_section,
+)
 from neatgpu.policy.spaces import (
     Space,
     action_writer,
@@ -34,7 +45,8 @@ _SPACES = ("observation_space", "action_space")
 class Policy:
     """A genome, with what turns observations into its inputs and its outputs into actions.
 
-    Without spaces, `act` takes and gives plain vectors. `recipe` records where the genome evolved.
+    Without spaces, `act` takes and gives plain vectors. `recipe` records where the genome evolved, and a `Dataset`
+    gives its champions a `schema`.
     """
 
     def __init__(
@@ -45,6 +57,7 @@ class Policy:
         *,
         normalization: Normalization | None = None,
         recipe: Mapping[str, Any] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         genes_of(genome, "genome")
         for role, space, size in (
@@ -53,7 +66,10 @@ class Policy:
         ):
             if space is not None and flat_size(space, role) != size:
                 raise UsageError(f"the {role} space needs {flat_size(space, role)} values, but the genome has {size}")
-        self._genome = genome
+        if schema is not None and (len(schema.features), schema.outputs) != (genome.inputs, genome.outputs):
+            needs = f"the dataset needs {len(schema.features)} inputs and {schema.outputs} outputs"
+            raise UsageError(f"{needs}, but the genome has {genome.inputs} and {genome.outputs}")
+        self._genome, self._schema = genome, schema
         self._spaces = observation_space, action_space
         self._normalization = normalization
         self._recipe = None if recipe is None else dict(recipe)
@@ -66,7 +82,7 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts from a cleared state."""
-        rebuild = functools.partial(Policy, normalization=self._normalization, recipe=self._recipe)
+        rebuild = functools.partial(Policy, normalization=self._normalization, recipe=self._recipe, schema=self._schema)
         return rebuild, (self._genome, *self._spaces)
 
     @property
@@ -90,6 +106,20 @@ class Policy:
         """The `name`, `env_args` and `max_steps` of the task, if it can be made again from those."""
         return copy.deepcopy(self._recipe)
 
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        """The names of the inputs, if it was fitted to a dataset."""
+        return self._schema and self._schema.features
+
+    @property
+    def targets(self) -> tuple[str, ...] | None:
+        return self._schema and self._schema.targets
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        """The labels, in the order of `probabilities`, if it is a classifier."""
+        return (self._schema and self._schema.classes) or None
+
     def reset(self) -> None:
         """Clear the recurrent state. Call it at the start of each episode."""
         self._actor.reset()
@@ -97,19 +127,59 @@ class Policy:
     def act(self, observation: Any) -> Any:
         """The action for one observation."""
         self._advance("observation", observation, self._read)
-        return self._actor.outputs if self._write is None else self._write(self._actor.action)
+        return self._outputs if self._write is None else self._write(self._actor.action)
 
     def forward(self, inputs: ArrayLike) -> Array:
-        """The raw outputs for one flat observation, which is normalised first. Advances the recurrent state."""
+        """The raw outputs for one flat observation, which is normalised first. Advances the recurrent state.
+
+        After a regression they are in the targets' units.
+        """
         self._advance("inputs", inputs, np.asarray)
-        return self._actor.outputs
+        return self._outputs
+
+    def predict(self, x: Any) -> Array:
+        """A label or a value for each row, or (rows, targets) for several targets.
+
+        The columns of an array go by position, and those of a DataFrame or a mapping by name.
+        """
+        outputs = self._outputs_for(x)
+        if self.classes:
+            labels: Array = np.array(self.classes)[class_indices(outputs)]
+            return labels
+        values = in_target_units(self._schema, outputs)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def probabilities(self, x: Any) -> Array:
+        """(rows, classes), for the `x` of `predict`."""
+        if not self.classes:
+            raise UsageError("only a classifier has probabilities, and this policy was not fitted to classes")
+        return class_probabilities(self._outputs_for(x))
 
     def save(self, path: StrPath) -> None:
         write_document(path, policy_sections(self))
 
     @functools.cached_property
     def _actor(self) -> Actor:
-        return actor(Population([self._genome]).flatten(), 0, self._codec)
+        return actor(self._network, 0, self._codec)
+
+    @property
+    def _outputs(self) -> Array:
+        return in_target_units(self._schema, self._actor.outputs)
+
+    @functools.cached_property
+    def _network(self) -> FlatPopulation:
+        return Population([self._genome]).flatten()
+
+    def _outputs_for(self, x: Any) -> Array:
+        features = fitted_features(self)
+        inputs = normalized(self._normalization, numbers_of("x", columns_of("x", x, features), features))
+        outputs = np.empty((len(inputs), self._genome.outputs), np.float32)
+        for chunk, part in outputs_in_chunks(self._network, inputs):
+            outputs[chunk] = part[0]
+        finite = np.isfinite(outputs).all(axis=1)
+        if not finite.all():
+            raise UsageError(f"the network overflows on row {finite.argmin()} (from 0) of the data")
+        return outputs
 
     def _advance(self, name: str, given: Any, read: Any) -> None:
         try:
@@ -131,11 +201,28 @@ def policy_on(network: Actor, genome: Genome) -> Policy:
     return policy
 
 
+def with_recipe(policy: Policy, recipe: Mapping[str, Any] | None) -> Policy:
+    """For a policy that has just been made, which it changes."""
+    policy._recipe = None if recipe is None else dict(recipe)
+    return policy
+
+
+def schema_of(policy: Policy) -> Schema | None:
+    return policy._schema
+
+
+def fitted_features(policy: Policy) -> tuple[str, ...]:
+    if policy.features is None:
+        raise UsageError("this policy was not fitted to a dataset, so it has nothing to predict")
+    return policy.features
+
+
 def policy_sections(policy: Policy) -> dict[str, Any]:
     parts: dict[str, tuple[Any, Any]] = {
         "observation_space": (policy.observation_space, space_section),
         "action_space": (policy.action_space, space_section),
         "normalization": (policy.normalization, normalization_section),
+        "dataset": (schema_of(policy), schema_section),
         "recipe": (policy.recipe, dict),
         "genome": (policy.genome, genome_section),
     }
@@ -145,7 +232,8 @@ def policy_sections(policy: Policy) -> dict[str, Any]:
 def policy_from_sections(sections: dict[str, Any], genome: Genome) -> Policy:
     spaces = (space_from_section(sections[name]) if name in sections else None for name in _SPACES)
     normalization = Normalization(**sections["normalization"]) if "normalization" in sections else None
-    return Policy(genome, *spaces, normalization=normalization, recipe=sections.get("recipe"))
+    schema = schema_from_section(sections["dataset"]) if "dataset" in sections else None
+    return Policy(genome, *spaces, normalization=normalization, recipe=sections.get("recipe"), schema=schema)
 
 
 def load(path: StrPath) -> Policy:

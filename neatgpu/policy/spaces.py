@@ -10,7 +10,7 @@ from gymnasium import spaces
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.episodes import CHOICE, HEAD, RANGE, SWITCH, Codec
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import LIMIT, Normalization, scale_of
+from neatgpu.policy.normalization import Normalization, limit_of, scale_of
 
 Space = spaces.Space[Any]
 _Leaf = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
@@ -47,7 +47,7 @@ def codec_of(inputs: int, action_space: Space | None, normalization: Normalizati
         return Codec(np.zeros(inputs), np.ones(inputs), math.inf, heads)
     if len(normalization.mean) != inputs:
         raise UsageError(f"the normalization must have {inputs} entries, got {len(normalization.mean)}")
-    return Codec(normalization.mean.copy(), scale_of(normalization), LIMIT, heads)
+    return Codec(normalization.mean.copy(), scale_of(normalization), limit_of(normalization), heads)
 
 
 def _heads(space: Space) -> Array:

@@ -13,7 +13,7 @@ from neatgpu.policy.policy import Policy
 from neatgpu.runs.seeds import episode_seeds
 from neatgpu.runs.setup import device_for, layered_config
 from neatgpu.tasks.resolve import TaskLike, resolve_task
-from neatgpu.tasks.task import Evaluation, Trial, checked, require_sizes
+from neatgpu.tasks.task import Evaluation, Trial, checked, require_same_data, require_sizes
 
 _MAX_EPISODES = 10**6
 
@@ -34,6 +34,7 @@ def evaluate(
 
     A policy brings its own normalization. The other arguments are those of `evolve`.
     """
+    policy = genomes if isinstance(genomes, Policy) else None
     if isinstance(genomes, Policy):
         normalization = normalization or genomes.normalization
         genomes = genomes.genome
@@ -43,5 +44,7 @@ def evaluate(
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     with resolve_task(task, layered_config(task, config).evaluation, env_args or {}, workers) as resolved:
         require_sizes(resolved, (population.inputs, population.outputs), "the genomes")
+        if policy is not None:
+            require_same_data(resolved, policy)
         trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization, stage="test")
         return checked(resolved.evaluate(population, trial), len(population))

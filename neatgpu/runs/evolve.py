@@ -18,7 +18,7 @@ from neatgpu.runs.folder import claimed
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
-from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_outputs
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 
@@ -52,6 +52,7 @@ def evolve(
     listeners, env_args = checked_callbacks(callbacks), env_args or {}
     with shown(progress) as display, resolve_task(task, settings.evaluation, env_args, workers) as resolved:
         chosen = device_for(resolved, device)
+        warn_of_unsuitable_outputs(resolved, settings)
         evolution = Evolution(
             settings,
             inputs=resolved.inputs,

@@ -48,6 +48,8 @@ class Progress:
         target = target_of(task, config)
         aim = "" if target is None else f", target {target:g}"
         self.say(f"{task.name}: population {config.population:,}, seed {config.seed}{aim}")
+        if task.description:
+            self.say(task.description)
         self.say(f"device {device.name}: {device.reason}")
 
     def say(self, message: str) -> None:

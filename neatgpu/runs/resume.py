@@ -22,7 +22,7 @@ from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
-from neatgpu.tasks.task import Task, require_sizes
+from neatgpu.tasks.task import Task, require_same_data, require_sizes
 
 
 def resume(
@@ -54,6 +54,8 @@ def resume(
         evolution = restored(stored.evolution, settings, Hooks(mutation, distance, selection))
         with resolve_task(task, settings.evaluation, env_args, workers) as resolved:
             require_sizes(resolved, stored.evolution.sizes, "the run's genomes")
+            if stored.verdicts.champion is not None:
+                require_same_data(resolved, stored.verdicts.champion.policy)
             chosen = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
             recipe = recipe_of(task, settings.evaluation, env_args)
             start = dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)

@@ -1,13 +1,16 @@
 """Settling a run's settings and device from what the user gave."""
 
+import warnings
+
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.kernels.devices import Device, choose_device
-from neatgpu.tasks.registry import named_preset, task_preset
+from neatgpu.tasks.dataset import Dataset
+from neatgpu.tasks.registry import named_preset, own_preset
 from neatgpu.tasks.task import Task
 
 
 def preset(name: str) -> Config:
-    """The tuned settings of a built-in task, by the task's name. "default" gives the plain defaults."""
+    """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults."""
     file = named_preset(name)
     return Config() if file is None else Config.load(file)
 
@@ -16,9 +19,18 @@ def layered_config(task: object, config: ConfigLike, preset_name: str | None = N
     """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
     if isinstance(config, Config):
         return config
-    if preset_name is None:
-        preset_name = task if isinstance(task, str) and task_preset(task) else "default"
-    return changed_config(preset(preset_name), config)
+    return changed_config(preset(own_preset(task) if preset_name is None else preset_name), config)
+
+
+def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:
+    """A complete `Config` is obeyed, though its default outputs cannot get further than 1 from 0."""
+    activation = config.genome.output_activation
+    if isinstance(task, Dataset) and activation != "identity":
+        warnings.warn(
+            f"genome.output_activation is {activation!r}, but a dataset's outputs are standardised targets or "
+            'log-odds, which need "identity"; give config as a dict of changes, or start from ng.preset("dataset")',
+            stacklevel=3,
+        )
 
 
 def device_for(task: Task, request: str) -> Device:

@@ -5,12 +5,13 @@ import importlib.util
 from pathlib import Path
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_ids import import_user_module
 from neatgpu.tasks.task import Task
 
 ENTRY_POINT_GROUP = "neatgpu.tasks"
-DEFAULT_PRESET = "default"
+DEFAULT_PRESET, DATASET_PRESET = "default", "dataset"
 _BUILT_IN = {
     "Acrobot-v1": "neatgpu.environments.acrobot:acrobot",
     "CartPole-v1": "neatgpu.environments.cartpole:cartpole",
@@ -36,7 +37,7 @@ def own_task(name: str) -> Task | CompiledEnvironment | None:
 
 def task_preset(name: str) -> Path | None:
     """The TOML file beside the task's module, with the module's name."""
-    module = registered_tasks().get(name, "").rpartition(":")[0]
+    module = Dataset.__module__ if name == DATASET_PRESET else registered_tasks().get(name, "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(".toml") if spec and spec.origin else None
     return file if file and file.is_file() else None
@@ -44,8 +45,14 @@ def task_preset(name: str) -> Path | None:
 
 def named_preset(preset: str) -> Path | None:
     """Any task's preset by that task's name, or None for the plain defaults."""
-    file = task_preset(preset)
-    if preset != DEFAULT_PRESET and preset not in registered_tasks():
-        known = ", ".join([DEFAULT_PRESET, *registered_tasks()])
-        raise UsageError(f"unknown preset {describe(preset)}; there are {known}")
-    return file
+    known = [DEFAULT_PRESET, DATASET_PRESET, *registered_tasks()]
+    if preset not in known:
+        raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join(known)}")
+    return task_preset(preset)
+
+
+def own_preset(task: object) -> str:
+    """The name of the preset that a task gets unless another is asked for."""
+    if isinstance(task, Dataset):
+        return DATASET_PRESET
+    return task if isinstance(task, str) and task_preset(task) else DEFAULT_PRESET

@@ -15,7 +15,7 @@ from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization, merged
-from neatgpu.policy.policy import Policy
+from neatgpu.policy.policy import Policy, schema_of, with_recipe
 from neatgpu.policy.spaces import Space
 
 
@@ -61,6 +61,7 @@ class Task(abc.ABC):
     inputs: int
     outputs: int
     name: str = "task"
+    description: str = ""  # shown when a run starts
     threshold: float | None = None  # the mean score that counts as solved
     noisy: bool = False  # scores depend on the trial's seeds, so champions are validated on others
     uses_gpu: bool = True
@@ -78,6 +79,10 @@ class Task(abc.ABC):
     def examples(self, trial: Trial) -> Examples | None:
         """What genomes learn from before they are scored, with `learning.steps`. None if the task has nothing."""
         return None
+
+    def make_policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
+        """A new policy with all that a champion needs to work away from the task. The normalization is the trial's."""
+        return Policy(genome, self.observation_space, self.action_space, normalization=normalization)
 
     def succeeds(self, policy: Policy) -> bool | None:
         """A costly test that a new champion must pass as well, or None if the task has none."""
@@ -116,7 +121,19 @@ def require_sizes(task: Task, sizes: tuple[int, int], owners: str) -> None:
 def policy_for(
     task: Task, genome: Genome, normalization: Normalization | None, recipe: dict[str, Any] | None = None
 ) -> Policy:
-    return Policy(genome, task.observation_space, task.action_space, normalization=normalization, recipe=recipe)
+    return with_recipe(task.make_policy(genome, normalization), recipe)
+
+
+def require_same_data(task: Task, policy: Policy) -> None:
+    """Under another dataset's labels, scaling or split, a score would look right and mean nothing."""
+    fitted, offered = schema_of(policy), schema_of(task.make_policy(policy.genome, policy.normalization))
+    if fitted is None and offered is not None:
+        raise UsageError(f"the policy was not fitted to a dataset, so {task.name} cannot score it")
+    if fitted is not None and (offered is None or offered.fingerprint != fitted.fingerprint):
+        raise UsageError(
+            f"{task.name} differs from the data that the policy was fitted to, in its rows, columns, split or scaling; "
+            "predict applies a policy to other data"
+        )
 
 
 def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:

@@ -1,0 +1,196 @@
+"""Regression and classification on rows of numbers."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.kernels.costs import checked_target, chosen_cost
+from neatgpu.kernels.devices import to_device, to_host
+from neatgpu.kernels.flat import FlatPopulation
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.batches import outputs_in_chunks
+from neatgpu.policy.columns import checked_names, column_names, columns_of, numbers_of
+from neatgpu.policy.normalization import Normalization, normalized
+from neatgpu.policy.policy import Policy
+from neatgpu.policy.schema import Label, Schema, class_indices
+from neatgpu.tasks.splitting import split_rows
+from neatgpu.tasks.targets import holds_classes, numbered_classes
+from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
+
+KINDS, SCALINGS = ("auto", "regression", "classification"), ("standard", "minmax", "none")
+_CROSS_ENTROPIES = ("sigmoid_cross_entropy", "softmax_cross_entropy")
+
+
+class Dataset(Task):
+    """Predict `y` from `x`, which are arrays with a row for each example, DataFrames or mappings of columns.
+
+    `validation` and `test` are the shares of the rows that choose the champion and that score it, and `seed` picks
+    those rows. `features` and `targets` name the columns of an array, or choose among those that have names.
+    """
+
+    noisy = True  # so that champions are chosen and scored on rows that training never saw
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        kind: Literal["auto", "regression", "classification"] = "auto",
+        scaling: Literal["standard", "minmax", "none"] = "standard",
+        validation: float = 0.15,
+        test: float = 0.2,
+        seed: int = 0,
+        features: Iterable[str] | None = None,
+        targets: Iterable[str] | None = None,
+        name: str = "dataset",
+    ) -> None:
+        _require_choice("kind", kind, KINDS)
+        _require_choice("scaling", scaling, SCALINGS)
+        (features, x_columns), (targets, y_columns) = _named("x", x, features), _named("y", y, targets)
+        self._x = numbers_of("x", x_columns, features)
+        rows = len(self._x)
+        if len(y_columns[0]) != rows or rows < 2:
+            raise UsageError(
+                f"x and y must have the same number of rows, at least 2, got {rows} and {len(y_columns[0])}"
+            )
+        classes: tuple[Label, ...] = ()
+        if kind == "classification" or (kind == "auto" and holds_classes(y_columns, targets)):
+            classes, self._y = numbered_classes(y_columns, targets)
+        else:
+            self._y = numbers_of("y", y_columns, targets)
+        self._split = split_rows(self._y if classes else np.zeros(rows, np.int64), validation, test, seed)
+        self._normalization = _scaling_of(self._x[self._split.training], scaling)
+        fingerprint = _fingerprint((features, targets, classes, scaling), self._x, self._y, *self._split)
+        mean = scale = np.zeros(0)
+        if not classes:
+            standard = _scaling_of(self._y[self._split.training], "standard")
+            mean, scale = standard.mean, np.sqrt(np.where(standard.variance > 0, standard.variance, 1.0))
+            self._y = (self._y - mean) / scale
+        self._schema = Schema(
+            features=features,
+            targets=targets,
+            classes=classes,
+            target_mean=tuple(mean.tolist()),
+            target_scale=tuple(scale.tolist()),
+            rows=tuple(map(len, self._split)),
+            fingerprint=fingerprint,
+        )
+        self.name, self.inputs, self.outputs = name, len(features), self._schema.outputs
+        self.description = _described(self._schema)
+        self._examples: dict[tuple[str, Normalization | None], Examples] = {}
+
+    def __repr__(self) -> str:
+        return f"<Dataset for {self.description}>"
+
+    @property
+    def kind(self) -> Literal["regression", "classification"]:
+        return "classification" if self._schema.classes else "regression"
+
+    @property
+    def training_rows(self) -> Array:
+        return self._split.training
+
+    @property
+    def validation_rows(self) -> Array:
+        return self._split.validation
+
+    @property
+    def test_rows(self) -> Array:
+        return self._split.test
+
+    def examples(self, trial: Trial) -> Examples:
+        key, rows = (trial.device, trial.normalization), self._split.training
+        if key not in self._examples:
+            cost = "mse" if self.kind == "regression" else _CROSS_ENTROPIES[self.outputs > 1]
+            x, target = self._inputs(rows, trial), self._y[rows].astype(np.float32)
+            target = checked_target(chosen_cost(cost), target, self.outputs, ((len(rows),),))
+            self._examples = {key: Examples(to_device(x, trial.device), to_device(target, trial.device), cost=cost)}
+        return self._examples[key]
+
+    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
+        networks = population.flatten()
+        with np.errstate(invalid="ignore", over="ignore"):
+            if trial.stage != "training":
+                return Evaluation(self._score(networks, trial))
+            loss = _loss(networks, self.examples(trial))
+            return Evaluation(np.exp(-loss) if self._schema.classes else 1.0 - loss)
+
+    def make_policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
+        return Policy(genome, normalization=normalization or self._normalization, schema=self._schema)
+
+    def close(self) -> None:
+        self._examples = {}
+
+    def _inputs(self, rows: Array, trial: Trial) -> Array:
+        return normalized(trial.normalization or self._normalization, self._x[rows])
+
+    def _score(self, networks: FlatPopulation, trial: Trial) -> Array:
+        """Accuracy, or the mean R-squared of the targets. An empty part is replaced by the one before it."""
+        rows = next(part for part in self._split[2 if trial.stage == "test" else 1 :: -1] if len(part))
+        y, errors = to_device(self._y[rows], trial.device), 0.0
+        for chunk, outputs in outputs_in_chunks(networks, to_device(self._inputs(rows, trial), trial.device)):
+            if self._schema.classes:
+                wrong = (class_indices(outputs) != y[chunk]).sum(axis=1)
+                errors += np.where(np.isfinite(outputs).all(axis=(1, 2)), wrong, np.nan)[:, None]
+            else:
+                errors += ((outputs - y[chunk]) ** 2).sum(axis=1)
+        # Where these rows all have one value, the training rows' variance, which is 1, takes the place of theirs.
+        variance = 0.0 if self._schema.classes else _scaling_of(self._y[rows], "standard").variance
+        score: Array = 1.0 - (np.asarray(to_host(errors)) / len(rows) / np.where(variance, variance, 1.0)).mean(axis=1)
+        return score
+
+
+def _described(schema: Schema) -> str:
+    targets, (training, validation, test) = ", ".join(map(describe, schema.targets)), schema.rows
+    classes = f"{len(schema.classes)} classes {describe(list(schema.classes))}"
+    aim = f"classification of {targets} into {classes}" if schema.classes else f"regression of {targets}"
+    rows = f"{training:,} training, {validation:,} validation and {test:,} test rows"
+    return f"{aim} from {len(schema.features):,} features; {rows}"
+
+
+def _loss(networks: FlatPopulation, examples: Examples) -> Array:
+    cost, total = chosen_cost(examples.cost), 0.0
+    for chunk, outputs in outputs_in_chunks(networks, examples.x):
+        total += cost(outputs, examples.target[chunk])[0].sum(axis=1, dtype=np.float64)
+    return np.asarray(to_host(total)) / len(examples.x)
+
+
+def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, got {describe(value)}")
+
+
+def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[str, ...], list[Array]]:
+    own = getattr(table, "name", None)  # a pandas Series has one
+    given = given if given is not None else column_names(table) or (own if isinstance(own, str) else None)
+    names = None if given is None else checked_names(role, given)
+    columns = columns_of(role, table, names)
+    if names is None:
+        names = tuple(f"{role}{i}" for i in range(len(columns)))
+    if not columns or len(names) != len(columns):
+        raise UsageError(f"{role} must have columns, and a name for each; got {len(columns)} and {len(names)} names")
+    return names, columns
+
+
+def _scaling_of(values: Array, scaling: str) -> Normalization:
+    """Nothing is clipped, since the far values of a skewed column are data. A constant column always gives 0."""
+    low, span = values.min(axis=0), np.ptp(values, axis=0)
+    if scaling == "standard":
+        mean, variance = values.mean(axis=0), np.where(span > 0, values.var(axis=0), 0.0)
+    elif scaling == "minmax":
+        mean, variance = low, span**2
+    else:
+        mean, variance = np.zeros_like(low), np.ones_like(low)
+    return Normalization(mean, variance, len(values), epsilon=0.0, limit=None)
+
+
+def _fingerprint(facts: object, *arrays: Array) -> str:
+    digest = hashlib.sha256(ascii((facts, [array.shape for array in arrays])).encode())
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array + 0, "<f8").data)  # the sum turns -0.0 into 0.0
+    return digest.hexdigest()[:16]

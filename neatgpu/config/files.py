@@ -16,15 +16,19 @@ StrPath = str | os.PathLike[str]
 MAX_CONFIG_BYTES = 2**20
 
 
-def read_text(path: StrPath, max_bytes: int) -> str:
+def read_text(path: StrPath, max_bytes: int, *, encoding: str = "utf-8-sig", advice: str = "") -> str:
+    """`advice` ends the message for a file that is not in the encoding."""
     try:
         if Path(path).stat().st_size > max_bytes:
             raise UsageError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding=encoding)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"cannot read {path}: it is not UTF-8 text") from None
+    except UnicodeError:
+        name = encoding.upper().removesuffix("-SIG")
+        raise UsageError(f"cannot read {path}: it is not {name} text{advice}") from None
+    except LookupError:
+        raise UsageError(f"unknown text encoding {describe(encoding)}") from None
 
 
 @contextlib.contextmanager

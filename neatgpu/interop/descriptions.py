@@ -7,7 +7,7 @@ import re
 
 from neatgpu.genome.records import Connection, Node, short_names
 from neatgpu.policy.normalization import scale_of
-from neatgpu.policy.policy import Policy
+from neatgpu.policy.policy import Policy, schema_of
 
 _TERMS_PER_LINE = 4
 
@@ -16,10 +16,13 @@ def dot_source(policy: Policy) -> str:
     genome, normalization = policy.genome.pruned(), policy.normalization
     names, lines = short_names(genome.nodes), []
     scaling = list(zip(normalization.mean, scale_of(normalization), strict=True)) if normalization else []
+    units = dict(enumerate(_target_units(policy), genome.inputs))
     for i, node in enumerate(genome.nodes):
         facts = [node.activation, node.aggregation, f"bias {node.bias:.4g}", f"response {node.response:.4g}"]
         if node.kind == "input":
             facts = [f"mean {scaling[i][0]:.4g}", f"scale {scaling[i][1]:.4g}"] if scaling else []
+        if i in units:
+            facts += [f"target mean {units[i][0]:.4g}", f"target scale {units[i][1]:.4g}"]
         label = r"\n".join([names[node.id], *facts])
         lines.append(f'{names[node.id]} [label="{label}", shape={"ellipse" if node.kind == "hidden" else "box"}];')
     for link in genome.connections:
@@ -50,9 +53,18 @@ def latex_source(policy: Policy) -> str:
             for link in feeding.get(node.id, ())
         ]
         equations.append(f"{names[node.id]}{now} &= {_operator(node.activation)}({_argument(node, terms)})")
+    for i, (mean, scale) in enumerate(_target_units(policy)):
+        output = names[genome.nodes[genome.inputs + i].id] + now
+        equations.append(rf"\hat{{y}}_{{{i}}}{now} &= {_number(scale)}\,{output} {_signed(mean)}")
     body = " \\\\\n".join(equations)
     head = "\\documentclass{article}\n\\usepackage{amsmath}\n\\allowdisplaybreaks\n\\begin{document}\n"
     return f"{head}\\begin{{align*}}\n{body}\n\\end{{align*}}\n\\end{{document}}\n"
+
+
+def _target_units(policy: Policy) -> list[tuple[float, float]]:
+    """The mean and scale of each output, after a regression."""
+    schema = schema_of(policy)
+    return [] if schema is None else list(zip(schema.target_mean, schema.target_scale, strict=True))
 
 
 def _argument(node: Node, terms: list[tuple[float, str]]) -> str:

@@ -109,16 +109,16 @@ class Policy:
     @property
     def features(self) -> tuple[str, ...] | None:
         """The names of the inputs, if it was fitted to a dataset."""
-        return self._schema and self._schema.features
+        return None if self._schema is None else self._schema.features
 
     @property
     def targets(self) -> tuple[str, ...] | None:
-        return self._schema and self._schema.targets
+        return None if self._schema is None else self._schema.targets
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
         """The labels, in the order of `probabilities`, if it is a classifier."""
-        return (self._schema and self._schema.classes) or None
+        return None if self._schema is None else self._schema.classes or None
 
     def reset(self) -> None:
         """Clear the recurrent state. Call it at the start of each episode."""

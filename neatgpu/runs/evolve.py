@@ -42,8 +42,8 @@ def evolve(
 ) -> Result:
     """Evolve networks until the task is solved or a limit is reached.
 
-    `task` is a name, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config` is a
-    complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
+    `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
+    is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
     `normalization` is the one that `genomes` evolved with. The last four arguments are those of `Evolution`.
     """

@@ -20,7 +20,7 @@ from neatgpu.runs.seeds import episode_seeds
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT, Env
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task
-from neatgpu.tasks.registry import own_task
+from neatgpu.tasks.registry import names_a_data_file, own_task
 
 _FASTEST_GIF = 50  # viewers slow down frames shorter than 20 ms
 
@@ -40,17 +40,17 @@ def play(
     """
     if video is not None and Path(video).suffix.lower() not in (".gif", ".mp4"):
         raise UsageError(f"the video must be a .gif or an .mp4 file, got {video}")
+    seeds = episode_seeds(
+        whole_number("seed", seed), Purpose.EVALUATION, whole_number("episodes", episodes, low=1, high=10**4)
+    )
+    mode = "human" if video is None else "rgb_array"
+    policy, factory = _policy_and_factory(source, task, {**(env_args or {}), "render_mode": mode})
     if (
         video is None
         and sys.platform == "linux"
         and not {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & {*os.environ}
     ):
         raise UsageError("there is no display for a window; write a file with --video FILE.gif")
-    seeds = episode_seeds(
-        whole_number("seed", seed), Purpose.EVALUATION, whole_number("episodes", episodes, low=1, high=10**4)
-    )
-    mode = "human" if video is None else "rgb_array"
-    policy, factory = _policy_and_factory(source, task, {**(env_args or {}), "render_mode": mode})
     with contextlib.closing(factory()) as env, _recorder(env, video) as record:
         if mode not in env.metadata.get("render_modes", ()):
             raise UsageError(f"the environment has no render mode {mode!r}")
@@ -70,6 +70,8 @@ def _policy_and_factory(
         policy, recipe = source, imported(parsed_recipe(source.recipe), task)
     else:
         policy, recipe = policy_and_task(source, task)
+    if names_a_data_file(recipe.name):
+        raise UsageError(f"{recipe.name} is a dataset, so there is nothing to draw; predict applies the policy to data")
     own = own_task(recipe.name)
     if own is not None and not getattr(own, "stands_in_for", None):
         raise UsageError(f"{recipe.name} is not a Gymnasium environment, so there is nothing to draw")

@@ -13,6 +13,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.genome.genome import Genome, genome_from_section
 from neatgpu.kernels.activations import standing_in_for
+from neatgpu.policy.schema import Schema, schema_from_section
 from neatgpu.runs.folder import CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
 from neatgpu.runs.records import Metrics
 
@@ -33,10 +34,11 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         genome = genome_from_section(document["genome"])
         champion, network = _described(genome), image(network_figure(genome), "The champion's network", "network")
         task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
+        schema = schema_from_section(document["dataset"]) if "dataset" in document else None
     with loading(run):
         drawn = (figures.fitness, figures.species, figures.size, figures.phases)
         plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
-        facts = _facts(history[-1], summary)
+        facts = _facts(history[-1], summary, schema)
     settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
     page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(str(task)),
@@ -59,11 +61,13 @@ def _summary(run: StrPath) -> dict[str, Any]:
         return dict(json.loads(text))
 
 
-def _facts(last: Metrics, summary: dict[str, Any]) -> dict[str, object]:
+def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dict[str, object]:
     test_score = summary.get("test_score")
+    test_name = f"Test score: {schema.score_name}" if schema else "Test score"
+    outcomes = {True: "solved", False: "fitted" if schema else "not solved", None: "unfinished"}
     facts = {
-        "Outcome": {True: "solved", False: "not solved", None: "unfinished"}[summary.get("solved")],
-        "Test score": None if test_score is None else f"{test_score:.5g}",
+        "Outcome": outcomes[summary.get("solved")],
+        test_name: None if test_score is None else f"{test_score:.5g}",
         "Validation score": f"{last.champion_score:.5g}",
         "Generations": f"{last.generation:,}",
         "Evaluations": f"{last.evaluations:,}",

@@ -73,6 +73,8 @@ def resume(
 def _task_again(
     file: Path, task: TaskLike | None, env_args: Mapping[str, Any] | None
 ) -> tuple[TaskLike, Mapping[str, Any]]:
+    if isinstance(task, Path):
+        task = str(task.absolute())
     if task is not None and not isinstance(task, str):
         return task, env_args or {}
     name, stored = stored_recipe(file)

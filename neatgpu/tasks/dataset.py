@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
+from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
@@ -18,11 +20,16 @@ from neatgpu.policy.columns import checked_names, column_names, columns_of, numb
 from neatgpu.policy.normalization import Normalization, normalized
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.schema import Label, Schema, class_indices
+from neatgpu.tasks.csv_dataset import features_and_targets
+from neatgpu.tasks.csv_table import read_table
 from neatgpu.tasks.splitting import split_rows
 from neatgpu.tasks.targets import holds_classes, numbered_classes
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
-KINDS, SCALINGS = ("auto", "regression", "classification"), ("standard", "minmax", "none")
+Kind = Literal["auto", "regression", "classification"]
+Scaling = Literal["standard", "minmax", "none"]
+KINDS, SCALINGS = get_args(Kind), get_args(Scaling)
+VALIDATION_SHARE, TEST_SHARE = 0.15, 0.2
 _CROSS_ENTROPIES = ("sigmoid_cross_entropy", "softmax_cross_entropy")
 
 
@@ -40,10 +47,10 @@ class Dataset(Task):
         x: Any,
         y: Any,
         *,
-        kind: Literal["auto", "regression", "classification"] = "auto",
-        scaling: Literal["standard", "minmax", "none"] = "standard",
-        validation: float = 0.15,
-        test: float = 0.2,
+        kind: Kind = "auto",
+        scaling: Scaling = "standard",
+        validation: float = VALIDATION_SHARE,
+        test: float = TEST_SHARE,
         seed: int = 0,
         features: Iterable[str] | None = None,
         targets: Iterable[str] | None = None,
@@ -59,7 +66,7 @@ class Dataset(Task):
                 f"x and y must have the same number of rows, at least 2, got {rows} and {len(y_columns[0])}"
             )
         classes: tuple[Label, ...] = ()
-        if kind == "classification" or (kind == "auto" and holds_classes(y_columns, targets)):
+        if holds_classes(kind, y_columns, targets):
             classes, self._y = numbered_classes(y_columns, targets)
         else:
             self._y = numbers_of("y", y_columns, targets)
@@ -83,6 +90,33 @@ class Dataset(Task):
         self.name, self.inputs, self.outputs = name, len(features), self._schema.outputs
         self.description = _described(self._schema)
         self._examples: dict[tuple[str, Normalization | None], Examples] = {}
+
+    @classmethod
+    def from_csv(
+        cls,
+        path: StrPath,
+        target: str | Iterable[str],
+        *,
+        features: Iterable[str] | None = None,
+        ignore: Iterable[str] = (),
+        delimiter: str | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8-sig",
+        kind: Kind = "auto",
+        scaling: Scaling = "standard",
+        validation: float = VALIDATION_SHARE,
+        test: float = TEST_SHARE,
+        seed: int = 0,
+    ) -> Self:
+        """Predict the `target` columns from the `features`, which by default are all others but those to `ignore`."""
+        _require_choice("kind", kind, KINDS)
+        targets, ignored = checked_names("target", target), checked_names("ignore", ignore)
+        chosen = None if features is None else checked_names("features", features)
+        if not targets or not all(map(str.strip, targets)):
+            raise UsageError(f"target must name a column, got {describe(target)}")
+        table = read_table(path, targets, delimiter, encoding)
+        x, y = features_and_targets(table, targets, chosen, ignored, kind, decimal)
+        return cls(x, y, kind=kind, scaling=scaling, validation=validation, test=test, seed=seed, name=Path(path).name)
 
     def __repr__(self) -> str:
         return f"<Dataset for {self.description}>"
@@ -131,8 +165,10 @@ class Dataset(Task):
 
     def _score(self, networks: FlatPopulation, trial: Trial) -> Array:
         """Accuracy, or the mean R-squared of the targets. An empty part is replaced by the one before it."""
-        rows = next(part for part in self._split[2 if trial.stage == "test" else 1 :: -1] if len(part))
-        y, errors = to_device(self._y[rows], trial.device), 0.0
+        parts = self._split if trial.stage == "test" else (self._split.training, self._split.validation)
+        rows = next(part for part in reversed(parts) if len(part))
+        y = to_device(self._y[rows], trial.device)
+        errors = to_device(np.zeros((len(networks), len(self._schema.targets))), trial.device)
         for chunk, outputs in outputs_in_chunks(networks, to_device(self._inputs(rows, trial), trial.device)):
             if self._schema.classes:
                 wrong = (class_indices(outputs) != y[chunk]).sum(axis=1)
@@ -154,10 +190,11 @@ def _described(schema: Schema) -> str:
 
 
 def _loss(networks: FlatPopulation, examples: Examples) -> Array:
+    """Each genome's mean cost over the examples, on the host."""
     cost, total = chosen_cost(examples.cost), 0.0
     for chunk, outputs in outputs_in_chunks(networks, examples.x):
         total += cost(outputs, examples.target[chunk])[0].sum(axis=1, dtype=np.float64)
-    return np.asarray(to_host(total)) / len(examples.x)
+    return np.asarray(to_host(total / len(examples.x)))
 
 
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

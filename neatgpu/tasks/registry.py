@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import os
 from pathlib import Path
 
 from neatgpu.errors import UsageError, describe
@@ -26,6 +27,13 @@ def registered_tasks() -> dict[str, str]:
     """Each name with its `module:attribute`."""
     plugins = {entry.name: entry.value for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
     return plugins | _BUILT_IN
+
+
+def names_a_data_file(task: object) -> bool:
+    """By its form alone, so that a name means the same in every folder."""
+    if isinstance(task, str):
+        return os.path.isabs(task) or task.lower().endswith((".csv", ".tsv"))
+    return isinstance(task, Path)
 
 
 def own_task(name: str) -> Task | CompiledEnvironment | None:
@@ -53,6 +61,6 @@ def named_preset(preset: str) -> Path | None:
 
 def own_preset(task: object) -> str:
     """The name of the preset that a task gets unless another is asked for."""
-    if isinstance(task, Dataset):
+    if isinstance(task, Dataset) or names_a_data_file(task):
         return DATASET_PRESET
     return task if isinstance(task, str) and task_preset(task) else DEFAULT_PRESET

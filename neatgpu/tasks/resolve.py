@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -13,15 +14,16 @@ from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
+from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction, in_workers
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import Env, GymTask
 from neatgpu.tasks.pool import MAX_WORKERS
-from neatgpu.tasks.registry import own_task, registered_tasks
+from neatgpu.tasks.registry import names_a_data_file, own_task, registered_tasks
 from neatgpu.tasks.task import Task
 
-TaskLike = str | Task | CompiledEnvironment | Env | Callable[..., Env]
+TaskLike = str | Path | Task | CompiledEnvironment | Env | Callable[..., Env]
 
 
 def resolve_task(
@@ -29,13 +31,15 @@ def resolve_task(
 ) -> Task:
     if workers is not None:
         workers = whole_number("workers", workers, high=MAX_WORKERS)
+    if names_a_data_file(task):
+        return _from_file(str(task), env_args)
     own = own_task(task) if isinstance(task, str) else task
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks())
         return _by_id(spec, twin, settings, env_args, workers)
     if isinstance(own, Task | CompiledEnvironment | gym.Env) and env_args:
-        raise UsageError("env_args are for a Gymnasium id or a factory, and this task is neither")
+        raise UsageError("env_args are for a Gymnasium id, a factory or a CSV file, and this task is none of them")
     if isinstance(own, Task):
         return _as_given(own, settings, workers)
     if isinstance(own, CompiledEnvironment):
@@ -45,6 +49,14 @@ def resolve_task(
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
         return GymTask(functools.partial(_Borrowed, own), settings, 0)
     return GymTask(_checked_factory(own, env_args), settings, workers)
+
+
+def _from_file(path: str, env_args: Mapping[str, Any]) -> Task:
+    try:
+        inspect.signature(Dataset.from_csv).bind(path, **env_args)
+    except TypeError as error:
+        raise UsageError(f"the env_args of a CSV file are those of ng.Dataset.from_csv: {error}") from None
+    return Dataset.from_csv(path, **env_args)
 
 
 def _by_id(

@@ -14,8 +14,10 @@ _MOST_NUMBERED_CLASSES = 10
 _FEWEST_CLASSES_LIKE_IDS = 20
 
 
-def holds_classes(columns: Sequence[Array], names: Sequence[str]) -> bool:
-    """One column of text or truth values, or of a few whole numbers that repeat."""
+def holds_classes(kind: str, columns: Sequence[Array], names: Sequence[str]) -> bool:
+    """Unless `kind` says: one column of text or truth values, or of a few whole numbers that repeat."""
+    if kind != "auto":
+        return kind == "classification"
     if len(columns) > 1:
         return False
     if any(isinstance(cell, str | bool | np.bool_) for cell in columns[0].tolist()):

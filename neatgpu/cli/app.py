@@ -8,7 +8,9 @@ import typer
 
 from neatgpu.cli.evaluate import evaluate_command
 from neatgpu.cli.evolve import evolve_command, resume_command
+from neatgpu.cli.fit import fit_command
 from neatgpu.cli.info import info_command
+from neatgpu.cli.predict import predict_command
 from neatgpu.cli.results import export_command, play_command, report_command
 from neatgpu.errors import UsageError, WorkerError
 
@@ -21,6 +23,8 @@ app = typer.Typer(
 app.command("evolve")(evolve_command)
 app.command("resume")(resume_command)
 app.command("evaluate")(evaluate_command)
+app.command("fit")(fit_command)
+app.command("predict")(predict_command)
 app.command("report")(report_command)
 app.command("play")(play_command)
 app.command("export")(export_command)

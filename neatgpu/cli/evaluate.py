@@ -6,6 +6,7 @@ import typer
 
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
+from neatgpu.policy.policy import schema_of
 from neatgpu.runs.evaluate import evaluate
 from neatgpu.tasks.recipe import policy_and_task
 
@@ -18,7 +19,7 @@ def evaluate_command(
     env_arg: EnvArgOption = None,
     workers: Annotated[int, typer.Option(help="Processes to spread the episodes over.")] = 0,
 ) -> None:
-    """Score a saved champion on fresh episodes of the real environment."""
+    """Score a saved champion on fresh episodes of the real environment, or on its dataset's held-out rows."""
     policy, (name, env_args, max_steps) = policy_and_task(run, task)
     evaluation = evaluate(
         name,
@@ -30,7 +31,8 @@ def evaluate_command(
         workers=workers,
         env_args=env_args | parsed_assignments("--env-arg", env_arg),
     )
-    line, scores = f"{name}: score {evaluation.fitness[0]:.5g}", evaluation.scores
+    schema = schema_of(policy)
+    line, scores = f"{name}: {schema.score_name if schema else 'score'} {evaluation.fitness[0]:.5g}", evaluation.scores
     if scores is not None and scores.size > 1:
         line += (
             f", the mean of {scores.size} episodes (sd {scores.std():.3g}, {scores.min():.5g} to {scores.max():.5g})"

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,3 +19,11 @@ GenerationsOption = Annotated[int | None, typer.Option(help="Stop when the run h
 StepsOption = Annotated[int | None, typer.Option(help="Stop when the run has taken this many environment steps.")]
 SecondsOption = Annotated[float | None, typer.Option(help="Stop when the run has taken this long.")]
 StopAtOption = Annotated[str | None, typer.Option(metavar="SCORE|none", help="Stop at this validated score.")]
+ConfigOption = Annotated[Path | None, typer.Option(help="A TOML file of changes to the preset, or a neat-python file.")]
+SeedOption = Annotated[int | None, typer.Option(help="Without it, a fresh one is drawn and recorded.")]
+PopulationOption = Annotated[int | None, typer.Option(help="Genomes in each generation.")]
+OutOption = Annotated[Path | None, typer.Option(help="The run's folder. By default a new one under runs/.")]
+DataArgument = Annotated[Path, typer.Argument(metavar="DATA.csv", help="A table with a row of column names.")]
+DelimiterOption = Annotated[str | None, typer.Option(help="A character or 'tab'. By default the header shows it.")]
+DecimalOption = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, where cells leave it open.")]
+EncodingOption = Annotated[str, typer.Option(help="The file's text encoding, such as cp1252 or utf-16.")]

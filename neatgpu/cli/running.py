@@ -1,0 +1,36 @@
+"""What the commands that run an evolution share: settings from their flags, and their last lines."""
+
+from typing import Any
+
+from neatgpu.cli.assignments import parsed_assignments, parsed_value
+from neatgpu.policy.policy import schema_of
+from neatgpu.runs.records import Result
+
+
+def limit_flags(
+    generations: int | None, steps: int | None, seconds: float | None, stop_at: str | None
+) -> dict[str, Any]:
+    target = None if stop_at is None else parsed_value(stop_at.lower())
+    return {
+        "limits.generations": generations,
+        "limits.steps": steps,
+        "limits.seconds": seconds,
+        "limits.stop_at": target,
+    }
+
+
+def setting_changes(assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:
+    return parsed_assignments("--set", assignments) | {key: value for key, value in flags.items() if value is not None}
+
+
+def outcome(result: Result) -> str:
+    genome = result.champion.genome.pruned()
+    hidden = len(genome.nodes) - genome.inputs - genome.outputs
+    ending, score = "solved" if result.solved else f"not solved (stopped by {result.stopped_by})", "test score"
+    if (schema := schema_of(result.champion)) is not None:
+        ending, score = "fitted", schema.score_name
+    return (
+        f"{ending} after {result.generations:,} generations and {result.seconds:.1f} s: "
+        f"{score} {result.test_score:.5g}\n"
+        f"champion with {hidden} hidden nodes and {len(genome.connections)} connections saved in {result.folder}"
+    )

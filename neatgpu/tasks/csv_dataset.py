@@ -13,6 +13,8 @@ from neatgpu.tasks.targets import holds_classes
 
 Columns = dict[str, Array]
 _MISSING = re.compile(r"n/?a|[-+]?(nan|inf|infinity)|null|\?|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)
+# $5, 5 %, and 5.2 kg; but not 1st or 5 stars, which are likely to be classes.
+_WITH_A_UNIT = re.compile(r"-?([$€£¥] ?-?\d[\d., ]*|\d[\d.,\s]*[$€£¥%]|\d+([.,]\d+)+\s?[^\W\d]{1,4})")
 _LEADING_ZERO = re.compile(r"0\d+")
 _LARGEST_WHOLE = 2**53  # beyond it a float drops digits
 
@@ -66,12 +68,16 @@ def _text_labels(table: Table, column: int, kind: str) -> Array | None:
         return None
     if kind == "auto":
         mostly_numbers = 2 * sum(cell in words for cell in cells) <= len(cells)
-        odd = words if mostly_numbers else set(filter(_MISSING.fullmatch, words))
-        if odd:
-            index = next(i for i, cell in enumerate(cells) if cell in odd)
-            problem = "is not a number, as the other targets are" if mostly_numbers else "stands for a missing value"
-            advice = "if it is a class, say so with --kind classification or kind="
-            raise table.fault(index, column, f"{describe(cells[index])} {problem}; {advice}")
+        doubts = {
+            "is not a number, unlike most of the column": words if mostly_numbers else set(),
+            "stands for a missing value": set(filter(_MISSING.fullmatch, words)),
+            "is not a number, because of its unit": set(filter(_WITH_A_UNIT.fullmatch, words)),
+        }
+        for problem, doubted in doubts.items():
+            if doubted:
+                index = next(i for i, cell in enumerate(cells) if cell in doubted)
+                advice = "if it is a class, say so with --kind classification or kind="
+                raise table.fault(index, column, f"{describe(cells[index])} {problem}; {advice}")
     return np.array(cells, object)
 
 

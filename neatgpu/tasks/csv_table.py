@@ -67,7 +67,8 @@ def read_table(path: StrPath, wanted: Sequence[str], delimiter: str | None, enco
         lines[0], delimiter = "", delimiter or declared[1]
     header_row, delimiter, names = _header(path, lines, wanted, _candidates(delimiter))
     require_memory(_BYTES_FOR_A_CELL * len(lines) * len(names), f"reading {path}")
-    rows, records, row, record = [], [], header_row, []
+    record: list[str] = []
+    rows, records, row = [], [], header_row
     try:
         for row, record in enumerate(itertools.islice(_records(lines, delimiter), header_row, None), header_row + 1):
             if any(map(str.strip, record)):

@@ -10,6 +10,8 @@ from neatgpu.kernels.layout import Array
 
 # R-squared needs two rows, and a champion that is chosen on a handful is chosen by luck.
 _FEWEST_TEST_ROWS, _FEWEST_VALIDATION_ROWS = 2, 5
+# The bare seed would repeat the numbers of `default_rng(seed)`, and so split synthetic data by its first feature.
+_OWN_STREAM = int.from_bytes(b"rows")
 
 
 class Split(NamedTuple):
@@ -25,7 +27,7 @@ def split_rows(groups: Array, validation: float, test: float, seed: int) -> Spli
         raise UsageError(f"validation and test must be shares that add up to less than 1, got {validation} and {test}")
     rows, sizes = len(groups), np.bincount(groups)
     # Raw bits, because NumPy promises that only those stay the same from one release to the next.
-    luck = np.random.PCG64(whole_number("seed", seed)).random_raw(rows)
+    luck = np.random.PCG64([_OWN_STREAM, whole_number("seed", seed)]).random_raw(rows)
     by_group = np.lexsort((luck, groups))
     rank, size = np.arange(rows) - np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
     place_in_group = np.where(rank == size - 1, np.inf, (rank + 0.5) / size)

@@ -10,6 +10,7 @@ import neatgpu as ng
 from support import ROOT
 
 RUN_V1 = ROOT / "tests/fixtures/run-v1"
+DATASET_V1 = ROOT / "tests/fixtures/dataset-v1"
 
 
 def test_a_version_1_champion_acts_as_it_did():
@@ -47,3 +48,17 @@ def test_a_version_1_population_opens():
     assert {(genome, genome.id, genome.fitness) for genome in population} == {
         (genome, genome.id, genome.fitness) for genome in last
     }
+
+
+def test_version_1_dataset_champions_predict_as_they_did():
+    price, state = ng.load(DATASET_V1 / "price.json"), ng.load(DATASET_V1 / "state.json")
+    houses = {"age": [45, 2], "area": [40, 140]}
+    assert price.predict(houses) == pytest.approx([443.96, 2877.512], rel=1e-5)
+    assert state.predict(houses).tolist() == ["old", "new"]
+    assert state.probabilities(houses)[0] == pytest.approx([0.12685, 0.50915, 0.364], abs=1e-4)
+
+
+@pytest.mark.parametrize(("target", "scaling", "score"), [("price", "standard", 0.86747), ("state", "minmax", 3 / 7)])
+def test_version_1_dataset_champions_find_their_split_again(target, scaling, score):
+    dataset = ng.Dataset.from_csv(DATASET_V1 / "houses.csv", target, features=["area", "age"], scaling=scaling)
+    assert ng.evaluate(dataset, ng.load(DATASET_V1 / f"{target}.json")).fitness[0] == pytest.approx(score, abs=1e-4)

@@ -10,22 +10,8 @@ from pathlib import Path
 import pytest
 
 import neatgpu as ng
-from neatgpu.cli import main
 
 from support import python
-
-
-@pytest.fixture
-def neatgpu(capsys, monkeypatch):
-    """Run a command line here, and return its exit status, output and messages."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(line):
-        with pytest.raises(SystemExit) as ending:
-            main(line.split())
-        return ending.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_evolve_then_evaluate(neatgpu, device):

@@ -18,7 +18,7 @@ from neatgpu.runs.folder import claimed
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
-from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_outputs
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 
@@ -42,8 +42,8 @@ def evolve(
 ) -> Result:
     """Evolve networks until the task is solved or a limit is reached.
 
-    `task` is a name, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config` is a
-    complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
+    `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
+    is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
     `normalization` is the one that `genomes` evolved with. The last four arguments are those of `Evolution`.
     """
@@ -52,6 +52,7 @@ def evolve(
     listeners, env_args = checked_callbacks(callbacks), env_args or {}
     with shown(progress) as display, resolve_task(task, settings.evaluation, env_args, workers) as resolved:
         chosen = device_for(resolved, device)
+        warn_of_unsuitable_outputs(resolved, settings)
         evolution = Evolution(
             settings,
             inputs=resolved.inputs,

@@ -17,5 +17,8 @@ class Xor(ng.Task):
         right_side = ((y - 0.5) * (ANSWERS - 0.5) > 0).all(axis=1)
         return ng.Evaluation(fitness, solved=right_side & np.isfinite(y).all(axis=1))
 
+    def examples(self, trial: ng.Trial) -> ng.Examples:
+        return ng.Examples(CASES, ANSWERS)
+
 
 xor = Xor()

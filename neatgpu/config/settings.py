@@ -90,6 +90,7 @@ class SelectionSettings(Section):
     elite_species_size: int = bounded(5, 1)
     stagnation: int | None = bounded(15, 1)
     protected_species: int = bounded(2, 1)
+    connection_cost: float = bounded(0.0, 0, _LARGEST_VALUE)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
-from neatgpu.evolution.selection import SelectionHook, ranking_of
+from neatgpu.evolution.selection import SelectionHook, less_costs, ranking_of
 from neatgpu.evolution.speciation import (
     DistanceHook,
     compiled_matcher,
@@ -128,10 +128,19 @@ class Evolution:
         return species
 
     def tell(
-        self, fitness: ArrayLike, *, behaviours: ArrayLike | None = None, objectives: ArrayLike | None = None
+        self,
+        fitness: ArrayLike,
+        *,
+        behaviours: ArrayLike | None = None,
+        objectives: ArrayLike | None = None,
+        parameters: ArrayLike | None = None,
     ) -> None:
-        """One number for each asked genome. Higher is better; NaN and infinities rank last."""
+        """One number for each asked genome. Higher is better; NaN and infinities rank last.
+
+        `parameters` are weights and biases that the genomes have learned, and that their children inherit.
+        """
         state, population = self._state, self._waiting("tell")
+        learned = None if parameters is None else population.with_parameters(parameters)
         told = per_genome("fitness", fitness, len(population))
         behaviours = None if behaviours is None else per_genome("behaviours", behaviours, len(population), rows=True)
         objectives = None if objectives is None else per_genome("objectives", objectives, len(population), rows=True)
@@ -145,8 +154,12 @@ class Evolution:
 
         ledger = columns_of(population)[1]
         ledger.fitness, ledger.behaviours, ledger.objectives = told, behaviours, objectives
-        state.table = with_progress(state.table, state.rows, ranked, state.generation)
-        state.told, state.ranking = population, ranking_of(ranked, state.rows, state.generation - state.table.improved)
+        if learned is not None:
+            vars(columns_of(learned)[1]).update(vars(ledger))
+            population = learned
+        net = less_costs(ranked, population, self.config.selection)
+        state.table = with_progress(state.table, state.rows, net, state.generation)
+        state.told, state.ranking = population, ranking_of(net, state.rows, state.generation - state.table.improved)
         if self.best_fitness is None or ranked.max() > self.best_fitness:
             state.best = population[int(ranked.argmax())]
         state.non_finite += non_finite

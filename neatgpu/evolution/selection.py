@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.settings import Config
+from neatgpu.config.settings import Config, SelectionSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
+from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
@@ -24,6 +25,12 @@ class Ranking(NamedTuple):
     order: Array  # the genomes, best first
     rows: Array  # each genome's row in the species table
     idle: Array  # for each species, the generations since it last improved
+
+
+def less_costs(fitness: Array, population: Population, settings: SelectionSettings) -> Array:
+    """What selection goes by."""
+    cost = settings.connection_cost
+    return fitness - cost * np.diff(population.flatten().connection_offsets) if cost else fitness
 
 
 def ranking_of(ranked: Array, rows: Array, idle: Array) -> Ranking:

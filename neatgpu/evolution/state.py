@@ -8,7 +8,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, real_number, whole_number
-from neatgpu.evolution.selection import Ranking, ranking_of
+from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable
 from neatgpu.genome.genes import Genes
 from neatgpu.genome.genome import Genome, checked_sizes, individual_from_section, individual_section
@@ -92,7 +92,8 @@ def state_from_section(section: dict[str, Any]) -> State:
     if state.told is not None:
         idle = column("idle", section["ranking"]["idle"], np.int64, (-1,))
         rows = column("rows", section["ranking"]["rows"], np.int64, (len(state.told),), range(len(idle)))
-        state.ranking = ranking_of(comparable(state.told.fitness, refuse_hopeless=True), rows, idle)
+        fitness = comparable(state.told.fitness, refuse_hopeless=True)
+        state.ranking = ranking_of(less_costs(fitness, state.told, state.config.selection), rows, idle)
         state.best = sized(individual_from_section, section["best"])
     return state
 

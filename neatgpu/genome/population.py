@@ -129,11 +129,14 @@ class Population(Sequence[Genome]):
 
     def with_parameters(self, parameters: ArrayLike) -> "Population":
         """The same genomes, with weights and biases from a vector laid out like `flatten().parameters`."""
-        values = self.flatten().with_parameters(parameters).parameters
+        networks = self.flatten().with_parameters(parameters)
+        values = networks.parameters
         if not np.isfinite(values).all():
             raise UsageError(f"parameters must be finite, but number {np.argmin(np.isfinite(values))} is not")
         lineage = Ledger(self._ledger.ids, self._ledger.parents)
-        return population_from(flattening.with_parameters(self._genes, values), lineage)
+        changed = population_from(flattening.with_parameters(self._genes, values), lineage)
+        changed._networks = networks
+        return changed
 
 
 def population_from(genes: Genes, ledger: Ledger) -> Population:

@@ -112,5 +112,5 @@ def _shares(aggregation: str, terms: list[float]) -> list[float]:
         order = sorted(places, key=terms.__getitem__)
         chosen = [order[(len(terms) - 1) // 2], order[len(terms) // 2]]
     else:
-        chosen = [int(np.argmax({"max": terms, "min": np.negative(terms), "maxabs": np.abs(terms)}[aggregation]))]
+        chosen = [int(np.argmax(np.array(terms) == aggregate(aggregation, terms)))]
     return [chosen.count(i) / len(chosen) for i in places]

@@ -23,6 +23,7 @@ class Champion(NamedTuple):
     doubt: float  # how much lower its true mean score may be
     verdict: bool | None  # of the task's own tests, if it has any
     steady: bool = False  # all of its validation episodes gave the same score
+    merit: float | None = None  # what it won by, if not by its score
 
 
 class Verdicts(NamedTuple):
@@ -60,8 +61,12 @@ class Judge:
             else:
                 self.review(alone, self._evaluate(alone, self._seeds, policy.normalization), policy.normalization)
 
-    def review(self, population: Population, evaluation: Evaluation, normalization: Normalization | None) -> None:
-        """Let a scored generation challenge the champion."""
+    def review(
+        self, population: Population, evaluation: Evaluation, normalization: Normalization | None, changed: bool = False
+    ) -> None:
+        """Let a scored generation challenge the champion. `changed` says that its elites have learned since."""
+        if changed:
+            self._screened = frozenset()
         fitness = comparable(evaluation.fitness)
         if self._task.noisy:
             if not self._on_a_plateau(float(fitness.max())):
@@ -111,9 +116,10 @@ class Judge:
 
     def _validate(self, candidates: Population, normalization: Normalization | None) -> None:
         cut = self._settings.screening_episodes
-        screened = comparable(self._evaluate(candidates, self._seeds[:cut], normalization).fitness)
+        screening = self._evaluate(candidates, self._seeds[:cut], normalization)
+        screened = comparable(screening.fitness if screening.merit is None else screening.merit)
         best, first_score = int(screened.argmax()), float(screened.max())
-        promising = self._target is not None and first_score >= self._target and not self.satisfied()
+        promising = self._reaches(float(screening.fitness[best])) and not self.satisfied()
         if self.champion is not None and first_score <= self.champion.screening_score and not promising:
             return
         full = self._evaluate(candidates[[best]], self._seeds, normalization)
@@ -123,7 +129,8 @@ class Judge:
         verdict = None if full.solved is None else bool(full.solved[0])
         policy = policy_for(self._task, candidates[best], normalization, self._recipe)
         steady = full.scores is not None and full.scores.size > 1 and bool((full.scores == score).all())
-        self._challenge(Champion(policy, score, first_score, doubt, verdict, steady))
+        merit = None if full.merit is None else float(comparable(full.merit)[0])
+        self._challenge(Champion(policy, score, first_score, doubt, verdict, steady, merit))
 
     def _evaluate(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
         trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
@@ -134,10 +141,12 @@ class Judge:
     def _challenge(self, rival: Champion) -> None:
         holder = self.champion
         # A rival that only ties may still pass the success test that the holder failed.
-        if holder is not None and rival.score < holder.score and not (rival.verdict and not holder.verdict):
-            return
-        if holder is not None and rival.policy.genome.id == holder.policy.genome.id and rival.score == holder.score:
-            return
+        if holder is not None:
+            own, held = self._rank(rival)[1:], self._rank(holder)[1:]
+            if own < held and not (rival.verdict and not holder.verdict):
+                return
+            if own == held and rival.policy.genome.id == holder.policy.genome.id:
+                return
         success = self._task.succeeds(rival.policy)
         if success is not None:
             rival = rival._replace(verdict=success and rival.verdict is not False)
@@ -145,8 +154,12 @@ class Judge:
             rival.policy.genome.validate()
             self.champion = rival
 
-    def _rank(self, champion: Champion) -> tuple[bool, float]:
-        return bool(champion.verdict) and not self._own_target, champion.score
+    def _rank(self, champion: Champion) -> tuple[bool, bool, float]:
+        merit = champion.score if champion.merit is None else champion.merit
+        return bool(champion.verdict) and not self._own_target, self._reaches(champion.score), merit
+
+    def _reaches(self, score: float) -> bool:
+        return self._target is not None and score >= self._target
 
 
 def target_of(task: Task, config: Config) -> float | None:

@@ -57,12 +57,12 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
 
 def _champion_section(champion: Champion) -> dict[str, Any]:
     policy = policy_sections(champion.policy) | {"genome": individual_section(champion.policy.genome)}
-    return {"policy": policy, **{name: getattr(champion, name) for name in _CHAMPION_SCORES}}
+    return {"policy": policy, "merit": champion.merit, **{name: getattr(champion, name) for name in _CHAMPION_SCORES}}
 
 
 def _champion_from(section: dict[str, Any]) -> Champion:
     policy = policy_from_sections(section["policy"], individual_from_section(section["policy"]["genome"]))
-    return Champion(policy, **{name: section[name] for name in _CHAMPION_SCORES})
+    return Champion(policy, merit=section.get("merit"), **{name: section[name] for name in _CHAMPION_SCORES})
 
 
 def stored_recipe(path: StrPath) -> tuple[str, object]:

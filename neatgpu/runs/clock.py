@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-PHASES = ("reproduce", "flatten", "evaluate", "speciate", "validate")
+PHASES = ("reproduce", "flatten", "learn", "evaluate", "speciate", "validate")
 
 
 class Clock:

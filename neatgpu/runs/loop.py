@@ -10,8 +10,9 @@ import numpy as np
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import Evolution, breed_ahead, snapshot
 from neatgpu.genome.population import Population
-from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.overlap import meanwhile
+from neatgpu.learning.lifetime import learned_parameters
 from neatgpu.policy.normalization import neutral
 from neatgpu.runs.ancestry import extended, family_tree
 from neatgpu.runs.champion import Champion, Judge
@@ -19,7 +20,7 @@ from neatgpu.runs.checkpoint import Checkpoint, history_of
 from neatgpu.runs.clock import Clock
 from neatgpu.runs.records import Callback, Generation, Metrics, Result
 from neatgpu.runs.seeds import episode_seeds
-from neatgpu.tasks.task import Task, Trial, checked
+from neatgpu.tasks.task import Examples, Task, Trial, checked
 
 GENERATIONS_WITHOUT_A_LIMIT = 500
 
@@ -34,6 +35,8 @@ class Loop:
         self._normalization = start.normalization or (
             neutral(task.inputs) if self._config.evaluation.normalize else None
         )
+        if self._config.learning.steps:
+            self._examples(self._trial())
         self._history, self._ancestry = history_of(start), start.ancestry
         last = self._history[-1] if self._history else None
         self._training_steps = last.env_steps - start.verdicts.steps if last else 0
@@ -69,17 +72,25 @@ class Loop:
 
     def advance(self) -> Metrics:
         """Breed, score and judge one generation."""
-        evolution, phase = self._evolution, self._clock.phase
+        evolution, phase, trial = self._evolution, self._clock.phase, self._trial()
         with phase("reproduce"):
             population = evolution.ask()
         with phase("flatten"):
             population.flatten()
+        with phase("learn"):
+            scored = self._learned(population, trial)
         with phase("evaluate"), meanwhile(phase("speciate")(evolution.speciate)):
-            evaluation = checked(self._task.evaluate(population, self._trial()), len(population))
+            evaluation = checked(self._task.evaluate(scored, trial), len(population))
         with phase("speciate"):
-            evolution.tell(evaluation.fitness, behaviours=evaluation.behaviours, objectives=evaluation.objectives)
+            inherits = scored is not population and self._config.learning.inheritance == "lamarckian"
+            evolution.tell(
+                evaluation.fitness,
+                behaviours=evaluation.behaviours,
+                objectives=evaluation.objectives,
+                parameters=scored.flatten().parameters if inherits else None,
+            )
         with phase("validate"), meanwhile(phase("reproduce")(lambda: breed_ahead(evolution))):
-            self.judge.review(population, evaluation, self._normalization)
+            self.judge.review(scored, evaluation, self._normalization, changed=scored is not population)
         self._normalization = evaluation.normalization or self._normalization
         self._training_steps += evaluation.steps
         if self._config.record.ancestry:
@@ -129,6 +140,19 @@ class Loop:
             history=tuple(self._history),
             ancestry=family_tree(self._ancestry, self._champion_id()) if self._config.record.ancestry else None,
         )
+
+    def _learned(self, population: Population, trial: Trial) -> Population:
+        if not self._config.learning.steps:
+            return population
+        rng = generator(self._evolution.seed, Purpose.MINIBATCH, self._evolution.generation)
+        networks = population.flatten().to(trial.device)
+        return population.with_parameters(learned_parameters(networks, self._examples(trial), self._config, rng))
+
+    def _examples(self, trial: Trial) -> Examples:
+        examples = self._task.examples(trial)
+        if not isinstance(examples, Examples):
+            raise UsageError(f"learning.steps needs a task with examples to learn from, and {self._task.name} has none")
+        return examples
 
     def _champion_id(self) -> int:
         return int(self._champion.policy.genome.id or 0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class Metrics:
     evaluate_seconds: float
     speciate_seconds: float
     validate_seconds: float
+    learn_seconds: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,7 @@ class Result:
 
 
 def metrics_from(stored: dict[str, Any]) -> Metrics:
-    """JSON's null stands for a number that is not finite."""
-    names = [each.name for each in fields(Metrics)]
+    """JSON's null stands for a number that is not finite. Earlier releases did not store the fields with a default."""
+    names = [each.name for each in fields(Metrics) if each.default is MISSING or each.name in stored]
     values: dict[str, Any] = {name: math.nan if stored[name] is None else stored[name] for name in names}
     return Metrics(**values)

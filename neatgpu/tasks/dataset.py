@@ -138,21 +138,21 @@ class Dataset(Task):
         return self._split.test
 
     def examples(self, trial: Trial) -> Examples:
-        key, rows = (trial.device, trial.normalization), self._split.training
+        key = (trial.device, trial.normalization)
         if key not in self._examples:
-            cost = "mse" if self.kind == "regression" else _CROSS_ENTROPIES[self.outputs > 1]
-            x, target = self._inputs(rows, trial), self._y[rows].astype(np.float32)
-            target = checked_target(chosen_cost(cost), target, self.outputs, ((len(rows),),))
-            self._examples = {key: Examples(to_device(x, trial.device), to_device(target, trial.device), cost=cost)}
+            self._examples = {key: self._examples_in(self._split.training, trial)}
         return self._examples[key]
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         networks = population.flatten()
         with np.errstate(invalid="ignore", over="ignore"):
-            if trial.stage != "training":
-                return Evaluation(self._score(networks, trial))
-            loss = _loss(networks, self.examples(trial))
-            return Evaluation(np.exp(-loss) if self._schema.classes else 1.0 - loss)
+            if trial.stage == "training":
+                return Evaluation(self._fitness(networks, self.examples(trial)))
+            parts = self._split if trial.stage == "test" else (self._split.training, self._split.validation)
+            rows = next(part for part in reversed(parts) if len(part))
+            # Accuracy on a few rows is soon maxed out by luck, and the likelihood is not.
+            merit = self._fitness(networks, self._examples_in(rows, trial)) if self._schema.classes else None
+            return Evaluation(self._score(networks, rows, trial), merit=merit)
 
     def make_policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
         return Policy(genome, normalization=normalization or self._normalization, schema=self._schema)
@@ -163,10 +163,19 @@ class Dataset(Task):
     def _inputs(self, rows: Array, trial: Trial) -> Array:
         return normalized(trial.normalization or self._normalization, self._x[rows])
 
-    def _score(self, networks: FlatPopulation, trial: Trial) -> Array:
-        """Accuracy, or the mean R-squared of the targets. An empty part is replaced by the one before it."""
-        parts = self._split if trial.stage == "test" else (self._split.training, self._split.validation)
-        rows = next(part for part in reversed(parts) if len(part))
+    def _examples_in(self, rows: Array, trial: Trial) -> Examples:
+        cost = "mse" if self.kind == "regression" else _CROSS_ENTROPIES[self.outputs > 1]
+        x, target = self._inputs(rows, trial), self._y[rows].astype(np.float32)
+        target = checked_target(chosen_cost(cost), target, self.outputs, ((len(rows),),))
+        return Examples(to_device(x, trial.device), to_device(target, trial.device), cost=cost)
+
+    def _fitness(self, networks: FlatPopulation, examples: Examples) -> Array:
+        loss = np.asarray(to_host(networks.loss(examples.x, examples.target, examples.cost)), np.float64)
+        fitness: Array = np.exp(-loss) if self._schema.classes else 1.0 - loss
+        return fitness
+
+    def _score(self, networks: FlatPopulation, rows: Array, trial: Trial) -> Array:
+        """Accuracy, or the mean R-squared of the targets."""
         y = to_device(self._y[rows], trial.device)
         errors = to_device(np.zeros((len(networks), len(self._schema.targets))), trial.device)
         for chunk, outputs in outputs_in_chunks(networks, to_device(self._inputs(rows, trial), trial.device)):
@@ -187,14 +196,6 @@ def _described(schema: Schema) -> str:
     aim = f"classification of {targets} into {classes}" if schema.classes else f"regression of {targets}"
     rows = f"{training:,} training, {validation:,} validation and {test:,} test rows"
     return f"{aim} from {len(schema.features):,} features; {rows}"
-
-
-def _loss(networks: FlatPopulation, examples: Examples) -> Array:
-    """Each genome's mean cost over the examples, on the host."""
-    cost, total = chosen_cost(examples.cost), 0.0
-    for chunk, outputs in outputs_in_chunks(networks, examples.x):
-        total += cost(outputs, examples.target[chunk])[0].sum(axis=1, dtype=np.float64)
-    return np.asarray(to_host(total / len(examples.x)))
 
 
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

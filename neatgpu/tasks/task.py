@@ -53,6 +53,7 @@ class Evaluation:
     behaviours: Array | None = None
     objectives: Array | None = None
     normalization: Normalization | None = None
+    merit: Array | None = None  # chooses a noisy task's champion, where the fitness is too coarse for that
 
 
 class Task(abc.ABC):
@@ -108,6 +109,7 @@ def checked(evaluation: object, genomes: int) -> Evaluation:
         fitness=per_genome("fitness", evaluation.fitness, genomes),
         steps=whole_number("steps", evaluation.steps),
         scores=None if scores is None else per_genome("scores", scores, genomes, rows=True),
+        merit=None if evaluation.merit is None else per_genome("merit", evaluation.merit, genomes),
         solved=None if solved is None else per_genome("solved", solved, genomes) != 0,
     )
 

@@ -38,7 +38,7 @@ def _differentiate_lanes(arguments: Any, values: Any, lanes: int) -> None:
 
 def _with_vector_math(module: types.ModuleType) -> dict[Callable[..., Any], Callable[..., Any]]:
     """For each function of the module, a copy that takes `math` from elementary.py."""
-    scope = vars(module) | {"math": elementary}
+    scope: dict[str, Any] = vars(module) | {"math": elementary}
     originals = inspect.getmembers(module, inspect.isfunction)
     scope |= {name: types.FunctionType(function.__code__, scope) for name, function in originals}
     return {function: scope[name] for name, function in originals}

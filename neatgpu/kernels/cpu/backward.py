@@ -21,12 +21,13 @@ class Tile(NamedTuple):
 
 @helper
 def run_and_record(network: Network, activations: Array, tile: Tile) -> None:
-    begin = np.int64(0)
+    begin: Any = np.int64(0)  # not literals, for which Numba would compile the helpers again
+    lanes: Any = np.int64(LANES)
     for i in range(len(network.neurons)):
         neuron, row = network.neurons[i], tile.values[network.inputs + i]
-        write_argument(network, i, begin, tile.values, np.int64(LANES))
+        write_argument(network, i, begin, tile.values, lanes)
         store(tile.arguments[i], load(row))
-        call_address(activations[neuron.activation], (row, np.int64(LANES)))
+        call_address(activations[neuron.activation], (row, lanes))
         begin = np.int64(neuron.connections_end)
 
 

@@ -143,7 +143,7 @@ def _sum_across_lanes(network: Network, begin: int, end: int, values: Array, tot
 def write_argument(network: Network, i: int, begin: int, values: Array, lanes: int) -> None:
     """Leave in neuron `i`'s row of values what its activation will take. Its connections start at `begin`."""
     neuron, bias, row = network.neurons[i], network.biases[i], values[network.inputs + i]
-    end, response = np.int64(neuron.connections_end), neuron.response
+    end, response = int(neuron.connections_end), neuron.response
     if neuron.aggregation != SUM:
         for lane in range(lanes):
             row[lane] = bias + response * _aggregate(neuron.aggregation, network, begin, end, values, lane)
@@ -164,7 +164,7 @@ def write_argument(network: Network, i: int, begin: int, values: Array, lanes: i
 @helper
 def run_network(network: Network, activations: Array, values: Array, lanes: int) -> None:
     """Compute every neuron from the inputs and memory in `values`, then update the memory."""
-    begin = np.int64(0)
+    begin: Any = np.int64(0)  # not a literal 0, for which Numba would compile the helpers again
     for i in range(len(network.neurons)):
         write_argument(network, i, begin, values, lanes)
         call_address(activations[network.neurons[i].activation], (values[network.inputs + i], lanes))

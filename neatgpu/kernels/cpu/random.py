@@ -29,6 +29,7 @@ class Purpose(enum.IntEnum):
     EVALUATION = 8
     DENSE = 9
     DROPOUT = 10
+    MINIBATCH = 11
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

@@ -34,14 +34,14 @@ def score(scoring: int, scores: Scores) -> None:
 
 
 @helper
-def _add_squared_error(y: Array, pulls: Array, losses: Array, share: float) -> None:
+def _add_squared_error(y: Array, pulls: Array, losses: Array, share: np.float32) -> None:
     error = load(y) + load(pulls) * spread(-1.0)
     store(losses, load(losses) + error * error * spread(share))
     store(pulls, error * spread(2.0 * share))
 
 
 @helper
-def _add_sigmoid_cross_entropy(y: Array, pulls: Array, losses: Array, share: float) -> None:
+def _add_sigmoid_cross_entropy(y: Array, pulls: Array, losses: Array, share: np.float32) -> None:
     for lane in range(LANES):
         z, target = y[lane], pulls[lane]
         small = exp(-abs(z))

@@ -22,7 +22,8 @@ from neatgpu.kernels.sweeps import UNSCORED, Sums, Sweep, summed, zeroed_shares
 
 _LEAST_SHARE_ROWS = 4 * LANES
 # Numba needs arrays in place of None.
-_ABSENT = Sweep(*(np.empty((0,) * axes, np.float32) for axes in (4, 4, 4, 2, 4, 4)))
+_NO_TABLE = np.empty((0, 0, 0, 0), np.float32)
+_ABSENT = Sweep(_NO_TABLE, _NO_TABLE, _NO_TABLE, np.empty((0, 0), np.float32), _NO_TABLE, _NO_TABLE)
 
 
 class _Job(NamedTuple):

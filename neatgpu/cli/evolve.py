@@ -31,7 +31,7 @@ from neatgpu.runs.setup import layered_config
 def evolve_command(
     task: Annotated[str, typer.Argument(help="A Gymnasium id, module:Name-v0, module:attribute, or xor.")],
     config: ConfigOption = None,
-    preset: Annotated[str | None, typer.Option(help="Another task's preset, or 'default'.")] = None,
+    preset: Annotated[str | None, typer.Option(help="A general preset, another task's, or 'default'.")] = None,
     changes: SetOption = None,
     seed: SeedOption = None,
     population: PopulationOption = None,

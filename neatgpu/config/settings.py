@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, parsed_toml, read_text, toml_text, write_text
 from neatgpu.config.neat_python import NeatFile, is_neat_python
+from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.errors import UsageError, describe
 
@@ -164,6 +165,7 @@ class Config(Section):
     speciation: SpeciationSettings = SpeciationSettings()
     selection: SelectionSettings = SelectionSettings()
     learning: LearningSettings = LearningSettings()
+    ppo: PPOSettings = PPOSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     validation: ValidationSettings = ValidationSettings()
     limits: LimitSettings = LimitSettings()

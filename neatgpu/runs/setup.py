@@ -5,21 +5,26 @@ import warnings
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.kernels.devices import Device, choose_device
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.registry import named_preset, own_preset
+from neatgpu.tasks.registry import own_preset, preset_files
 from neatgpu.tasks.task import Task
 
 
-def preset(name: str) -> Config:
-    """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults."""
-    file = named_preset(name)
-    return Config() if file is None else Config.load(file)
+def preset(name: str, task: object = None) -> Config:
+    """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults.
+
+    A general preset, such as "hybrid", is laid over the preset of `task`.
+    """
+    config = Config()
+    for file in preset_files(name, task):
+        config = Config.load(file, base=config)
+    return config
 
 
 def layered_config(task: object, config: ConfigLike, preset_name: str | None = None) -> Config:
     """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
     if isinstance(config, Config):
         return config
-    return changed_config(preset(own_preset(task) if preset_name is None else preset_name), config)
+    return changed_config(preset(own_preset(task) if preset_name is None else preset_name, task), config)
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:

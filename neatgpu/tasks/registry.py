@@ -13,6 +13,7 @@ from neatgpu.tasks.task import Task
 
 ENTRY_POINT_GROUP = "neatgpu.tasks"
 DEFAULT_PRESET, DATASET_PRESET = "default", "dataset"
+_GENERAL_PRESETS = Path(__file__).parents[1] / "presets"
 _BUILT_IN = {
     "Acrobot-v1": "neatgpu.environments.acrobot:acrobot",
     "CartPole-v1": "neatgpu.environments.cartpole:cartpole",
@@ -43,20 +44,28 @@ def own_task(name: str) -> Task | CompiledEnvironment | None:
     return found if isinstance(found, Task | CompiledEnvironment) else None
 
 
-def task_preset(name: str) -> Path | None:
+def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     """The TOML file beside the task's module, with the module's name."""
     module = Dataset.__module__ if name == DATASET_PRESET else registered_tasks().get(name, "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
-    file = Path(spec.origin).with_suffix(".toml") if spec and spec.origin else None
+    file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None
     return file if file and file.is_file() else None
 
 
-def named_preset(preset: str) -> Path | None:
-    """Any task's preset by that task's name, or None for the plain defaults."""
-    known = [DEFAULT_PRESET, DATASET_PRESET, *registered_tasks()]
+def preset_files(preset: str, task: object = None) -> list[Path]:
+    """The files of changes that a preset stands for, in the order in which they apply.
+
+    A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
+    """
+    general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
+    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *registered_tasks()]
     if preset not in known:
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join(known)}")
-    return task_preset(preset)
+    files = [task_preset(preset)]
+    if preset in general:
+        name = DATASET_PRESET if own_preset(task) == DATASET_PRESET else task if isinstance(task, str) else ""
+        files = [task_preset(name), general[preset], task_preset(name, f".{preset}.toml")]
+    return [file for file in files if file]
 
 
 def own_preset(task: object) -> str:

@@ -1,0 +1,1 @@
+"""Presets that suit any task, as TOML files of changes."""

@@ -23,7 +23,7 @@ from neatgpu.learning.descent import Part, descend, new_descent
 from neatgpu.learning.dropout import kept_units
 from neatgpu.learning.layers import stages_of
 
-from machine import hardware, verdict
+from machine import hardware, verdict, wait_for
 
 SEED, WARM_UP = 0, 3
 OPTIMIZER = Nesterov(0.01)
@@ -51,9 +51,9 @@ def masking(stack: Stack, x: Any, target: Any) -> Step:
 
 def timed(step: Step, device: str) -> float:
     """Milliseconds until the device is idle again."""
-    start, loss = time.perf_counter(), step()
-    if device == "cuda":
-        loss.device.synchronize()
+    start = time.perf_counter()
+    step()
+    wait_for(device)
     return 1e3 * (time.perf_counter() - start)
 
 

@@ -1,5 +1,6 @@
 """What the benchmarks say about where they ran, and how they judge a figure."""
 
+import importlib
 import platform
 import re
 from pathlib import Path
@@ -13,6 +14,11 @@ def hardware(device: str = "cpu") -> str:
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     cpu = f"{model[1] if model else platform.processor()}, {thread_count()} threads"
     return f"{gpu_status().description}; {cpu}" if device == "cuda" else cpu
+
+
+def wait_for(device: str) -> None:
+    if device == "cuda":
+        importlib.import_module("cupy").cuda.Device().synchronize()
 
 
 def verdict(target: str, met: bool) -> bool:

@@ -18,6 +18,7 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, load
 from neatgpu.runs.evaluate import evaluate
 from neatgpu.runs.evolve import evolve
+from neatgpu.runs.finetune import finetune
 from neatgpu.runs.play import play
 from neatgpu.runs.records import Generation, Metrics, Result
 from neatgpu.runs.report import report
@@ -58,6 +59,7 @@ __all__ = [
     "evaluate",
     "evolve",
     "export",
+    "finetune",
     "load",
     "play",
     "preset",

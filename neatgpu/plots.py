@@ -6,9 +6,9 @@ from neatgpu.config.files import StrPath
 from neatgpu.genome.drawing import network_figure
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy
-from neatgpu.runs.figures import fitness, phases, size, species
+from neatgpu.runs.figures import fitness, phases, ppo, size, species
 
-__all__ = ["fitness", "network", "phases", "size", "species"]
+__all__ = ["fitness", "network", "phases", "ppo", "size", "species"]
 
 
 def network(source: Policy | Genome | StrPath) -> Figure:

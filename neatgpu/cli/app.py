@@ -8,6 +8,7 @@ import typer
 
 from neatgpu.cli.evaluate import evaluate_command
 from neatgpu.cli.evolve import evolve_command, resume_command
+from neatgpu.cli.finetune import finetune_command
 from neatgpu.cli.fit import fit_command
 from neatgpu.cli.info import info_command
 from neatgpu.cli.predict import predict_command
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command("evolve")(evolve_command)
 app.command("resume")(resume_command)
+app.command("finetune")(finetune_command)
 app.command("evaluate")(evaluate_command)
 app.command("fit")(fit_command)
 app.command("predict")(predict_command)

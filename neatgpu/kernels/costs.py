@@ -33,9 +33,9 @@ def softmax_cross_entropy(y: Any, target: Any) -> tuple[Any, Any]:
     return -(target * logs).sum(axis=-1), np.exp(logs) * target.sum(axis=-1, keepdims=True) - target
 
 
-def log_softmax(y: Any) -> Any:
-    shifted = y - y.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+def log_softmax(y: Any, axis: int = -1) -> Any:
+    shifted = y - y.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
 def one_hot(indices: Any, count: int, dtype: Any) -> Any:

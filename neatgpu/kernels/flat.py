@@ -12,13 +12,16 @@ from neatgpu.errors import UsageError
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
+from neatgpu.kernels.cpu.exploration import explore as cpu_explore
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
+from neatgpu.kernels.cpu.lanes import arena_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
 from neatgpu.kernels.cpu.sweep import Sweeper
 from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, require_memory, to_device
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics
+from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.gradients import Batch, Engine
-from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, weight_mask
+from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, layout_part, weight_mask
 from neatgpu.kernels.sweeps import Sums, Sweep
 
 if TYPE_CHECKING:
@@ -157,7 +160,7 @@ class FlatPopulation:
         Column `i` of the state belongs to row `i` of the batch; zero it to reset that row.
         """
         inputs = self._checked_inputs(x)
-        shape = (int(self._shape.layout.offsets[-1, MEMORY]), inputs.shape[1])
+        shape = (memory_slots(self), inputs.shape[1])
         if state is None:
             return self._run(inputs, np.zeros_like(inputs, shape=shape))
         state = as_float32("state", state)
@@ -221,11 +224,26 @@ def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: 
     """Let every network play every episode, on the networks' device."""
     if networks._device == "cuda":
         return networks._on_gpu.rollout(physics, codec, episodes)
-    return cpu_rollout(networks._layout, networks._shape.activations, physics, codec, episodes)
+    return cpu_rollout(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), physics)
+
+
+def explore(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes, noise: Noise) -> Experience:
+    """On the device of the noise, where the experience stays."""
+    if is_gpu_array(noise.draws):
+        return networks._on_gpu.explore(physics, codec, episodes, noise)
+    return cpu_explore(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), noise)
+
+
+def part_of(networks: FlatPopulation, first: int, end: int) -> FlatPopulation:
+    return FlatPopulation(layout_part(networks._layout, first, end), networks._shape.activations)
 
 
 def layout_of(networks: FlatPopulation) -> Layout:
     return networks._layout
+
+
+def memory_slots(networks: FlatPopulation) -> int:
+    return int(networks._shape.layout.offsets[-1, MEMORY])
 
 
 def device_of(networks: FlatPopulation) -> DeviceName:

@@ -52,3 +52,18 @@ def weight_mask(layout: Layout) -> Array:
     """Which parameters are weights; the others are biases."""
     sizes = np.diff(layout.offsets[:, [CONNECTIONS, NEURONS]], axis=0)
     return np.repeat(np.tile([True, False], len(sizes)), sizes.ravel())
+
+
+def layout_part(layout: Layout, first: int, end: int) -> Layout:
+    """The networks from `first` up to `end`."""
+    connections, neurons, memory = map(slice, layout.offsets[first], layout.offsets[end])
+    return Layout(
+        layout.inputs,
+        layout.offsets[first : end + 1] - layout.offsets[first],
+        layout.connection_points[connections],
+        layout.connection_neuron_i[connections],
+        layout.parameters[connections.start + neurons.start : connections.stop + neurons.stop],
+        layout.neurons[neurons],
+        layout.memory_points[memory],
+        layout.output_points[first:end],
+    )

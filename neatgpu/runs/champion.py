@@ -78,6 +78,16 @@ class Judge:
         policy = policy_for(self._task, population[best], normalization, self._recipe)
         self._challenge(Champion(policy, float(fitness[best]), float(fitness[best]), 0.0, verdict))
 
+    def review_learned(self, population: Population, scores: Array, normalization: Normalization | None) -> None:
+        """Let genomes challenge the champion whose `scores` rank them, but were earned with noisy actions."""
+        screened, self._screened = self._screened, frozenset()
+        self._validate(self._unseen_leaders(population, comparable(scores)), normalization)
+        self._screened = screened
+
+    def review_all(self, population: Population, normalization: Normalization | None) -> None:
+        """Screen every genome."""
+        self._validate(population, normalization)
+
     def satisfied(self) -> bool:
         return self.champion is not None and self._solves(self.champion.score - self.champion.doubt)
 

@@ -15,8 +15,10 @@ from neatgpu.policy.normalization import Normalization, normalization_section
 from neatgpu.policy.policy import policy_from_sections, policy_sections
 from neatgpu.runs.ancestry import BIRTH, Ancestry
 from neatgpu.runs.champion import Champion, Verdicts
-from neatgpu.runs.records import Metrics, metrics_from
+from neatgpu.runs.records import Metrics, metrics_from, metrics_section
+from neatgpu.runs.tuning_state import TuningState, tuning_from_section, tuning_section
 
+Search = State | TuningState
 _CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict", "steady")
 
 
@@ -24,18 +26,18 @@ _CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict", "steady")
 class Checkpoint:
     """It shares its parts with the live run, so taking one costs nothing until it is written."""
 
-    evolution: State
+    search: Search
     task_name: str
     recipe: dict[str, Any] | None
     device: str
     normalization: Normalization | None
     verdicts: Verdicts = field(default_factory=Verdicts)
     ancestry: Ancestry = field(default_factory=Ancestry)
-    history: list[Metrics] = field(default_factory=list)  # may have grown since; the evolution knows its length
+    history: list[Metrics] = field(default_factory=list)  # may have grown since; the search knows its length
 
 
 def history_of(checkpoint: Checkpoint) -> list[Metrics]:
-    return checkpoint.history[: checkpoint.evolution.generation]
+    return checkpoint.history[: checkpoint.search.generation]
 
 
 def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
@@ -50,9 +52,11 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
         "validation_steps": steps,
         "births": np.concatenate([np.zeros(0, BIRTH), *cohorts]),
         "newest_id": checkpoint.ancestry.newest_id,
-        "history": [vars(metrics) for metrics in history_of(checkpoint)],
+        "history": list(map(metrics_section, history_of(checkpoint))),
     }
-    write_archive(path, {"evolution": state_section(checkpoint.evolution), "run": run})
+    search = checkpoint.search
+    own = {"evolution": state_section(search)} if isinstance(search, State) else {"tuning": tuning_section(search)}
+    write_archive(path, {**own, "run": run})
 
 
 def _champion_section(champion: Champion) -> dict[str, Any]:
@@ -73,7 +77,8 @@ def stored_recipe(path: StrPath) -> tuple[str, object]:
 
 def read_checkpoint(path: StrPath) -> Checkpoint:
     with opened_archive(path, "run") as sections:
-        run, state = sections["run"], state_from_section(sections["evolution"])
+        run, tuning = sections["run"], sections.get("tuning")
+        state: Search = tuning_from_section(tuning) if tuning else state_from_section(sections["evolution"])
         births = column("births", run["births"], BIRTH, (-1,))
         cohorts = np.split(births, np.flatnonzero(np.diff(births["generation"])) + 1)
         history = list(map(metrics_from, run["history"]))
@@ -82,7 +87,7 @@ def read_checkpoint(path: StrPath) -> Checkpoint:
             real_number("seconds", metrics.seconds)
         champion = _champion_from(run["champion"]) if state.generation else None
         return Checkpoint(
-            evolution=state,
+            search=state,
             task_name=str(run["task_name"]),
             recipe=run["recipe"],
             device=str(run["device"]),

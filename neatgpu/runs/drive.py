@@ -37,9 +37,9 @@ def drive(loop: Loop, out: StrPath | None, callbacks: list[Callback], display: P
         except BaseException as error:
             with interruptions.held_back(), contextlib.suppress(UsageError):  # a full disk must not hide the cause
                 folder.save()
-                if folder.latest.evolution.generation or not isinstance(error, Exception):
+                if folder.latest.search.generation or not isinstance(error, Exception):
                     command = f"neatgpu resume {shlex.quote(str(out))}"
-                    display.say(f"saved generation {folder.latest.evolution.generation}; to go on: {command}")
+                    display.say(f"saved generation {folder.latest.search.generation}; to go on: {command}")
             raise
     return result
 

@@ -14,8 +14,8 @@ from neatgpu.genome.genome import Genome
 from neatgpu.policy.normalization import Normalization
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.drive import checked_callbacks, drive
+from neatgpu.runs.evolving import EvolutionLoop
 from neatgpu.runs.folder import claimed
-from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_outputs
@@ -63,13 +63,13 @@ def evolve(
             selection=selection,
         )
         start = Checkpoint(
-            evolution=snapshot(evolution),
+            search=snapshot(evolution),
             task_name=resolved.name,
             recipe=recipe_of(task, settings.evaluation, env_args),
             device=chosen.name,
             normalization=normalization,
         )
-        loop = Loop(resolved, evolution, start)
+        loop = EvolutionLoop(resolved, evolution, start)
         with contextlib.nullcontext() if out is None else claimed(out):
-            display.introduce(resolved, settings, chosen)
+            display.introduce(resolved, loop.description, settings, chosen)
             return drive(loop, out, listeners, display)

@@ -87,6 +87,25 @@ def species(run: Run) -> Figure:
     return figure
 
 
+def ppo(run: Run) -> Figure:
+    """How far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
+    rows = [row for row in history_in(run) if row.explained_variance is not None]
+    if not rows:
+        raise UsageError("PPO did not run in any generation of this run")
+    figure = Figure(figsize=(6, 3.4), layout="constrained")
+    panels = figure.subplots(3, sharex=True)
+    labels = {"kl": "KL", "clip_fraction": "clip\nfraction", "explained_variance": "explained\nvariance"}
+    for axes, (field, label) in zip(panels, labels.items(), strict=True):
+        values = np.array([getattr(row, field) for row in rows], float)
+        axes.plot([row.generation for row in rows], values, marker="." if len(rows) < 30 else "")
+        axes.set_ylabel(label)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_title("PPO", loc="left")
+    panels[-1].set_xlabel("generation")
+    panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
 def phases(run: Run) -> Figure:
     """The time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
     figure, axes, rows = _canvas(run, "Time per phase", "milliseconds")

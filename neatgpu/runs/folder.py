@@ -22,7 +22,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import CHAMPION_FILE
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
-from neatgpu.runs.records import Metrics, Result, metrics_from
+from neatgpu.runs.records import Metrics, Result, metrics_from, metrics_section
 
 FORMAT_VERSION = 1
 CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
@@ -112,7 +112,7 @@ class RunFolder:
         self._champion: Policy | None = None
         self._champion_due = self._checkpoint_due = -math.inf
         self.save()
-        start.evolution.config.save(self.path / CONFIG_FILE)
+        start.search.config.save(self.path / CONFIG_FILE)
         with writing(self.path):
             for name in (SUMMARY_FILE, _ANCESTRY_FILE):
                 (self.path / name).unlink(missing_ok=True)
@@ -121,7 +121,7 @@ class RunFolder:
         """Take note of one more generation."""
         self.latest = checkpoint
         with writing(self.path / METRICS_FILE), (self.path / METRICS_FILE).open("a", encoding="utf-8") as metrics:
-            metrics.write(_json(vars(checkpoint.history[-1])))
+            metrics.write(_json(metrics_section(checkpoint.history[-1])))
         if time.monotonic() >= self._checkpoint_due:
             self._save_checkpoint()
         if time.monotonic() >= self._champion_due:
@@ -131,7 +131,8 @@ class RunFolder:
         """Bring every file in line with the last whole generation."""
         self._save_checkpoint()
         self._save_champion()
-        write_text(self.path / METRICS_FILE, "".join(_json(vars(metrics)) for metrics in history_of(self.latest)))
+        lines = (_json(metrics_section(metrics)) for metrics in history_of(self.latest))
+        write_text(self.path / METRICS_FILE, "".join(lines))
 
     def summarise(self, result: Result) -> None:
         if result.ancestry is not None:
@@ -146,7 +147,7 @@ class RunFolder:
             began = time.monotonic()
             write_checkpoint(self.path / CHECKPOINT_FILE, self.latest)
             self._stored, ended = self.latest, time.monotonic()
-            wish = self.latest.evolution.config.record.checkpoint_seconds
+            wish = self.latest.search.config.record.checkpoint_seconds
             self._checkpoint_due = ended + (wish and max(wish, (ended - began) / _MOST_TIME_FOR_CHECKPOINTS))
 
     def _save_champion(self) -> None:

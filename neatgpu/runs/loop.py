@@ -1,48 +1,56 @@
-"""One generation after another."""
+"""What every kind of run does around its generations: its record, its limits and its result."""
 
+import abc
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from neatgpu.errors import UsageError
-from neatgpu.evolution.evolution import Evolution, breed_ahead, snapshot
+from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
-from neatgpu.kernels.cpu.random import Purpose, generator
-from neatgpu.kernels.overlap import meanwhile
-from neatgpu.learning.lifetime import learned_parameters
 from neatgpu.policy.normalization import neutral
-from neatgpu.runs.ancestry import extended, family_tree
+from neatgpu.runs.ancestry import family_tree
 from neatgpu.runs.champion import Champion, Judge
-from neatgpu.runs.checkpoint import Checkpoint, history_of
+from neatgpu.runs.checkpoint import Checkpoint, Search, history_of
 from neatgpu.runs.clock import Clock
 from neatgpu.runs.records import Callback, Generation, Metrics, Result
-from neatgpu.runs.seeds import episode_seeds
-from neatgpu.tasks.task import Examples, Task, Trial, checked
+from neatgpu.tasks.task import Task
 
 GENERATIONS_WITHOUT_A_LIMIT = 500
 
 
-class Loop:
+class Loop(abc.ABC):
     """A live run, which goes on from `start`."""
 
-    def __init__(self, task: Task, evolution: Evolution, start: Checkpoint) -> None:
-        self._task, self._evolution, self._config, self._start = task, evolution, evolution.config, start
+    description: str  # shown when it starts
+
+    def __init__(self, task: Task, start: Checkpoint) -> None:
+        self._task, self._config, self._start = task, start.search.config, start
         if self._config.evaluation.normalize and task.observation_space is None:
             raise UsageError(f"evaluation.normalize is for environments, and {task.name} has no observations")
         self._normalization = start.normalization or (
             neutral(task.inputs) if self._config.evaluation.normalize else None
         )
-        if self._config.learning.steps:
-            self._examples(self._trial())
         self._history, self._ancestry = history_of(start), start.ancestry
         last = self._history[-1] if self._history else None
         self._training_steps = last.env_steps - start.verdicts.steps if last else 0
         self._started = time.perf_counter() - (last.seconds if last else 0.0)
         self._clock = Clock()
         self.judge = Judge(task, self._config, start.device, start.recipe, start.verdicts)
+
+    @abc.abstractmethod
+    def advance(self) -> Metrics:
+        """Go through one generation."""
+
+    @abc.abstractmethod
+    def _search(self) -> Search:
+        """A snapshot, between generations."""
+
+    @abc.abstractmethod
+    def _inject(self, genomes: Genome | Iterable[Genome]) -> None: ...
 
     @property
     def _champion(self) -> Champion:
@@ -51,7 +59,7 @@ class Loop:
 
     @property
     def _population(self) -> Population:
-        told = snapshot(self._evolution).told
+        told = self._search().told
         assert told is not None
         return told
 
@@ -63,53 +71,24 @@ class Loop:
         """Only between generations."""
         return dataclasses.replace(
             self._start,
-            evolution=snapshot(self._evolution),
+            search=self._search(),
             normalization=self._normalization,
             verdicts=self.judge.snapshot(),
             ancestry=self._ancestry,
             history=self._history,
         )
 
-    def advance(self) -> Metrics:
-        """Breed, score and judge one generation."""
-        evolution, phase, trial = self._evolution, self._clock.phase, self._trial()
-        with phase("reproduce"):
-            population = evolution.ask()
-        with phase("flatten"):
-            population.flatten()
-        with phase("learn"):
-            scored = self._learned(population, trial)
-        with phase("evaluate"), meanwhile(phase("speciate")(evolution.speciate)):
-            evaluation = checked(self._task.evaluate(scored, trial), len(population))
-        with phase("speciate"):
-            inherits = scored is not population and self._config.learning.inheritance == "lamarckian"
-            evolution.tell(
-                evaluation.fitness,
-                behaviours=evaluation.behaviours,
-                objectives=evaluation.objectives,
-                parameters=scored.flatten().parameters if inherits else None,
-            )
-        with phase("validate"), meanwhile(phase("reproduce")(lambda: breed_ahead(evolution))):
-            self.judge.review(scored, evaluation, self._normalization, changed=scored is not population)
-        self._normalization = evaluation.normalization or self._normalization
-        self._training_steps += evaluation.steps
-        if self._config.record.ancestry:
-            self._ancestry = extended(self._ancestry, population, evolution.generation, self._champion_id())
-        self._history.append(self._metrics(population))
-        return self._history[-1]
-
     def reason_to_stop(self, callbacks: Sequence[Callback] = ()) -> str | None:
         """Show the last generation to every callback, then look at the limits."""
         if not self._history:
             return None
-        metrics, limits = self._history[-1], self._config.limits
-        champion, inject = self._champion.policy, self._evolution.inject
-        record = Generation(**vars(metrics), population=self._population, champion=champion, inject=inject)
+        metrics, limits, champion = self._history[-1], self._config.limits, self._champion.policy
+        record = Generation(**vars(metrics), population=self._population, champion=champion, inject=self._inject)
         answers = [callback(record) for callback in callbacks]
         unlimited = limits.generations is limits.steps is limits.seconds is None
         generations = GENERATIONS_WITHOUT_A_LIMIT if unlimited else limits.generations
         reasons = {
-            "target": limits.stop_at is not None and self.judge.satisfied(),
+            "target": self._on_target(),
             "callback": any(answer is True or answer is np.True_ for answer in answers),
             "generations": generations is not None and metrics.generation >= generations,
             "steps": limits.steps is not None and metrics.env_steps >= limits.steps,
@@ -141,36 +120,17 @@ class Loop:
             ancestry=family_tree(self._ancestry, self._champion_id()) if self._config.record.ancestry else None,
         )
 
-    def _learned(self, population: Population, trial: Trial) -> Population:
-        if not self._config.learning.steps:
-            return population
-        rng = generator(self._evolution.seed, Purpose.MINIBATCH, self._evolution.generation)
-        networks = population.flatten().to(trial.device)
-        return population.with_parameters(learned_parameters(networks, self._examples(trial), self._config, rng))
-
-    def _examples(self, trial: Trial) -> Examples:
-        examples = self._task.examples(trial)
-        if not isinstance(examples, Examples):
-            raise UsageError(f"learning.steps needs a task with examples to learn from, and {self._task.name} has none")
-        return examples
+    def _on_target(self) -> bool:
+        return self._config.limits.stop_at is not None and self.judge.satisfied()
 
     def _champion_id(self) -> int:
         return int(self._champion.policy.genome.id or 0)
 
-    def _trial(self) -> Trial:
-        episodes = self._config.evaluation.episodes
-        return Trial(
-            seeds=episode_seeds(self._evolution.seed, Purpose.TRAINING, episodes, self._evolution.generation),
-            device=self._start.device,
-            normalization=self._normalization,
-            track_observations=self._config.evaluation.normalize,
-        )
-
-    def _metrics(self, population: Population) -> Metrics:
+    def _record(self, population: Population, diagnostics: dict[str, float]) -> Metrics:
         networks, finite = population.flatten(), population.fitness[np.isfinite(population.fitness)]
         sizes = np.bincount(population.species)
-        return Metrics(
-            generation=self._evolution.generation,
+        metrics = Metrics(
+            generation=len(self._history) + 1,
             best_fitness=float(finite.max()),
             mean_fitness=float(finite.mean()),
             non_finite=len(population) - len(finite),
@@ -183,4 +143,7 @@ class Loop:
             env_steps=self._training_steps + self.judge.steps,
             seconds=self._seconds,
             **self._clock.collect(),
+            **diagnostics,
         )
+        self._history.append(metrics)
+        return metrics

@@ -44,10 +44,10 @@ class Progress:
             logger.setLevel(level)
             self._print_last()
 
-    def introduce(self, task: Task, config: Config, device: Device) -> None:
+    def introduce(self, task: Task, search: str, config: Config, device: Device) -> None:
         target = target_of(task, config)
         aim = "" if target is None else f", target {target:g}"
-        self.say(f"{task.name}: population {config.population:,}, seed {config.seed}{aim}")
+        self.say(f"{task.name}: {search}, seed {config.seed}{aim}")
         if task.description:
             self.say(task.description)
         self.say(f"device {device.name}: {device.reason}")
@@ -83,9 +83,10 @@ def shown(visible: bool) -> Iterator[Progress]:
 
 
 def _line(metrics: Metrics) -> str:
+    kl = "" if metrics.kl is None else f"KL {metrics.kl:.2g}, "
     return (
         f"generation {metrics.generation}: best {metrics.best_fitness:.5g}, mean {metrics.mean_fitness:.5g}, "
-        f"champion {metrics.champion_score:.5g}, {metrics.species} species, "
+        f"champion {metrics.champion_score:.5g}, {metrics.species} species, {kl}"
         f"{metrics.env_steps:,} steps, {metrics.seconds:.1f} s"
     )
 

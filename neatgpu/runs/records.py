@@ -36,6 +36,9 @@ class Metrics:
     speciate_seconds: float
     validate_seconds: float
     learn_seconds: float = 0.0
+    kl: float | None = None  # this and the next two are None unless PPO ran in this generation
+    clip_fraction: float | None = None
+    explained_variance: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +73,12 @@ class Result:
     ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry
 
 
+def metrics_section(metrics: Metrics) -> dict[str, Any]:
+    return {name: value for name, value in vars(metrics).items() if value is not None}
+
+
 def metrics_from(stored: dict[str, Any]) -> Metrics:
-    """JSON's null stands for a number that is not finite. Earlier releases did not store the fields with a default."""
+    """JSON's null stands for a number that is not finite. A field with a default may be missing."""
     names = [each.name for each in fields(Metrics) if each.default is MISSING or each.name in stored]
     values: dict[str, Any] = {name: math.nan if stored[name] is None else stored[name] for name in names}
     return Metrics(**values)

@@ -36,7 +36,8 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
         schema = schema_from_section(document["dataset"]) if "dataset" in document else None
     with loading(run):
-        drawn = (figures.fitness, figures.species, figures.size, figures.phases)
+        drawn = [figures.fitness, figures.species, figures.size, figures.phases]
+        drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
         plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
         facts = _facts(history[-1], summary, schema)
     settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)

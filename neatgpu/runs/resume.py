@@ -1,7 +1,7 @@
 """`resume`: going on with a run from its checkpoint."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,20 @@ from neatgpu.config.files import StrPath
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError
-from neatgpu.evolution.evolution import restored
+from neatgpu.evolution.evolution import restored, snapshot
 from neatgpu.evolution.offspring import Hooks, MutationHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.runs.checkpoint import Checkpoint, read_checkpoint, stored_recipe
 from neatgpu.runs.drive import checked_callbacks, drive
+from neatgpu.runs.evolving import EvolutionLoop
 from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, locked
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for
+from neatgpu.runs.tuning import TuningLoop
+from neatgpu.runs.tuning_state import TuningState, retuned
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Task, require_same_data, require_sizes
@@ -50,24 +53,34 @@ def resume(
     with locked(run), shown(progress) as display:
         task, env_args = _task_again(file, task, env_args)
         stored = read_checkpoint(file)
-        settings = _settings(run, stored.evolution.config, config)
-        evolution = restored(stored.evolution, settings, Hooks(mutation, distance, selection))
+        settings = _settings(run, stored.search.config, config)
+        loop_from = _continuation(stored, settings, Hooks(mutation, distance, selection))
         with resolve_task(task, settings.evaluation, env_args, workers) as resolved:
-            require_sizes(resolved, stored.evolution.sizes, "the run's genomes")
+            require_sizes(resolved, stored.search.sizes, "the run's genomes")
             if stored.verdicts.champion is not None:
                 require_same_data(resolved, stored.verdicts.champion.policy)
             chosen = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
             recipe = recipe_of(task, settings.evaluation, env_args)
-            start = dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
-            loop = Loop(resolved, evolution, start)
-            display.introduce(resolved, settings, chosen)
-            changed = "".join(
-                f", {key} = {value}" for key, value in differences(stored.evolution.config, settings).items()
+            loop = loop_from(
+                resolved, dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
             )
-            display.say(f"resuming after generation {evolution.generation}{changed}")
+            display.introduce(resolved, loop.description, settings, chosen)
+            changed = "".join(
+                f", {key} = {value}" for key, value in differences(stored.search.config, settings).items()
+            )
+            display.say(f"resuming after generation {stored.search.generation}{changed}")
             if _terms_differ(stored, resolved, recipe, settings):
                 loop.judge.reassess()
             return drive(loop, run, listeners, display)
+
+
+def _continuation(stored: Checkpoint, settings: Config, hooks: Hooks) -> Callable[[Task, Checkpoint], Loop]:
+    """Refuses what cannot go on, before the task is made."""
+    if isinstance(stored.search, TuningState):
+        tuning = retuned(stored.search, settings, hooks)
+        return lambda task, start: TuningLoop(task, dataclasses.replace(start, search=tuning))
+    evolution = restored(stored.search, settings, hooks)
+    return lambda task, start: EvolutionLoop(task, evolution, dataclasses.replace(start, search=snapshot(evolution)))
 
 
 def _task_again(
@@ -97,4 +110,4 @@ def _terms_differ(stored: Checkpoint, task: Task, recipe: dict[str, Any] | None,
         return config.seed, config.validation, config.evaluation.max_steps
 
     other_recipe = None not in (stored.recipe, recipe) and stored.recipe != recipe
-    return other_recipe or stored.task_name != task.name or terms(stored.evolution.config) != terms(settings)
+    return other_recipe or stored.task_name != task.name or terms(stored.search.config) != terms(settings)

@@ -9,9 +9,7 @@ from neatgpu.config.files import StrPath, writing
 from neatgpu.kernels.devices import import_extra
 from neatgpu.runs.records import Generation, Metrics
 
-_SCALARS = [
-    field.name for field in dataclasses.fields(Metrics) if field.type in (int, float) and field.name != "generation"
-]
+_FIELDS = [field.name for field in dataclasses.fields(Metrics) if field.name != "generation"]
 
 
 class TensorBoard:
@@ -26,7 +24,8 @@ class TensorBoard:
 
     def __call__(self, generation: Generation) -> None:
         event = self._events.Event(wall_time=time.time(), step=generation.generation)
-        for name in _SCALARS:
-            event.summary.value.add(tag=name, simple_value=getattr(generation, name))
+        for name in _FIELDS:
+            if isinstance(value := getattr(generation, name), int | float):
+                event.summary.value.add(tag=name, simple_value=value)
         self._writer.add_event(event)
         self._writer.flush()

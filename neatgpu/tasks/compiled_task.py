@@ -5,19 +5,18 @@ import functools
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import require_memory
-from neatgpu.kernels.flat import rollout
+from neatgpu.kernels.exploration import Experience, Noise
+from neatgpu.kernels.flat import FlatPopulation, explore, rollout
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.checking import rehearse
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
-from neatgpu.tasks.task import Evaluation, Task, Trial, evaluation_of
+from neatgpu.tasks.task import EpisodicTask, Evaluation, Task, Trial, evaluation_of
 
 
-class CompiledTask(Task):
-    noisy = True
-
+class CompiledTask(EpisodicTask):
     def __init__(self, environment: CompiledEnvironment, real: Task | None = None) -> None:
         """`real` is the Gymnasium task that the environment stands in for."""
         rehearse(environment)
@@ -38,6 +37,10 @@ class CompiledTask(Task):
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
         networks = population.flatten().to(trial.device)
         return evaluation_of(rollout(networks, self._physics, codec, episodes), trial)
+
+    def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
+        episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
+        return explore(networks, self._physics, self._codec(trial.normalization), episodes, noise)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
         return (self._real or self).evaluate(population, trial)

@@ -13,6 +13,8 @@ from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.exploration import Experience, Noise
+from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization, merged
 from neatgpu.policy.policy import Policy, schema_of, with_recipe
@@ -97,6 +99,18 @@ class Task(abc.ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+class EpisodicTask(Task):
+    """An environment, in which networks can also gather experience to learn from."""
+
+    noisy = True
+    observation_space: Space
+    action_space: Space
+
+    @abc.abstractmethod
+    def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
+        """Play the trial's episodes as kernels/exploration.py describes."""
 
 
 def checked(evaluation: object, genomes: int) -> Evaluation:

@@ -115,3 +115,15 @@ def test_a_terminal_gets_one_live_line():
     assert shown.count(b"generation ") > 1
     assert b"\x1b[2K" in shown
     assert shown.count(b"\n") < 8
+
+
+def test_finetune_writes_a_run_that_the_other_commands_take(neatgpu):
+    small = "--set ppo.horizon=100 --set ppo.steps=400 --set ppo.epochs=1 --set validation.episodes=3"
+    neatgpu(f"evolve Pendulum-v1 --preset hybrid {small} --set ppo.every=1 --generations 1 --population 9 --out early")
+    status, out, _ = neatgpu(f"finetune early {small} --generations 2 --seed 0")
+    (folder,) = Path("runs").iterdir()
+    assert (status, str(folder) in out) == (0, True)
+    assert ng.Config.load(folder / "config.toml").ppo.horizon == 100
+    assert all("explained_variance" in (run / "metrics.jsonl").read_text() for run in (folder, Path("early")))
+    for command in ("resume {} --generations 3", "evaluate {} --episodes 2", "report {}"):
+        assert neatgpu(command.format(folder))[0] == 0

@@ -12,37 +12,7 @@ import neatgpu as ng
 from neatgpu.tasks.compiled_task import CompiledTask
 
 from support import grown, linear, wide
-
-
-def observe(state, out):
-    for i in range(3):
-        out[i] = state[i]
-
-
-def drift(state, action, noise):
-    state[0] = 0.5 * state[0] + 0.2 * action[0] + 0.1 * noise[0]
-    state[1] = 0.5 * state[1] + 0.2 * action[1] - 0.1 * noise[1]
-    state[2] -= 0.125
-    return state[0] - state[1] ** 2, state[2] < 0
-
-
-def where(state, out):
-    out[0], out[1] = state[0], state[1]
-
-
-DRIFT = ng.CompiledEnvironment(
-    name="drift",
-    observation_space=spaces.Box(-np.inf, np.inf, (3,)),
-    action_space=spaces.Box(np.float32([-1, 2]), np.float32([1, 3])),
-    max_steps=12,
-    reset=lambda rng: [rng.normal(), rng.normal(), rng.integers(20) / 8],
-    observe=observe,
-    step=drift,
-    noise_size=2,
-    score=lambda state, total, steps: total + 10 * steps + state[0],
-    behaviour=where,
-    behaviour_size=2,
-)
+from toy_envs import DRIFT
 
 
 def played_in_python(environment, genome, seeds, normalization):

@@ -16,7 +16,7 @@ from neatgpu.kernels.layout import MEMORY, NEURONS, Array, Layout
 class Actor:
     """One network of a layout, stepped one observation at a time.
 
-    Write `observation`, call `step`, then read `action` or `outputs`.
+    Write `observation`, call `step`, then read `action` or `outputs`. What `noise` holds is added to the outputs.
     """
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation], genome: int, codec: Codec) -> None:
@@ -26,7 +26,8 @@ class Actor:
         self.moments = np.zeros((2, layout.inputs))
         self._values = np.zeros((layout.inputs + sizes[NEURONS] + sizes[MEMORY], 1), np.float32)
         self._network = network_of.py_func(layout, genome)  # type: ignore[attr-defined]
-        buffers = (self.observation, self.action, self.moments, self._values)
+        self.noise = np.zeros(layout.output_points.shape[1], np.float32)
+        buffers = (self.observation, self.noise, self.action, self.moments, self._values)
         self._arguments = (self._network, addresses_of(activations), codec, buffers)
         self._step = specialised(_step, self._arguments)
 
@@ -45,11 +46,13 @@ class Actor:
 
 
 @kernel
-def _step(network: Network, activations: Array, codec: Codec, buffers: tuple[Array, Array, Array, Array]) -> bool:
-    observation, action, moments, values = buffers
+def _step(network: Network, activations: Array, codec: Codec, buffers: tuple[Array, ...]) -> bool:
+    observation, noise, action, moments, values = buffers
     lane = values.shape[1] - 1  # not a literal 0, for which Numba would compile the helpers again
     encode(codec, observation, values, lane, moments)
     run_network(network, activations, values, lane + 1)
+    for i in range(len(noise)):
+        values[network.output_points[i], lane] += noise[i]
     return decode(codec, network, values, lane, action)
 
 

@@ -30,6 +30,8 @@ class Purpose(enum.IntEnum):
     DENSE = 9
     DROPOUT = 10
     MINIBATCH = 11
+    PPO_START = 12
+    PPO_ROLLOUT = 13
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

@@ -13,12 +13,14 @@ from neatgpu.kernels.cuda.program import (
     WARP,
     activations_to_compile,
     compiled,
+    exploration_source,
     forward_source,
     rollout_source,
     sweep_source,
 )
 from neatgpu.kernels.cuda.transfer import Upload, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
+from neatgpu.kernels.exploration import Experience, Noise, empty_experience
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, Array, Layout, value_counts
 from neatgpu.kernels.overlap import do_offered_work
 from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
@@ -94,19 +96,30 @@ class DeviceNetworks:
         return y.get(), None if on_gpu is None else on_gpu.get()
 
     def rollout(self, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
+        outcomes = empty_outcomes(self._count, physics, episodes, cupy)
+        self._play(
+            compiled(rollout_source, self._activations, physics), codec, episodes, len(episodes.starts), outcomes
+        )
+        return Outcomes._make(map(cupy.asnumpy, outcomes))
+
+    def explore(self, physics: Physics, codec: Codec, episodes: Episodes, noise: Noise) -> Experience:
+        experience = empty_experience(noise, self._host.inputs, episodes.track_observations, cupy)
+        steps, outputs, lanes = noise.draws.shape
+        own = (len(episodes.starts), *noise, steps, lanes, outputs, *experience)
+        self._play(compiled(exploration_source, self._activations, physics), codec, episodes, lanes, own)
+        return experience
+
+    def _play(self, module: Any, codec: Codec, episodes: Episodes, repeats: int, own: tuple[Any, ...]) -> None:
+        """The kernel's record begins with the codec and the episodes, and goes on with its `own` fields."""
         upload = Upload([codec.mean, codec.scale, codec.heads, episodes.starts, episodes.noise])
         mean, scale, heads, starts, noise = upload.pointers
-        outcomes = empty_outcomes(self._count, physics, episodes, cupy)
         limits = (episodes.max_steps, episodes.track_observations)
-        job = record(mean, scale, codec.limit, heads, starts, noise, *limits, *outcomes)
-        module = compiled(rollout_source, self._activations, physics)
         fault = cupy.ndarray(1, np.float32, module.get_global("index_fault"))
         fault.fill(0)
-        self._launch(module, len(episodes.starts), job)
+        self._launch(module, repeats, record(mean, scale, codec.limit, heads, starts, noise, *limits, *own))
         do_offered_work()
         if fault.item():
             raise index_fault()
-        return Outcomes._make(map(cupy.asnumpy, outcomes))
 
     def sweep(self, sweep: Sweep) -> Sums:
         kernel = compiled(sweep_source, self._activations, sweep.backward).get_function("sweep_shares")

@@ -15,6 +15,7 @@ from neatgpu.kernels.cuda.subset import Lowered, lowered_activation, lowered_phy
 from neatgpu.kernels.cuda.transpile import OPTIONS, device_function
 from neatgpu.kernels.devices import install_hint
 from neatgpu.kernels.episodes import Physics
+from neatgpu.kernels.exploration import ENDINGS
 from neatgpu.kernels.sweeps import SCORINGS
 
 Activations = tuple[tuple[int, Activation], ...]
@@ -68,13 +69,22 @@ def forward_source(activations: Activations) -> str:
 
 
 def rollout_source(activations: Activations, physics: Physics) -> str:
+    return _episode_source(activations, physics) + _file("rollout.cu")
+
+
+def exploration_source(activations: Activations, physics: Physics) -> str:
+    endings = _constants({name: code for code, name in enumerate(ENDINGS)})
+    return _episode_source(activations, physics) + endings + _file("exploration.cu")
+
+
+def _episode_source(activations: Activations, physics: Physics) -> str:
     functions = lowered_physics(physics)
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {"DISCRETE": physics.discrete, "NOISY": physics.noise_size, "SCORED": "score" in functions}
     flags["DESCRIBED"] = "behaviour" in functions
     parts = [_constants(sizes), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", lowered) for name, lowered in functions.items()]
-    return "".join([_network_source(activations), *parts, _file("rollout.cu")])
+    return "".join([_network_source(activations), *parts, _file("episode.cuh")])
 
 
 def activations_to_compile(used: dict[int, Activation]) -> Activations:

@@ -1,0 +1,37 @@
+"""What the kernels that gather experience take and give. cuda/exploration.cu mirrors the records.
+
+A network plays in several lanes for a fixed number of steps. Noise is added to its outputs before they are decoded,
+which draws the action: Gumbel noise makes the largest output a sample of the softmax. A lane whose episode ends begins
+another, so lane `l` of `L` plays the episodes `l`, `l + L`, ..., and goes round when they run out.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+ENDINGS = ("RUNNING", "TERMINATED", "TRUNCATED")
+RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
+
+
+class Noise(NamedTuple):
+    """Contiguous float32 arrays on the networks' device."""
+
+    draws: Any  # (steps, outputs, lanes), the same for every network
+    scales: Any  # (genomes, outputs)
+
+
+class Experience(NamedTuple):
+    """All but the last are float32 (genomes, steps, width, lanes), as a sweep takes them."""
+
+    inputs: Any
+    following: Any  # the inputs after the step; at an episode's end, those of its last observation
+    samples: Any  # the outputs with their noise
+    rewards: Any
+    endings: Any
+    moments: Any  # float64 (genomes, lanes, 2, inputs or 0): sums of observation - mean, and of its square
+
+
+def empty_experience(noise: Noise, inputs: int, track_observations: bool, xp: Any = np) -> Experience:
+    (steps, outputs, lanes), genomes = noise.draws.shape, len(noise.scales)
+    tables = (xp.empty((genomes, steps, width, lanes), np.float32) for width in (inputs, inputs, outputs, 1, 1))
+    return Experience._make([*tables, xp.zeros((genomes, lanes, 2, inputs * track_observations))])

@@ -1,0 +1,118 @@
+"""Stepping one Gymnasium environment with compiled CPU networks, in a worker or in this process."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from neatgpu.errors import UsageError
+from neatgpu.kernels.cpu.actor import Actor
+from neatgpu.kernels.episodes import Codec
+from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
+from neatgpu.kernels.flat import FlatPopulation, actor
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.spaces import action_writer, observation_reader
+
+Env = gym.Env[Any, Any]
+
+
+class ScoringJob(NamedTuple):
+    networks: FlatPopulation
+    codec: Codec
+    episodes: list[tuple[int, int]]  # (network, seed)
+    track_observations: bool
+
+
+class Lane(NamedTuple):
+    network: int
+    seeds: list[int]  # of its episodes, in turn
+    noise: Array  # (steps, outputs), scaled
+
+
+class ExploringJob(NamedTuple):
+    networks: FlatPopulation
+    codec: Codec
+    lanes: list[Lane]
+
+
+class Trace(NamedTuple):
+    """One lane's experience, as (steps, width)."""
+
+    observations: Array
+    following: Array
+    samples: Array
+    rewards: Array
+    endings: Array
+
+
+class Player:
+    """Plays in one environment of its own."""
+
+    def __init__(self, factory: Callable[[], Env], max_steps: float, remake: bool) -> None:
+        self._factory, self._env, self._max_steps = factory, factory(), max_steps
+        # BipedalWalker keeps its Box2D world over resets, so an episode would depend on those played before it.
+        self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in type(self._env.unwrapped).__mro__)
+        self._read = observation_reader(self._env.observation_space)
+        self._write = action_writer(self._env.action_space)
+
+    def close(self) -> None:
+        self._env.close()
+
+    def __call__(self, job: ScoringJob | ExploringJob, heartbeat: Callable[[], None]) -> Any:
+        network_for = functools.lru_cache(1)(lambda genome: actor(job.networks, genome, job.codec))
+        if isinstance(job, ExploringJob):
+            return [self._explore(network_for(lane.network), lane, heartbeat) for lane in job.lanes]
+        count = len(job.episodes)
+        scores, steps = np.empty(count), np.empty(count, np.int32)
+        moments = np.zeros((count, 2, job.networks.inputs * job.track_observations))
+        for i, (genome, seed) in enumerate(job.episodes):
+            scores[i], steps[i] = self._play(network_for(genome), seed, heartbeat)
+            moments[i] = network_for(genome).moments[:, : moments.shape[2]]
+        return scores, steps, moments
+
+    def _play(self, network: Actor, seed: int, heartbeat: Callable[[], None]) -> tuple[float, int]:
+        observation, total, steps, ended = self._begin(network, seed), 0.0, 0, False
+        while not ended and steps < self._max_steps:
+            heartbeat()
+            self._show(network, observation)
+            healthy = network.step()
+            observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
+            total, steps = total + float(reward) if healthy else math.nan, steps + 1
+            ended = terminated or truncated or not healthy
+        return total, steps
+
+    def _explore(self, network: Actor, lane: Lane, heartbeat: Callable[[], None]) -> Trace:
+        (length, outputs), inputs = lane.noise.shape, len(network.observation)
+        trace = Trace._make(np.empty((length, width)) for width in (inputs, inputs, outputs, 1, 1))
+        seeds, steps = itertools.cycle(lane.seeds), 0
+        for i in range(length):
+            heartbeat()
+            if not steps:
+                self._show(network, self._begin(network, next(seeds)))
+            trace.observations[i], network.noise[:] = network.observation, lane.noise[i]
+            network.step()
+            observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
+            self._show(network, observation)
+            ending = TERMINATED if terminated else TRUNCATED if truncated or steps + 1 >= self._max_steps else RUNNING
+            trace.following[i], trace.samples[i] = network.observation, network.outputs
+            trace.rewards[i], trace.endings[i] = reward, ending
+            steps = steps + 1 if ending == RUNNING else 0
+        return trace
+
+    def _begin(self, network: Actor, seed: int) -> Any:
+        if self._remake:
+            self._env.close()
+            self._env = self._factory()
+        network.reset()
+        return self._env.reset(seed=seed)[0]
+
+    def _show(self, network: Actor, observation: Any) -> None:
+        flat = self._read(observation)
+        if flat.shape != network.observation.shape:
+            expected = self._env.observation_space
+            raise UsageError(f"the environment gave an observation of shape {flat.shape} for the space {expected}")
+        network.observation[:] = flat

@@ -25,6 +25,8 @@ from neatgpu.runs.report import report
 from neatgpu.runs.resume import resume
 from neatgpu.runs.setup import preset
 from neatgpu.runs.tensorboard import TensorBoard
+from neatgpu.studies.outcome import Study
+from neatgpu.studies.study import study
 from neatgpu.tasks.checking import check_environment
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -50,6 +52,7 @@ __all__ = [
     "Policy",
     "Population",
     "Result",
+    "Study",
     "Task",
     "TensorBoard",
     "Trial",
@@ -66,5 +69,6 @@ __all__ = [
     "register_activation",
     "report",
     "resume",
+    "study",
     "to_torch",
 ]

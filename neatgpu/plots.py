@@ -1,4 +1,4 @@
-"""The report's plots as matplotlib figures. A run is a `Result`, its history, or its folder."""
+"""The plots of a report and of a study, as matplotlib figures. A run is a `Result`, its history, or its folder."""
 
 from matplotlib.figure import Figure
 
@@ -7,8 +7,9 @@ from neatgpu.genome.drawing import network_figure
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy
 from neatgpu.runs.figures import fitness, phases, ppo, size, species
+from neatgpu.studies.figure import study
 
-__all__ = ["fitness", "network", "phases", "ppo", "size", "species"]
+__all__ = ["fitness", "network", "phases", "ppo", "size", "species", "study"]
 
 
 def network(source: Policy | Genome | StrPath) -> Figure:

@@ -10,6 +10,7 @@ import neatgpu as ng
 from support import ROOT
 
 RUN_V1 = ROOT / "tests/fixtures/run-v1"
+STUDY_V1 = ROOT / "tests/fixtures/study-v1"
 DATASET_V1 = ROOT / "tests/fixtures/dataset-v1"
 
 
@@ -62,3 +63,13 @@ def test_version_1_dataset_champions_predict_as_they_did():
 def test_version_1_dataset_champions_find_their_split_again(target, scaling, score):
     dataset = ng.Dataset.from_csv(DATASET_V1 / "houses.csv", target, features=["area", "age"], scaling=scaling)
     assert ng.evaluate(dataset, ng.load(DATASET_V1 / f"{target}.json")).fitness[0] == pytest.approx(score, abs=1e-4)
+
+
+def test_a_version_1_study_goes_on():
+    shutil.copytree(STUDY_V1, "study")
+    variants = json.loads((STUDY_V1 / "study.json").read_text())["variants"]
+    study = ng.study("xor", seeds=3, variants=variants, out="study", device="cpu", workers=0, progress=False)
+    stored = [json.loads(line) for line in (STUDY_V1 / "runs.jsonl").read_text().splitlines()]
+    assert [{name: getattr(run, name) for name in stored[0]} for run in study.runs[:2]] == stored
+    assert study.summaries["base"].runs == 3
+    assert [study.champion(study.runs[0]).forward([1, x])[0] > 0.5 for x in (0, 1)] == [True, False]

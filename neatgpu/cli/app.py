@@ -13,6 +13,7 @@ from neatgpu.cli.fit import fit_command
 from neatgpu.cli.info import info_command
 from neatgpu.cli.predict import predict_command
 from neatgpu.cli.results import export_command, play_command, report_command
+from neatgpu.cli.study import study_command
 from neatgpu.errors import UsageError, WorkerError
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command("evolve")(evolve_command)
 app.command("resume")(resume_command)
 app.command("finetune")(finetune_command)
+app.command("study")(study_command)
 app.command("evaluate")(evaluate_command)
 app.command("fit")(fit_command)
 app.command("predict")(predict_command)

@@ -1,7 +1,8 @@
 """KEY=VALUE options."""
 
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from neatgpu.errors import UsageError, describe
@@ -24,10 +25,23 @@ def parsed_value(text: str) -> Any:
 
 
 def parsed_assignments(option: str, assignments: Iterable[str] | None) -> dict[str, Any]:
-    values = {}
+    return {key: parsed_value(text) for key, text in _sides(option, assignments)}
+
+
+def parsed_choices(option: str, assignments: Iterable[str] | None) -> dict[str, list[Any]]:
+    """KEY=A,B,C. A key that is repeated gains more values."""
+    choices: dict[str, list[Any]] = {}
+    for key, text in _sides(option, assignments):
+        items = re.findall(r"(?:\[[^]]*]|[^,])+", text)  # a comma inside brackets belongs to a list
+        if not items:
+            raise UsageError(f"{option} needs values for {key}, with commas between them")
+        choices.setdefault(key, []).extend(parsed_value(item.strip()) for item in items)
+    return choices
+
+
+def _sides(option: str, assignments: Iterable[str] | None) -> Iterator[tuple[str, str]]:
     for assignment in assignments or ():
         key, equals, text = assignment.partition("=")
         if not equals or not key.strip():
             raise UsageError(f"{option} takes KEY=VALUE, got {describe(assignment)}")
-        values[key.strip()] = parsed_value(text.strip())
-    return values
+        yield key.strip(), text.strip()

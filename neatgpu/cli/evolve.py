@@ -13,11 +13,13 @@ from neatgpu.cli.options import (
     GenerationsOption,
     OutOption,
     PopulationOption,
+    PresetOption,
     SecondsOption,
     SeedOption,
     SetOption,
     StepsOption,
     StopAtOption,
+    TaskArgument,
     TaskOption,
     WorkersOption,
 )
@@ -29,9 +31,9 @@ from neatgpu.runs.setup import layered_config
 
 
 def evolve_command(
-    task: Annotated[str, typer.Argument(help="A Gymnasium id, module:Name-v0, module:attribute, or xor.")],
+    task: TaskArgument,
     config: ConfigOption = None,
-    preset: Annotated[str | None, typer.Option(help="A general preset, another task's, or 'default'.")] = None,
+    preset: PresetOption = None,
     changes: SetOption = None,
     seed: SeedOption = None,
     population: PopulationOption = None,

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from typing import Annotated
 
@@ -10,11 +9,9 @@ import typer
 
 from neatgpu.cli.options import DataArgument, DecimalOption, DelimiterOption, EncodingOption, RunArgument
 from neatgpu.policy.policy import fitted_features, load
-from neatgpu.tasks.csv_numbers import is_numeral, read_numbers
+from neatgpu.tasks.csv_numbers import read_numbers
 from neatgpu.tasks.csv_table import read_table
-
-# A spreadsheet that splits at semicolons or tabs ignores our quotes, and may begin a cell inside a label.
-_BEFORE_A_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \t\r\n\"]*[-+=@].)", re.DOTALL)
+from neatgpu.tasks.spreadsheets import kept_as_text
 
 
 def predict_command(
@@ -35,7 +32,7 @@ def predict_command(
     x = read_numbers(table, list(map(table.find_one, features)), decimal, {})
     names = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
     columns = policy.predict(x).reshape(len(x), -1).T.tolist()
-    guarded = {label: _kept_as_text(label) for label in classes if isinstance(label, str) and not raw_labels}
+    guarded = {label: kept_as_text(label) for label in classes if isinstance(label, str) and not raw_labels}
     if any(guarded.get(label, label) != label for label in set(columns[0])):
         columns[0] = [guarded[label] for label in columns[0]]
         typer.echo("note: labels that look like formulas have a ' before them; --raw-labels leaves it out", err=True)
@@ -45,10 +42,6 @@ def predict_command(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's may not hold the labels
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(names if raw_labels else map(_kept_as_text, names))
+    writer.writerow(names if raw_labels else map(kept_as_text, names))
     writer.writerows(zip(*columns, strict=True))
     sys.stdout.flush()  # here, where Typer ends quietly on a closed pipe
-
-
-def _kept_as_text(text: str) -> str:
-    return text if is_numeral(text) else _BEFORE_A_FORMULA.sub("'", text)

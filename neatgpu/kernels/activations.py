@@ -77,6 +77,15 @@ def adopt_activations(activations: Mapping[str, Activation]) -> None:
     _registered.update({**activations, **own})
 
 
+def registered_slopes() -> dict[Activation, Slope]:
+    return {function: _slopes[function] for function in _registered.values() if function in _slopes}
+
+
+def adopt_slopes(given: Mapping[Activation, Slope]) -> None:
+    """In a worker that takes gradients. They must travel in one pickle with their activations."""
+    _slopes.update(given)
+
+
 @contextlib.contextmanager
 def standing_in_for(names: Iterable[str]) -> Iterator[None]:
     """Let genomes with unregistered activations load inside the block, to be drawn or described but not run."""

@@ -51,7 +51,7 @@ def fresh_path(task_name: str) -> Path:
     return next(path for path in paths if not path.exists())
 
 
-def _json(values: Mapping[str, Any], indent: int | None = None) -> str:
+def json_text(values: Mapping[str, Any], indent: int | None = None) -> str:
     """JSON has no NaN or infinity, so those become null."""
     finite = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in values.items()}
     return json.dumps(finite, indent=indent) + "\n"
@@ -121,7 +121,7 @@ class RunFolder:
         """Take note of one more generation."""
         self.latest = checkpoint
         with writing(self.path / METRICS_FILE), (self.path / METRICS_FILE).open("a", encoding="utf-8") as metrics:
-            metrics.write(_json(metrics_section(checkpoint.history[-1])))
+            metrics.write(json_text(metrics_section(checkpoint.history[-1])))
         if time.monotonic() >= self._checkpoint_due:
             self._save_checkpoint()
         if time.monotonic() >= self._champion_due:
@@ -131,16 +131,16 @@ class RunFolder:
         """Bring every file in line with the last whole generation."""
         self._save_checkpoint()
         self._save_champion()
-        lines = (_json(metrics_section(metrics)) for metrics in history_of(self.latest))
+        lines = (json_text(metrics_section(metrics)) for metrics in history_of(self.latest))
         write_text(self.path / METRICS_FILE, "".join(lines))
 
     def summarise(self, result: Result) -> None:
         if result.ancestry is not None:
-            write_text(self.path / _ANCESTRY_FILE, _json(nx.node_link_data(result.ancestry, edges="edges")))
+            write_text(self.path / _ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
         names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
         summary = {"format_version": FORMAT_VERSION, "task": self.latest.task_name, "seed": result.config.seed}
         summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
-        write_text(self.path / SUMMARY_FILE, _json(summary, indent=1))
+        write_text(self.path / SUMMARY_FILE, json_text(summary, indent=1))
 
     def _save_checkpoint(self) -> None:
         if self.latest is not self._stored:

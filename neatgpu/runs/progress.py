@@ -27,7 +27,7 @@ class Progress:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=True)
         self._status = self._console.status("starting")
         self._said: set[str] = set()
-        self._unshown: Metrics | None = None
+        self._unshown: str | None = None
         self._shown_at = -math.inf
 
     @contextlib.contextmanager
@@ -59,19 +59,23 @@ class Progress:
             self._console.print(message)
 
     def update(self, metrics: Metrics) -> None:
-        self._unshown = metrics
+        self.show(_line(metrics))
+
+    def show(self, line: str) -> None:
+        """Say how things stand, in place of the last such line."""
+        self._unshown = line
         live = self._console.is_terminal or self._console.is_jupyter
         if time.monotonic() - self._shown_at < (_SECONDS_BETWEEN_REDRAWS if live else _SECONDS_BETWEEN_LINES):
             return
         self._shown_at = time.monotonic()
         if live:
-            self._status.update(Text(_line(metrics)))
+            self._status.update(Text(line))
         else:
             self._print_last()
 
     def _print_last(self) -> None:
         if self._unshown is not None:
-            self._console.print(_line(self._unshown))
+            self._console.print(self._unshown)
         self._unshown = None
 
 

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cloudpickle
@@ -87,11 +87,18 @@ class Pool:
         return [range(items * part // parts, items * (part + 1) // parts) for part in range(parts)]
 
     def map(self, jobs: Sequence[Any]) -> list[Any]:
+        results = dict(self.as_completed(jobs))
+        return [results[index] for index in range(len(jobs))]
+
+    def as_completed(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """Each job's index and result, as soon as it is done."""
         if not self._count:
             self._local = self._local or self._make_handler()
-            return [self._local(job, lambda: None) for job in jobs]
+            for index, job in enumerate(jobs):
+                yield index, self._local(job, lambda: None)
+            return
         try:
-            return self._map_in_workers([_pickled(job) for job in jobs])
+            yield from self._completed_in_workers([_pickled(job) for job in jobs])
         except BaseException:
             self.close()
             raise
@@ -114,18 +121,20 @@ class Pool:
         self._stop = weakref.finalize(self, _stop, self._workers, self._jobs, os.getpid())
         self._workers.extend(_Worker(recipe, heartbeat_seconds, self._jobs, self._replies) for _ in range(self._count))
 
-    def _map_in_workers(self, jobs: list[bytes]) -> list[Any]:
+    def _completed_in_workers(self, jobs: list[bytes]) -> Iterator[tuple[int, Any]]:
         if not self._workers:
             self._start()
         for numbered in enumerate(jobs):
             self._jobs.put(numbered)
-        results: dict[int, Any] = {}
-        while len(results) < len(jobs):
+        for _ in jobs:
+            index, kind, content = self._next_reply()
+            yield index, _unpacked(kind, content)
+
+    def _next_reply(self) -> Any:
+        while True:
             self._check_for_silence()
             with contextlib.suppress(queue.Empty):
-                index, kind, content = self._replies.get(timeout=0.1)
-                results[index] = _unpacked(kind, content)
-        return [results[index] for index in range(len(jobs))]
+                return self._replies.get(timeout=0.1)
 
     def _check_for_silence(self) -> None:
         for worker in self._workers:

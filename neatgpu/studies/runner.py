@@ -1,0 +1,90 @@
+"""Doing a study's runs, one after another, in this process or in a worker."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neatgpu.config.settings import Config
+from neatgpu.errors import UsageError
+from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
+from neatgpu.runs.evolve import evolve
+from neatgpu.runs.records import Result
+from neatgpu.studies.folder import champion_file
+from neatgpu.studies.records import StudyRun
+from neatgpu.tasks.resolve import TaskLike
+
+_WARM_UP = {
+    "population": 16,
+    "limits": {"generations": 2, "seconds": None, "steps": None, "stop_at": None},
+    "validation": {"screening_episodes": 1, "episodes": 1, "test_episodes": 1},
+}
+
+
+class Assignment(NamedTuple):
+    """What all runs have in common."""
+
+    task: TaskLike
+    env_args: Mapping[str, Any]
+    device: str
+    variants: Mapping[str, Config]
+    folder: Path | None
+    activations: dict[str, Activation]
+    slopes: dict[Activation, Slope]
+
+
+class Runner:
+    """A pool's handler, whose jobs are (variant, seed)."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+        self._warm: set[str] = set()
+        adopt_activations(assignment.activations)
+        adopt_slopes(assignment.slopes)
+
+    def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> StudyRun:
+        (variant, seed), folder = job, self._assignment.folder
+        self._warm_up(variant, heartbeat)
+        began = time.process_time()
+        result = self._evolve(self._assignment.variants[variant], seed, heartbeat)
+        cpu_seconds = time.process_time() - began
+        if folder is not None:
+            result.champion.save(champion_file(folder, variant, seed))
+        return _record_of(result, variant, seed, cpu_seconds)
+
+    def close(self) -> None:
+        pass
+
+    def _warm_up(self, variant: str, heartbeat: Callable[[], None]) -> None:
+        """Compiling must not count as the first seed's time."""
+        if variant not in self._warm:
+            self._warm.add(variant)
+            with contextlib.suppress(UsageError):  # a true mistake will stop the real run too
+                self._evolve(self._assignment.variants[variant].updated(_WARM_UP), 0, heartbeat)
+
+    def _evolve(self, config: Config, seed: int, heartbeat: Callable[[], None]) -> Result:
+        """The heartbeat is how a worker finds out that its study has been killed."""
+        return evolve(
+            self._assignment.task,
+            config=config,
+            seed=seed,
+            device=self._assignment.device,
+            workers=0,
+            env_args=self._assignment.env_args,
+            callbacks=[lambda generation: heartbeat()],
+            progress=False,
+        )
+
+
+def _record_of(result: Result, variant: str, seed: int, cpu_seconds: float) -> StudyRun:
+    genome = result.champion.genome.pruned()
+    shared = ("solved", "stopped_by", "test_score", "generations", "evaluations", "env_steps", "seconds")
+    return StudyRun(
+        variant=variant,
+        seed=seed,
+        cpu_seconds=cpu_seconds,
+        hidden_nodes=len(genome.nodes) - genome.inputs - genome.outputs,
+        connections=len(genome.connections),
+        **{name: getattr(result, name) for name in shared},
+    )

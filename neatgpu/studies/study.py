@@ -1,0 +1,146 @@
+"""`study`: one run for each seed and variant."""
+
+import contextlib
+import functools
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from neatgpu.config.files import StrPath, replacing, write_text
+from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.kernels.activations import registered_activations, registered_slopes
+from neatgpu.kernels.cpu.threads import thread_count
+from neatgpu.runs.progress import Progress, shown
+from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, opened
+from neatgpu.studies.outcome import Study
+from neatgpu.studies.records import StudyRun
+from neatgpu.studies.runner import Assignment, Runner
+from neatgpu.studies.statistics import summary_of
+from neatgpu.studies.tables import runs_csv, summary_csv
+from neatgpu.tasks.pool import MAX_WORKERS, Pool
+from neatgpu.tasks.recipe import recipe_of
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+
+ONLY_VARIANT = "base"
+MAX_SEEDS = 10**5
+_Job = tuple[str, int]  # variant, seed
+
+
+def study(
+    task: TaskLike,
+    *,
+    seeds: int | Iterable[int],
+    variants: Mapping[str, ConfigLike] | None = None,
+    config: ConfigLike = None,
+    out: StrPath | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Study:
+    """Evolve once for each seed and variant, and sum up how often and how fast each variant solves the task.
+
+    `seeds` is a count, from 0, or the seeds themselves. `variants` gives each name its changes to `config`, or a
+    complete `Config`. `workers` processes each do whole runs. Runs that the folder `out` already holds are not done
+    again. The other arguments are those of `evolve`.
+    """
+    settings, chosen_seeds = _settings_by_variant(layered_config(task, config), variants), _listed(seeds)
+    jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
+    workers = None if workers is None else whole_number("workers", workers, high=MAX_WORKERS)
+    folder, env_args = None if out is None else Path(out), env_args or {}
+    terms = _terms(task, next(iter(settings.values())), env_args, device)
+    assignment = Assignment(
+        task, env_args, terms["device"], settings, folder, registered_activations(), registered_slopes()
+    )
+    nothing_earlier: contextlib.nullcontext[list[StudyRun]] = contextlib.nullcontext([])
+    with shown(progress) as display, nothing_earlier if out is None else opened(out, terms, settings) as earlier:
+        display.say(f"{terms['task']}: {len(jobs):,} runs on device {terms['device']}")
+        done = _completed(assignment, jobs, earlier, workers, display)
+        runs = {variant: [done[variant, seed] for seed in chosen_seeds] for variant in settings}
+        outcome = Study(
+            task=terms["task"],
+            summaries={variant: summary_of(own) for variant, own in runs.items()},
+            runs=tuple(run for own in runs.values() for run in own),
+            folder=folder,
+        )
+        if folder is not None:
+            _write_results(folder, outcome)
+    return outcome
+
+
+def _settings_by_variant(base: Config, variants: Mapping[str, ConfigLike] | None) -> dict[str, Config]:
+    if variants is not None and not (isinstance(variants, Mapping) and variants):
+        raise UsageError(f"variants must be a dict from names to changes of the settings, got {describe(variants)}")
+    settings = {}
+    for name, changes in (variants or {ONLY_VARIANT: None}).items():
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
+        try:
+            settings[name] = changed_config(base, changes).updated({"seed": None})
+        except UsageError as error:
+            raise UsageError(f"variant {describe(name)}: {error}") from None
+    return settings
+
+
+def _listed(seeds: int | Iterable[int]) -> list[int]:
+    if isinstance(seeds, numbers.Number | str) or not isinstance(seeds, Iterable):
+        return list(range(whole_number("seeds", seeds, low=1, high=MAX_SEEDS)))
+    listed = [whole_number("each seed", seed) for seed, _ in zip(seeds, range(MAX_SEEDS + 1), strict=False)]
+    if not 0 < len(listed) <= MAX_SEEDS or len(set(listed)) < len(listed):
+        raise UsageError(f"seeds must be from 1 to {MAX_SEEDS:,} different numbers, got {describe(listed)}")
+    return listed
+
+
+def _terms(task: TaskLike, config: Config, env_args: Mapping[str, Any], device: str) -> dict[str, Any]:
+    """What runs must share to be comparable. Making the task here also finds a mistake in it before a worker starts."""
+    # What text cannot hold, such as a task that is an object, goes unchecked.
+    named, argued = recipe_of(task, config.evaluation, {}), recipe_of("", config.evaluation, env_args)
+    with resolve_task(task, config.evaluation, env_args, 0) as resolved:
+        return {
+            "task": resolved.name,
+            "source": named and named["name"],
+            "env_args": argued and argued["env_args"],
+            "device": device_for(resolved, device).name,
+        }
+
+
+def _completed(
+    assignment: Assignment, jobs: list[_Job], earlier: list[StudyRun], workers: int | None, display: Progress
+) -> dict[_Job, StudyRun]:
+    wanted = set(jobs)
+    done = {(run.variant, run.seed): run for run in earlier if (run.variant, run.seed) in wanted}
+    if done:
+        display.say(f"{len(done):,} of them are already in {assignment.folder}")
+    solved = sum(run.solved for run in done.values())
+    try:
+        for run in _runs(assignment, [job for job in jobs if job not in done], workers):
+            if assignment.folder is not None:
+                append_run(assignment.folder, run)
+            done[run.variant, run.seed], solved = run, solved + run.solved
+            display.show(f"{len(done):,} of {len(jobs):,} runs done, {solved:,} solved")
+    except KeyboardInterrupt:
+        if assignment.folder is not None:
+            display.say(f"kept {len(done):,} runs; to go on, repeat the study with --out or out= {assignment.folder}")
+        raise
+    return done
+
+
+def _runs(assignment: Assignment, jobs: list[_Job], workers: int | None) -> Iterator[StudyRun]:
+    """In the order in which they end."""
+    if workers is None:  # one run keeps a GPU busy, and a lone worker would only cost its start
+        cores = min(thread_count(), len(jobs)) if assignment.device == "cpu" else 0
+        workers = cores if cores > 1 else 0
+    with contextlib.closing(Pool(functools.partial(Runner, assignment), min(workers, len(jobs)), None)) as pool:
+        yield from (run for _, run in pool.as_completed(jobs))
+
+
+def _write_results(folder: Path, outcome: Study) -> None:
+    from neatgpu.studies.figure import study as study_figure
+
+    write_text(folder / RUNS_CSV, runs_csv(outcome.runs))
+    write_text(folder / SUMMARY_CSV, summary_csv(outcome.summaries))
+    with replacing(folder / PLOT_FILE) as file:
+        study_figure(outcome).savefig(file, format="png", dpi=110)

@@ -33,6 +33,7 @@ class GenomeSettings(Section):
 class ValueSettings(Section):
     """How one kind of number in a gene starts and mutates."""
 
+    distribution: Literal["normal", "uniform"] = "normal"
     mean: float = bounded(0.0, -_LARGEST_VALUE, _LARGEST_VALUE)
     std: float = bounded(1.0, 0, _LARGEST_VALUE)
     rate: float = probability(0.4)
@@ -49,8 +50,9 @@ class ValueSettings(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class MutationSettings(Section):
-    """Chances of structural change per child, and of a new function per hidden node."""
+    """Chances of change per child, and of a new function per hidden node."""
 
+    values: float = probability(1.0)
     add_node: float = probability(0.15)
     delete_node: float = probability(0.02)
     add_connection: float = probability(0.6)
@@ -68,6 +70,7 @@ class CrossoverSettings(Section):
     rate: float = probability(0.75)
     average: float = probability(0.4)
     keep_disabled: float = probability(0.75)
+    revive: float = probability(0.0)
     interspecies: float = probability(0.001)
 
 
@@ -86,6 +89,7 @@ class SpeciationSettings(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class SelectionSettings(Section):
+    sharing: Literal["relative", "absolute"] = "relative"
     survival: float = probability(0.2)
     elitism: int = bounded(1, 0)
     elite_species_size: int = bounded(5, 1)
@@ -128,6 +132,7 @@ class ValidationSettings(Section):
     screening_episodes: int = bounded(10, 1, 10**6)
     episodes: int = bounded(100, 1, 10**6)
     margin: float = bounded(3.0, 0)
+    runners_up: bool = False
     test_episodes: int = bounded(100, 1, 10**6)
 
 

@@ -43,7 +43,7 @@ class _Census(NamedTuple):
     members: Array  # species by species, each best first
     starts: Array
     sizes: Array
-    shares: Array  # mean fitness, on a scale from the generation's worst to its best
+    shares: Array  # the mean worth of its members
 
 
 class _Plan(NamedTuple):
@@ -63,7 +63,7 @@ def select(ranking: Ranking, count: int, config: Config, key: int) -> Matings:
     scored = ranking.order[: np.isfinite(ranking.fitness).sum()]
     starts, sizes, by_rank = np.zeros((3, species), np.int64)
     census = _Census(np.empty(len(scored), np.int64), starts, sizes, np.zeros(species))
-    by_rank = by_rank[: _take_census(ranking, scored, census, by_rank)]
+    by_rank = by_rank[: _take_census(ranking, scored, _worth(ranking.fitness[scored], settings), census, by_rank)]
     leader = by_rank[0]
 
     thriving = ranking.idle < (settings.stagnation or math.inf)
@@ -82,18 +82,24 @@ def select(ranking: Ranking, count: int, config: Config, key: int) -> Matings:
     return matings
 
 
+def _worth(fitness: Array, settings: SelectionSettings) -> Array:
+    """What each genome adds to its species' share, from 0 to 1. `fitness` is finite, and falls."""
+    floor = min(fitness[-1], 0.0) if settings.sharing == "absolute" else fitness[-1]
+    above: Array = fitness / 2 - floor / 2  # halves, so that the spread cannot overflow
+    return above / above[0] if above[0] else np.ones(len(above))
+
+
 @kernel
-def _take_census(ranking: Ranking, scored: Array, census: _Census, by_rank: Array) -> int:
+def _take_census(ranking: Ranking, scored: Array, worth: Array, census: _Census, by_rank: Array) -> int:
     """Also lists the species in the order of their best genomes, and returns how many there are."""
-    worst = ranking.fitness[scored[-1]] / 2  # halves, so that the spread cannot overflow
-    spread, found = ranking.fitness[scored[0]] / 2 - worst, 0
-    for genome in scored:
-        row = ranking.rows[genome]
+    found = 0
+    for rank in range(len(scored)):
+        row = ranking.rows[scored[rank]]
         if not census.sizes[row]:
             by_rank[found] = row
             found += 1
         census.sizes[row] += 1
-        census.shares[row] += (ranking.fitness[genome] / 2 - worst) / spread if spread else 1.0
+        census.shares[row] += worth[rank]
     end = 0
     for row in range(len(census.sizes)):
         end += census.sizes[row]

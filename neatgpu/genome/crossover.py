@@ -20,6 +20,8 @@ def cross_links(child: Array, mate: Array, rules: Rules, averaging: bool, stream
         link.weight = (1.0 - share) * link.weight + share * mate[j].weight
         if link.enabled != mate[j].enabled:
             link.enabled = not chance(stream, rules.keep_disabled)
+        elif rules.revive and not link.enabled:
+            link.enabled = chance(stream, rules.revive)
 
 
 @helper

@@ -2,7 +2,7 @@
 
 from neatgpu.genome.genes import Genes, links_of, nodes_of
 from neatgpu.genome.paths import Walk, depends_on
-from neatgpu.genome.rules import FunctionRule, Rules, ValueRule
+from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, Rules, ValueRule
 from neatgpu.genome.structure import has_link, innovation_between, insert_link, remove_link, remove_node, split_link
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.random import below, chance, normal, uniform
@@ -15,7 +15,8 @@ _TRIES_FOR_A_NEW_LINK = 20
 
 @helper
 def mutate(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
-    _mutate_values(genes, genome, rules, stream)
+    if rules.values == 1.0 or chance(stream, rules.values):  # a certainty draws nothing, so seeds keep their meaning
+        _mutate_values(genes, genome, rules, stream)
     odds = rules.structure
     hidden = len(nodes_of(genes, genome)) - genes.outputs
     if hidden and chance(stream, odds.delete_node):
@@ -51,8 +52,14 @@ def _bounded(value: float, rule: ValueRule) -> float:
 
 
 @helper
+def _deviate(rule: ValueRule, stream: Array) -> float:
+    """With mean 0 and standard deviation 1."""
+    return UNIFORM_REACH * (2.0 * uniform(stream) - 1.0) if rule.uniform else normal(stream)
+
+
+@helper
 def _fresh(rule: ValueRule, stream: Array) -> float:
-    return _bounded(rule.mean + rule.std * normal(stream), rule)
+    return _bounded(rule.mean + rule.std * _deviate(rule, stream), rule)
 
 
 @helper
@@ -60,7 +67,7 @@ def _mutated(value: float, rule: ValueRule, stream: Array) -> float:
     """Draws the step even where it is not taken, which is faster than a branch that cannot be predicted."""
     if not rule.rate:
         return value
-    draw, step = uniform(stream), normal(stream)
+    draw, step = uniform(stream), _deviate(rule, stream)
     fresh = draw < rule.rate * rule.replace
     moved = _bounded((rule.mean if fresh else value) + (rule.std if fresh else rule.power) * step, rule)
     return moved if draw < rule.rate else value

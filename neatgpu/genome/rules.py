@@ -9,6 +9,8 @@ from neatgpu.config.settings import Config, ValueSettings
 from neatgpu.kernels.activations import activation_code, aggregation_code
 from neatgpu.kernels.layout import Array
 
+UNIFORM_REACH = 3**0.5  # of a uniform distribution, in standard deviations
+
 
 class ValueRule(NamedTuple):
     mean: float
@@ -18,6 +20,7 @@ class ValueRule(NamedTuple):
     replace: float
     low: float
     high: float
+    uniform: bool
 
 
 class FunctionRule(NamedTuple):
@@ -42,12 +45,15 @@ class Rules(NamedTuple):
     activation: FunctionRule
     aggregation: FunctionRule
     structure: StructureRule
+    values: float
     average: float
     keep_disabled: float
+    revive: float
 
 
 def _value_rule(settings: ValueSettings) -> ValueRule:
-    return ValueRule._make(getattr(settings, name) for name in ValueRule._fields)
+    numbers = {name: getattr(settings, name) for name in ValueRule._fields if name != "uniform"}
+    return ValueRule(**numbers, uniform=settings.distribution == "uniform")
 
 
 @functools.lru_cache(maxsize=16)
@@ -69,6 +75,8 @@ def rules_of(config: Config) -> Rules:
             toggle=mutation.toggle,
             recurrent_share=mutation.recurrent_share if genome.recurrent else 0.0,
         ),
+        values=mutation.values,
         average=config.crossover.average,
         keep_disabled=config.crossover.keep_disabled,
+        revive=config.crossover.revive,
     )

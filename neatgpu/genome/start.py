@@ -5,6 +5,7 @@ import numpy as np
 from neatgpu.config.settings import Config, ValueSettings
 from neatgpu.genome.genes import LINK, NODE, Genes, packed, require_room
 from neatgpu.genome.markings import mark_links
+from neatgpu.genome.rules import UNIFORM_REACH
 from neatgpu.kernels.activations import activation_code, aggregation_code
 from neatgpu.kernels.layout import Array
 
@@ -32,7 +33,11 @@ def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.r
 
 
 def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Array:
-    return rng.normal(settings.mean, settings.std, count).clip(settings.low, settings.high)
+    if settings.distribution == "uniform":
+        values = settings.mean + settings.std * rng.uniform(-UNIFORM_REACH, UNIFORM_REACH, count)
+    else:
+        values = rng.normal(settings.mean, settings.std, count)
+    return values.clip(settings.low, settings.high)
 
 
 def _nodes(config: Config, outputs: int) -> Array:

@@ -69,6 +69,9 @@ class Judge:
             self._screened = frozenset()
         fitness = comparable(evaluation.fitness)
         if self._task.noisy:
+            if self._tries_runners_up() and population.species is not None:  # close relatives tend to fail alike
+                heads = best_of_each_species(population.species, fitness)
+                population, fitness = population[heads], fitness[heads]
             if not self._on_a_plateau(float(fitness.max())):
                 self._validate(self._unseen_leaders(population, fitness), normalization)
             return
@@ -114,6 +117,11 @@ class Judge:
         holder = self.champion
         return holder is not None and holder.steady and holder.verdict is not False and best_fitness <= holder.score
 
+    def _tries_runners_up(self) -> bool:
+        """The highest score may belong to a specialist, while a lower one would pass the success test."""
+        failed = self.champion is not None and self.champion.verdict is False
+        return self._settings.runners_up and failed and not self._own_target
+
     def _unseen_leaders(self, population: Population, fitness: Array) -> Population:
         """Elites come back every generation, and would only repeat their scores."""
         count = min(self._settings.candidates + len(self._screened), len(fitness))
@@ -129,7 +137,7 @@ class Judge:
         screening = self._evaluate(candidates, self._seeds[:cut], normalization)
         screened = comparable(screening.fitness if screening.merit is None else screening.merit)
         best, first_score = int(screened.argmax()), float(screened.max())
-        promising = self._reaches(float(screening.fitness[best])) and not self.satisfied()
+        promising = self._tries_runners_up() or (self._reaches(float(screening.fitness[best])) and not self.satisfied())
         if self.champion is not None and first_score <= self.champion.screening_score and not promising:
             return
         full = self._evaluate(candidates[[best]], self._seeds, normalization)
@@ -153,7 +161,7 @@ class Judge:
         # A rival that only ties may still pass the success test that the holder failed.
         if holder is not None:
             own, held = self._rank(rival)[1:], self._rank(holder)[1:]
-            if own < held and not (rival.verdict and not holder.verdict):
+            if own < held and not (rival.verdict and not holder.verdict) and not self._tries_runners_up():
                 return
             if own == held and rival.policy.genome.id == holder.policy.genome.id:
                 return
@@ -170,6 +178,12 @@ class Judge:
 
     def _reaches(self, score: float) -> bool:
         return self._target is not None and score >= self._target
+
+
+def best_of_each_species(species: Array, fitness: Array) -> Array:
+    """Their indices, best first."""
+    ranked = np.argsort(-fitness, kind="stable")
+    return ranked[np.sort(np.unique(species[ranked], return_index=True)[1])]
 
 
 def target_of(task: Task, config: Config) -> float | None:

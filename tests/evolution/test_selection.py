@@ -51,6 +51,13 @@ def test_offspring_follow_mean_fitness_and_not_head_count():
     assert np.bincount(clan_of(run.ask()), minlength=3).tolist() == [25, 76, 0]
 
 
+@pytest.mark.parametrize(("fitness", "sizes"), [([3, 6, 1], [30, 61, 10]), ([-3, -1, -4], [25, 76, 0])])
+def test_absolute_sharing_measures_from_zero_unless_fitness_is_negative(fitness, sizes):
+    run = clans([81, 10, 10], **{"selection.sharing": "absolute"})
+    run.tell(np.array(fitness)[clan_of(run.ask())])
+    assert np.bincount(clan_of(run.ask()), minlength=3).tolist() == sizes
+
+
 def test_only_the_best_of_a_species_are_parents():
     run = clans([50], **{"selection.survival": 0.2})
     first = run.ask()

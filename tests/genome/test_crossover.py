@@ -46,6 +46,14 @@ def test_how_often_a_child_has_the_gene_disabled(in_fitter, in_weaker, keep_disa
     assert sum(disabled) / 2000 == pytest.approx(share, abs=0.03 if 0 < share < 1 else 0)
 
 
+@pytest.mark.parametrize(("enabled", "share"), [(False, 0.25), (True, 1)])
+def test_a_gene_disabled_in_both_parents_can_be_revived(enabled, share):
+    parent = ng.Genome(1, 1, connections=[ng.Connection(-1, 0, enabled=enabled)])
+    config = ng.Config(crossover={"revive": 0.25})
+    children = [parent.crossover(parent, config, seed=seed) for seed in range(1000)]
+    assert sum(child.connections[0].enabled for child in children) / 1000 == pytest.approx(share, abs=0.04)
+
+
 def test_parents_with_opposite_links_give_no_cycle():
     a, b = (linear(1, 1, [5, 6], [(-1, 5, 1.0), (6, 0, 1.0), (*ends, 1.0)]) for ends in [(5, 6), (6, 5)])
     assert {a.crossover(b, PICKING, seed=seed) for seed in range(20)} == {a}

@@ -31,6 +31,22 @@ def children(genome, config, count=500):
     return [genome.mutate(config, seed=seed) for seed in range(count)]
 
 
+def test_a_share_of_children_has_all_its_values_mutated_and_the_rest_none():
+    parent = linear(2, 1, [], [(-1, 0, 0.5), (-2, 0, 0.5)])
+    mutants = children(parent, only({"weight.rate": 1, "mutation.values": 0.3}))
+    changed = [sum(each.weight != 0.5 for each in child.connections) for child in mutants]
+    assert set(changed) == {0, 2}
+    assert changed.count(2) / len(changed) == pytest.approx(0.3, abs=0.06)
+
+
+def test_uniform_values_keep_their_standard_deviation():
+    config = only({"weight": {"distribution": "uniform", "rate": 1, "replace": 0, "power": 2, "std": 2, "mean": 0.7}})
+    first = ng.Evolution(config.updated({"population": 500}), inputs=1, outputs=1, seed=0).ask()
+    for genomes in (first, children(ONE_LINK, config)):
+        offsets = np.array([genome.connections[0].weight - 0.7 for genome in genomes])
+        assert (offsets.min(), offsets.max(), offsets.std()) == pytest.approx((-(12**0.5), 12**0.5, 2), abs=0.15)
+
+
 def test_adding_a_node_splits_the_link():
     child = ONE_LINK.mutate(only({"mutation.add_node": 1, "genome.activation": "relu"}), seed=0)
     new = child.nodes[-1]

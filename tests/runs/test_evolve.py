@@ -210,6 +210,23 @@ def test_a_success_test_must_be_passed_too():
     assert not quietly(dataclasses.replace(cartpole, success=lambda policy: False), {"limits.generations": 15}).solved
 
 
+@pytest.mark.parametrize("runners_up", [False, True])
+def test_a_runner_up_that_passes_the_success_test_beats_a_higher_score(runners_up):
+    class Fading(ng.FitnessFunction):
+        """Every genome scores less than the one before, and those of the first generation fail the test."""
+
+        def evaluate(self, population, trial):
+            return ng.Evaluation([0.0] if trial.stage == "test" else -1.0 * population.ids)
+
+        def succeeds(self, policy):
+            return policy.genome.id >= 20
+
+    task = Fading(lambda policy, seed: 0, inputs=1, outputs=1, noisy=True)
+    config = {"population": 20, "selection.elitism": 0, "limits.generations": 3, "validation.runners_up": runners_up}
+    result = quietly(task, config)
+    assert (result.solved, result.validation_score < 0) == (runners_up, runners_up)
+
+
 def test_a_success_test_also_holds_uncompiled():
     never = dataclasses.replace(cartpole, threshold=1, success=lambda policy: False)
     config = {"population": 5, "limits.generations": 1, "evaluation.compiled": False}

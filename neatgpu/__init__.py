@@ -31,7 +31,10 @@ from neatgpu.tasks.checking import check_environment
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction
+from neatgpu.tasks.registry import register_with_gymnasium as _register_with_gymnasium
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
+
+_register_with_gymnasium()
 
 __version__ = importlib.metadata.version("neatgpu")
 __all__ = [

@@ -4,6 +4,9 @@ import importlib.metadata
 import importlib.util
 import os
 from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.tasks.dataset import Dataset
@@ -20,14 +23,41 @@ _BUILT_IN = {
     "MountainCar-v0": "neatgpu.environments.mountain_car:mountain_car",
     "MountainCarContinuous-v0": "neatgpu.environments.mountain_car_continuous:mountain_car_continuous",
     "Pendulum-v1": "neatgpu.environments.pendulum:pendulum",
+    "double-pole": "neatgpu.environments.double_pole:double_pole",
+    "double-pole-no-velocity": "neatgpu.environments.double_pole_no_velocity:double_pole_no_velocity",
     "xor": "neatgpu.environments.xor:xor",
 }
+# Gymnasium's ids for the built-in environments that it lacks, with each one's name, time limit and threshold.
+_GYMNASIUM_IDS = {
+    "neatgpu/DoublePole-v0": ("double-pole", 100_000, 100_000.0),
+    "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
+}
+
+
+def register_with_gymnasium() -> None:
+    for env_id, (name, steps, threshold) in _GYMNASIUM_IDS.items():
+        if env_id not in gym.registry:
+            entry_point = f"{__name__}:{plain_environment.__name__}"
+            gym.register(env_id, entry_point, threshold, max_episode_steps=steps, kwargs={"name": name})
+
+
+def plain_environment(name: str) -> gym.Env[Any, Any]:
+    """Without its time limit, which Gymnasium adds."""
+    environment = own_task(name)
+    assert isinstance(environment, CompiledEnvironment)
+    return environment.to_gymnasium().unwrapped
 
 
 def registered_tasks() -> dict[str, str]:
     """Each name with its `module:attribute`."""
     plugins = {entry.name: entry.value for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
     return plugins | _BUILT_IN
+
+
+def _location(name: str) -> str | None:
+    """A registered task's `module:attribute`. Built-in ones are spared the search of every installed package."""
+    name = _GYMNASIUM_IDS[name][0] if name in _GYMNASIUM_IDS else name
+    return _BUILT_IN.get(name) or registered_tasks().get(name)
 
 
 def names_a_data_file(task: object) -> bool:
@@ -39,14 +69,14 @@ def names_a_data_file(task: object) -> bool:
 
 def own_task(name: str) -> Task | CompiledEnvironment | None:
     """What a registered name or a `module:attribute` stands for. None leaves the name to Gymnasium."""
-    module, _, attribute = registered_tasks().get(name, name).rpartition(":")
+    module, _, attribute = (_location(name) or name).rpartition(":")
     found = getattr(import_user_module(module), attribute, None) if module else None
     return found if isinstance(found, Task | CompiledEnvironment) else None
 
 
 def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     """The TOML file beside the task's module, with the module's name."""
-    module = Dataset.__module__ if name == DATASET_PRESET else registered_tasks().get(name, "").rpartition(":")[0]
+    module = Dataset.__module__ if name == DATASET_PRESET else (_location(name) or "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None
     return file if file and file.is_file() else None
@@ -58,9 +88,9 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
     general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
-    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *registered_tasks()]
-    if preset not in known:
-        raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join(known)}")
+    known = [DEFAULT_PRESET, *general, DATASET_PRESET]
+    if preset not in known and not (isinstance(preset, str) and _location(preset)):
+        raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join([*known, *registered_tasks()])}")
     files = [task_preset(preset)]
     if preset in general:
         name = DATASET_PRESET if own_preset(task) == DATASET_PRESET else task if isinstance(task, str) else ""

@@ -81,3 +81,17 @@ def test_the_docs_list_every_setting():
     documented = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
     keys = (re.sub(r"^(bias|response)\.", "weight.", key) for key in ng.Config._keys())
     assert [key for key in keys if f"`{key}`" not in documented] == []
+
+
+@pytest.mark.parametrize("task", ["xor", "double-pole", "Pendulum-v1", "MountainCar-v0"])
+def test_no_tuned_search_setting_shows_through_the_paper_preset(task):
+    plain, laid_over = ng.preset("paper"), ng.preset("paper", task)
+    for section in ("population", "genome", "weight", "mutation", "crossover", "speciation", "selection"):
+        assert getattr(laid_over, section) == getattr(plain, section)
+    assert (laid_over.bias.rate, laid_over.evaluation.normalize) == (1, False)
+
+
+def test_the_paper_preset_without_velocities_has_the_papers_larger_settings():
+    config = ng.preset("paper", "double-pole-no-velocity")
+    assert (config.population, config.speciation.weight, config.speciation.threshold) == (1000, 3, 4)
+    assert (config.genome.recurrent, config.validation.runners_up) == (True, True)

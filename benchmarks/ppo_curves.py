@@ -16,42 +16,49 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import stats
 
+import neatgpu as ng
+from neatgpu.learning.orthogonal import orthogonal_mlp
+
 from machine import hardware, verdict
-from ppo_twins import LIBRARIES, Act, Settings
+from ppo_twins import THEIR_DEFAULTS, Twin
 from records import kept
+from scoring import score_in_gymnasium
 
-STAGES, EPISODES = 8, 10
-# The settings, and the rollouts between two points.
+STAGES, ACTOR = 8, [64, 64]
+# Minibatches have 64 steps, and `steps` lie between two points.
 TASKS = {
-    "CartPole-v1": (Settings(2, 1024), 2),
-    "Pendulum-v1": (Settings(4, 1024, rate=1e-3, gamma=0.9), 3),
-    "LunarLander-v3": (Settings(2, 4096, epochs=4, rate=1e-3, gamma=0.999, trace=0.98, entropy=0.01), 4),
+    "CartPole-v1": {"environments": 2, "horizon": 1024, "minibatches": 32, "steps": 4096},
+    "Pendulum-v1": {"environments": 4, "horizon": 1024, "minibatches": 64, "steps": 12_288, "rate": 1e-3, "gamma": 0.9},
+    "LunarLander-v3": {"environments": 2, "horizon": 4096, "minibatches": 128, "steps": 32_768, "rate": 1e-3}
+    | {"epochs": 4, "gamma": 0.999, "trace": 0.98, "entropy": 0.01},
 }
+score = functools.partial(score_in_gymnasium, episodes=10, first_seed=10**6)
 
 
-def score(env: gym.Env, act: Act) -> float:
-    total = 0.0
-    for episode in range(EPISODES):
-        observation, ended = env.reset(seed=10**6 + episode)[0], False
-        while not ended:
-            observation, reward, terminated, truncated, _ = env.step(act(observation))
-            total, ended = total + float(reward), terminated or truncated
-    return total / EPISODES
+def ours(task: str, seed: int) -> list[float]:
+    env, scores = gym.make(task), []
+    spaces = env.observation_space, env.action_space
+    inputs, outputs = map(gym.spaces.flatdim, spaces)
+    genome = orthogonal_mlp((inputs, *ACTOR, outputs), 0.01, np.random.default_rng(seed))
+    run = {"limits": {"generations": STAGES, "stop_at": None}, "validation": {"episodes": 1, "test_episodes": 1}}
+    watch = [lambda generation: scores.append(score(task, ng.Policy(generation.population[0], *spaces).act))]
+    config = THEIR_DEFAULTS.updated({"ppo": TASKS[task], **run})
+    ng.finetune(genome, task, config=config, seed=seed, device="cpu", workers=0, callbacks=watch, progress=False)
+    return scores
 
 
-def curve(library: str, task: str, seed: int) -> list[float]:
-    (settings, rollouts), env, scores = TASKS[task], gym.make(task), []
-    LIBRARIES[library](
-        task, settings, seed, STAGES, rollouts * settings.rollout, lambda act: scores.append(score(env, act))
-    )
+def theirs(task: str, seed: int) -> list[float]:
+    twin, scores = Twin(task, THEIR_DEFAULTS.updated({"ppo": TASKS[task]}), ACTOR, seed), []
+    for _ in range(STAGES):
+        twin.learn(TASKS[task]["steps"])
+        scores.append(score(task, twin.act))
     return scores
 
 
 def compare(task: str, seeds: range, folder: Path, axes) -> bool:
-    settings, rollouts = TASKS[task]
-    steps, areas = rollouts * settings.rollout * np.arange(1, STAGES + 1) / 1000, []
-    for library in LIBRARIES:
-        runs = {f"{task} {library} {seed}": functools.partial(curve, library, task, seed) for seed in seeds}
+    steps, areas = TASKS[task]["steps"] * np.arange(1, STAGES + 1) / 1000, []
+    for library, curve in {"neatgpu": ours, "Stable-Baselines3": theirs}.items():
+        runs = {f"{task} {library} {seed}": functools.partial(curve, task, seed) for seed in seeds}
         curves = np.array([kept(folder, name, run) for name, run in runs.items()])
         (line,) = axes.plot(steps, curves.mean(axis=0), label=library)
         axes.fill_between(steps, curves.min(axis=0), curves.max(axis=0), color=line.get_color(), alpha=0.2, lw=0)

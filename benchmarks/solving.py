@@ -7,28 +7,15 @@ import argparse
 import statistics
 import sys
 
-import gymnasium as gym
-
 import neatgpu as ng
 
 from machine import hardware, verdict
-
-
-def score_in_gymnasium(policy: ng.Policy, name: str) -> float:
-    """A plain loop that shares no code with the run's own test. No run uses seeds this small."""
-    env, total = gym.make(name), 0.0
-    for seed in range(100):
-        policy.reset()
-        observation, ended = env.reset(seed=seed)[0], False
-        while not ended:
-            observation, reward, terminated, truncated, _ = env.step(policy.act(observation))
-            total, ended = total + reward, terminated or truncated
-    return total / 100
+from scoring import score_in_gymnasium
 
 
 def cartpole(device: str) -> bool:
     results = [ng.evolve("CartPole-v1", seed=seed, device=device, progress=False) for seed in range(10)]
-    scores = [score_in_gymnasium(result.champion, "CartPole-v1") for result in results]
+    scores = [score_in_gymnasium("CartPole-v1", result.champion.act) for result in results]
     print("CartPole-v1 scores:", *(f"{score:.1f}" for score in scores))
     print("generations:", *(result.generations for result in results))
     print(f"median steps: {statistics.median(result.env_steps for result in results):,.0f}")
@@ -53,7 +40,7 @@ def lunar(device: str) -> bool:
         watch = [lambda generation, champions=champions: champions.append(generation.champion)]
         config = {"limits.steps": 4_000_000}
         result = ng.evolve("LunarLander-v3", seed=seed, config=config, callbacks=watch, progress=False)
-        first, last = (score_in_gymnasium(policy, "LunarLander-v3") for policy in (champions[0], result.champion))
+        first, last = (score_in_gymnasium("LunarLander-v3", policy.act) for policy in (champions[0], result.champion))
         effort = f"{result.generations} generations, {result.env_steps:,} steps, {result.seconds:.0f} s"
         print(f"LunarLander-v3 seed {seed}: champion from {first:.0f} to {last:.0f} in {effort}")
         improved.append(last > first + 50)

@@ -13,7 +13,7 @@ from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.errors import UsageError, describe
 
 FORMAT_VERSION = 1
-_LARGEST_VALUE = 10**30  # leaves room in float32
+_LARGEST_VALUE = 1e30  # leaves room in float32
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,14 +29,15 @@ class Terms(NamedTuple):
     threshold: float
     cap: int
     ppo_alone: dict  # its changes to the preset's PPO settings
+    ppo_normalizes: bool = False  # even though the preset may not
 
 
-MLP = {"hidden": 0, "calibrate": False, "warmup": 0, "critic_width": 64, "rate": 1e-3}
+MLP = {"hidden": 0, "calibrate": False, "warmup": 0, "critic_width": 64, "rate": 1e-3, "steps": 100_000}
 TASKS = {
     "Pendulum-v1": Terms(-200, 20_000_000, MLP),
-    "MountainCarContinuous-v0": Terms(90, 5_000_000, MLP),
+    "MountainCarContinuous-v0": Terms(90, 5_000_000, MLP | {"steps": 30_000, "rate": 3e-4, "spread": 1.0}, True),
     "LunarLander-v3": Terms(200, 5_000_000, MLP),
-    "BipedalWalker-v3": Terms(300, 1_000_000, MLP),
+    "BipedalWalker-v3": Terms(300, 1_000_000, MLP | {"steps": 50_000, "rate": 5e-4, "anneal": False}),
 }
 ARMS = ("NEAT", "PPO", "hybrid")
 
@@ -44,7 +45,8 @@ ARMS = ("NEAT", "PPO", "hybrid")
 def run(task: str, arm: str, seed: int, changes: dict | None = None) -> dict:
     terms, env, curve = TASKS[task], gym.make(task), []
     config = ng.preset("hybrid", task).updated({"limits": {"steps": terms.cap, "stop_at": float(terms.threshold)}})
-    config = config.updated({"NEAT": {"ppo.every": None}, "PPO": {"ppo": terms.ppo_alone}}.get(arm, {}))
+    alone = {"ppo": terms.ppo_alone, "evaluation.normalize": config.evaluation.normalize or terms.ppo_normalizes}
+    config = config.updated({"NEAT": {"ppo.every": None}, "PPO": alone}.get(arm, {}))
     watch = [lambda generation: curve.append((generation.env_steps, generation.champion_score))]
     options = {"config": config.updated(changes or {}), "seed": seed, "callbacks": watch, "progress": False}
     if arm == "PPO":

@@ -1,6 +1,6 @@
 """Do the default settings solve the tasks? Every seed counts, and none of them was used for tuning.
 
-python benchmarks/solving.py cartpole xor lunar --device cpu
+python benchmarks/solving.py cartpole xor finetune --device cpu
 """
 
 import argparse
@@ -33,22 +33,18 @@ def xor(device: str) -> bool:
     return verdict("20 of 20 seeds from no hidden nodes", solved == 20)
 
 
-def lunar(device: str) -> bool:
-    improved = []
-    for seed in range(3):
-        champions = []
-        watch = [lambda generation, champions=champions: champions.append(generation.champion)]
-        config = {"limits.steps": 4_000_000}
-        result = ng.evolve("LunarLander-v3", seed=seed, config=config, callbacks=watch, progress=False)
-        first, last = (score_in_gymnasium("LunarLander-v3", policy.act) for policy in (champions[0], result.champion))
-        effort = f"{result.generations} generations, {result.env_steps:,} steps, {result.seconds:.0f} s"
-        print(f"LunarLander-v3 seed {seed}: champion from {first:.0f} to {last:.0f} in {effort}")
-        improved.append(last > first + 50)
-    return verdict("every seed improves by more than 50", all(improved))
+def finetune(device: str) -> bool:
+    pairs, options = [], {"device": device, "progress": False}
+    for seed in range(5):
+        early = ng.evolve("Pendulum-v1", seed=seed, config=ng.Config(limits={"generations": 3}), **options)
+        tuned = ng.finetune(early.champion, seed=seed, **options)
+        pairs.append([score_in_gymnasium("Pendulum-v1", result.champion.act) for result in (early, tuned)])
+        print(f"Pendulum-v1: from {pairs[-1][0]:.0f} to {pairs[-1][1]:.0f} in {tuned.env_steps:,} steps")
+    return verdict("from below -600 to -200 for 4 of 5 seeds", sum(a < -600 and b >= -200 for a, b in pairs) >= 4)
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (cartpole, xor, lunar)}
+    tasks = {task.__name__: task for task in (cartpole, xor, finetune)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="+", choices=tasks)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])

@@ -11,8 +11,8 @@ _LARGEST = 10**6
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(Section):
     every: int | None = bounded(None, 1)
-    champions: int = bounded(3, 1)
-    steps: int = bounded(50_000, 1)
+    champions: int = bounded(2, 1)
+    steps: int = bounded(100_000, 1)
 
     hidden: int = bounded(16, 0, 10_000)
     critic_width: int = bounded(32, 1, 1024)

@@ -34,7 +34,7 @@ class Round(NamedTuple):
     learners: Learners
     scores: Array  # each actor's mean over its episodes, with the noise
     steps: int
-    diagnostics: dict[str, float]  # means over genomes and rollouts
+    diagnostics: dict[str, float]  # medians over genomes and rollouts
     normalization: Normalization | None
 
 
@@ -85,7 +85,7 @@ class Coach:
         if track and normalization is not None:
             sums = to_device(sum(moments), "cpu")
             normalization = merged(normalization, sums, np.full(len(sums), rollouts * length))
-        return Round(training.learners(), scores, rollouts * length * len(scores), _means(diagnostics), normalization)
+        return Round(training.learners(), scores, rollouts * length * len(scores), _medians(diagnostics), normalization)
 
     def _pilot(self, networks: FlatPopulation, normalization: Normalization | None, rng: Generator) -> Experience:
         settings, distribution = self._settings, Distribution(self._heads, layout_of(networks), self._device)
@@ -111,7 +111,8 @@ def _inputs_of(pilot: Experience) -> Inputs:
     return Inputs(mean, np.maximum(deviation, 1.0))
 
 
-def _means(diagnostics: list[Diagnostics]) -> dict[str, float]:
+def _medians(diagnostics: list[Diagnostics]) -> dict[str, float]:
+    """Where returns hardly vary, the share of their variance that is explained has no lower bound."""
     columns = (to_device(np.concatenate(column), "cpu") for column in zip(*diagnostics, strict=True))
     finite = {name: column[np.isfinite(column)] for name, column in zip(Diagnostics._fields, columns, strict=True)}
-    return {name: float(column.mean()) for name, column in finite.items() if len(column)}
+    return {name: float(np.median(column)) for name, column in finite.items() if len(column)}

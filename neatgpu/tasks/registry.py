@@ -44,8 +44,14 @@ def own_task(name: str) -> Task | CompiledEnvironment | None:
     return found if isinstance(found, Task | CompiledEnvironment) else None
 
 
+def _gymnasium_presets() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("gymnasium/*.toml"))}
+
+
 def task_preset(name: str, suffix: str = ".toml") -> Path | None:
-    """The TOML file beside the task's module, with the module's name."""
+    """The TOML file beside the task's module, with the module's name, or ours for a Gymnasium id."""
+    if name in _gymnasium_presets() and suffix == ".toml":
+        return _gymnasium_presets()[name]
     module = Dataset.__module__ if name == DATASET_PRESET else registered_tasks().get(name, "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None
@@ -58,7 +64,7 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
     general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
-    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *registered_tasks()]
+    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *_gymnasium_presets(), *registered_tasks()]
     if preset not in known:
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join(known)}")
     files = [task_preset(preset)]

@@ -216,6 +216,12 @@ def test_a_success_test_also_holds_uncompiled():
     assert not quietly(never, config, workers=0).solved
 
 
+def test_a_general_preset_lies_over_the_tasks_own():
+    assert ng.preset("hybrid") == ng.Config(ppo={"every": 2})
+    assert ng.preset("hybrid", "MountainCar-v0") == ng.preset("MountainCar-v0").updated({"ppo.every": 2})
+    assert ng.preset("hybrid", "BipedalWalker-v3").population == ng.preset("BipedalWalker-v3").population != 150
+
+
 def test_a_config_is_complete_while_a_mapping_changes_the_preset():
     assert quietly("xor", {"limits.generations": 1}).config.genome == ng.preset("xor").genome != ng.Config().genome
     assert quietly("xor", ng.Config(limits={"generations": 1})).config.genome == ng.Config().genome

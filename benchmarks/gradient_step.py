@@ -48,7 +48,7 @@ def main(device: str) -> bool:
     networks, rows = different_networks(), np.random.default_rng(1).standard_normal((ROWS, INPUTS), np.float32)
     x, target = to_device(rows, device), to_device(np.tanh(rows[:, :OUTPUTS] * rows[:, -OUTPUTS:]), device)
     topologies = {part.tobytes() for part in np.split(networks.connection_points, networks.connection_offsets[1:-1])}
-    trainer = Trainer(networks, Adam(0.01, clip=1.0))
+    trainer = Trainer(networks, Adam(0.01, gradient_clip=1.0))
     gradient = milliseconds(lambda: networks.loss_and_gradient(x, target), device)
     step = milliseconds(lambda: trainer.step(x, target), device)
     before, after = (float(each.loss(x, target).mean()) for each in (networks, trainer.networks))

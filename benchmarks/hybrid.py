@@ -3,8 +3,8 @@
 python benchmarks/hybrid.py --out hybrid
 
 The two NEAT arms share the task's hybrid preset, but for `ppo.every`. PPO alone trains a 64-64 MLP. Steps include
-validation. A run has reached the threshold when it ends within the cap with a champion that scores as much on 100 unseen
-episodes of Gymnasium's environment; any other counts as the cap. Finished runs are kept in the folder, with the plot.
+validation. A run has reached the threshold when it ends within the cap with a champion that scores as much on 100
+unseen episodes of Gymnasium's environment; any other counts as the cap. The folder keeps finished runs, and the plot.
 """
 
 import argparse

@@ -30,7 +30,7 @@ TASKS = {
     "CartPole-v1": {"environments": 2, "horizon": 1024, "minibatches": 32, "steps": 4096},
     "Pendulum-v1": {"environments": 4, "horizon": 1024, "minibatches": 64, "steps": 12_288, "rate": 1e-3, "gamma": 0.9},
     "LunarLander-v3": {"environments": 2, "horizon": 4096, "minibatches": 128, "steps": 32_768, "rate": 1e-3}
-    | {"epochs": 4, "gamma": 0.999, "trace": 0.98, "entropy": 0.01},
+    | {"epochs": 4, "gamma": 0.999, "gae_lambda": 0.98, "entropy": 0.01},
 }
 score = functools.partial(score_in_gymnasium, episodes=10, first_seed=10**6)
 

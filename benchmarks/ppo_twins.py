@@ -8,7 +8,7 @@ import neatgpu as ng
 # Its defaults, in our terms.
 THEIR_DEFAULTS = ng.Config(
     ppo={"hidden": 0, "calibrate": False, "warmup": 0, "spread": 1.0, "critic_width": 64, "critic_layers": 2}
-    | {"gamma": 0.99, "trace": 0.95, "scale_rewards": False, "epochs": 10, "clip": 0.2, "kl_limit": None}
+    | {"gamma": 0.99, "gae_lambda": 0.95, "scale_rewards": False, "epochs": 10, "clip": 0.2, "kl_limit": None}
     | {"entropy": 0.0, "value_weight": 1.0, "rate": 3e-4, "anneal": False, "gradient_clip": 0.5}
 )
 
@@ -36,7 +36,7 @@ class Twin:
             batch_size=ppo.environments * ppo.horizon // ppo.minibatches,
             n_epochs=ppo.epochs,
             gamma=ppo.gamma,
-            gae_lambda=ppo.trace,
+            gae_lambda=ppo.gae_lambda,
             ent_coef=ppo.gaussian_entropy if continuous else ppo.entropy,
             vf_coef=ppo.value_weight / 2,
             policy_kwargs={"net_arch": layers, "log_std_init": np.log(ppo.spread)},

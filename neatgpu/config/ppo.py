@@ -25,7 +25,7 @@ class PPOSettings(Section):
     horizon: int = bounded(2048, 1, 10**7)
     sequence: int = bounded(16, 1, 10**4)
     gamma: float = probability(0.99)
-    trace: float = probability(0.95)
+    gae_lambda: float = probability(0.95)
     scale_rewards: bool = True
 
     algorithm: Literal["ppo", "reinforce"] = "ppo"

@@ -108,7 +108,7 @@ class LearningSettings(Section):
     rate: float = bounded(0.03, 0, _LARGEST_VALUE)
     momentum: float = bounded(0.9, 0, 0.9999)
     weight_decay: float = bounded(0.0, 0, _LARGEST_VALUE)
-    clip: float | None = bounded(None, 1e-30, _LARGEST_VALUE)
+    gradient_clip: float | None = bounded(None, 1e-30, _LARGEST_VALUE)
     batch: int | None = bounded(128, 1)
 
 

@@ -35,7 +35,7 @@ def network_figure(genome: "Genome") -> Figure:
     shown = genome.pruned()
     columns = layers(shown.nodes, shown.connections)
     places, tallest = _places(columns, shown.connections), max(map(len, columns))
-    size = (min(max(1.3 * len(columns), 5), 12), min(max(0.65 * tallest + 1, 3), 8))
+    size = (min(max(1.3 * len(columns), 5), 12), min(max(0.65 * tallest + 1, 3), 11))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot(xlim=(-0.4, len(columns) - 0.6), ylim=(-0.05, 1.05))
     axes.set_axis_off()

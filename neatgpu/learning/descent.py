@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from neatgpu.kernels.devices import array_module
 from neatgpu.learning.dropout import drops_units
 from neatgpu.learning.layers import Stage
-from neatgpu.learning.optimizers import Adam, Optimizer
+from neatgpu.learning.optimizers import Adam, Optimizer, clipped, moment_count, updated
 
 
 class Descent(NamedTuple):
@@ -25,7 +25,7 @@ def counts_length(kind: type[Optimizer], stages: Sequence[Stage]) -> int:
 def new_descent(optimizer: Optimizer, stages: Sequence[Stage], parameters: Any) -> Descent:
     xp, kind = array_module(parameters), type(optimizer)
     counts = xp.zeros(counts_length(kind, stages), parameters.dtype)
-    return Descent(kind.__name__, counts, tuple(xp.zeros_like(parameters) for _ in range(kind.moment_count)))
+    return Descent(kind.__name__, counts, tuple(xp.zeros_like(parameters) for _ in range(moment_count(kind))))
 
 
 class Part:
@@ -50,11 +50,10 @@ def descend(parameters: Part, gradient: Any, optimizer: Optimizer, descent: Desc
     """Update in place, unless the gradient's norm or the result is not finite. Returns whether it did."""
     xp = array_module(gradient)
     norm = xp.sqrt((gradient * gradient).sum())
-    if optimizer.clip is not None:
-        gradient = gradient * optimizer.clipping(norm)
+    gradient = clipped(optimizer, gradient, norm)
     counts, moments = parameters.alike(descent.counts), [parameters.alike(each) for each in descent.moments]
     count = counts.values + 1
-    values, new_moments = optimizer.updated(parameters.values, gradient, tuple(each.values for each in moments), count)
+    values, new_moments = updated(optimizer, parameters.values, gradient, tuple(each.values for each in moments), count)
     finite = xp.isfinite(norm + values.sum())
     for part, new in zip([parameters, counts, *moments], [values, count, *new_moments], strict=True):
         part.write_if(finite, new)

@@ -24,10 +24,10 @@ def learned_parameters(networks: FlatPopulation, examples: Examples, config: Con
     for step, (x, target) in enumerate(itertools.islice(batches, settings.steps)):
         rate = settings.rate * (1.0 - step / settings.steps)
         trainer.step(x, target, examples.cost, time_axis=examples.time_axis, rate=rate)
-    return within_bounds(trainer.networks, config)
+    return _within_bounds(trainer.networks, config)
 
 
-def within_bounds(networks: FlatPopulation, config: Config) -> Array:
+def _within_bounds(networks: FlatPopulation, config: Config) -> Array:
     """The parameters, clipped as mutation clips them."""
     values, weight, bias = networks.parameters, config.weight, config.bias
     is_weight = weight_mask(layout_of(networks))
@@ -35,7 +35,7 @@ def within_bounds(networks: FlatPopulation, config: Config) -> Array:
 
 
 def _optimizer(settings: LearningSettings) -> Optimizer:
-    common: dict[str, Any] = {"rate": settings.rate, "weight_decay": settings.weight_decay, "clip": settings.clip}
+    common: dict[str, Any] = {name: getattr(settings, name) for name in ("rate", "weight_decay", "gradient_clip")}
     if settings.optimizer == "adam":
         return Adam(beta1=settings.momentum, **common)
     return Nesterov(momentum=settings.momentum, **common) if settings.optimizer == "nesterov" else SGD(**common)

@@ -15,35 +15,25 @@ Moments = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Optimizer(abc.ABC):
-    """`clip` bounds the norm of each network's gradient. `weight_decay` times the parameters is added after that."""
+    """`gradient_clip` bounds the norm of each network's gradient. `weight_decay` times the parameters is then added."""
 
     rate: float
     _: KW_ONLY
     weight_decay: float = 0.0
-    clip: float | None = None
+    gradient_clip: float | None = None
 
-    moment_count: ClassVar[int]
+    _moment_count: ClassVar[int]
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if (name, value) != ("clip", None) and real_number(name, value) < 0:
+            if (name, value) != ("gradient_clip", None) and real_number(name, value) < 0:
                 raise UsageError(f"{name} must not be negative, got {value}")
             if name in ("momentum", "beta1", "beta2") and value >= 1:
                 raise UsageError(f"{name} must be below 1, got {value}")
 
-    def clipping(self, norm: Any) -> Any:
-        """The factor for a gradient with this norm."""
-        return 1.0 if self.clip is None else np.minimum(self.clip / (norm + 1e-6), 1.0)
-
-    def updated(self, parameters: Any, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
-        """New parameters and moments, element by element, for a clipped gradient. `count` is 1 at the first update."""
-        decayed = gradient + self.weight_decay * parameters if self.weight_decay else gradient
-        direction, moments = self._direction(decayed, moments, count)
-        return parameters - self.rate * direction, moments
-
-    def rule(self) -> Rule:
-        """The same update for the kernels that train a population."""
-        return Rule(float(self.rate), float(self.weight_decay), float(math.inf if self.clip is None else self.clip))
+    def _rule(self) -> Rule:
+        clip = math.inf if self.gradient_clip is None else self.gradient_clip
+        return Rule(float(self.rate), float(self.weight_decay), float(clip))
 
     @abc.abstractmethod
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]: ...
@@ -53,7 +43,7 @@ class Optimizer(abc.ABC):
 class SGD(Optimizer):
     """Plain gradient descent."""
 
-    moment_count = 0
+    _moment_count = 0
 
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
         return gradient, ()
@@ -65,10 +55,10 @@ class Nesterov(Optimizer):
 
     momentum: float = 0.9
 
-    moment_count = 1
+    _moment_count = 1
 
-    def rule(self) -> Rule:
-        return super().rule()._replace(momentum=float(self.momentum))
+    def _rule(self) -> Rule:
+        return super()._rule()._replace(momentum=float(self.momentum))
 
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
         velocity = self.momentum * moments[0] + gradient
@@ -83,10 +73,10 @@ class Adam(Optimizer):
     beta2: float = 0.999
     epsilon: float = 1e-8
 
-    moment_count = 2
+    _moment_count = 2
 
-    def rule(self) -> Rule:
-        return Rule(*super().rule()[:3], float(self.beta1), float(self.beta2), float(self.epsilon), adaptive=True)
+    def _rule(self) -> Rule:
+        return Rule(*super()._rule()[:3], float(self.beta1), float(self.beta2), float(self.epsilon), adaptive=True)
 
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
         mean = self.beta1 * moments[0] + (1.0 - self.beta1) * gradient
@@ -104,3 +94,24 @@ def checked_optimizer(optimizer: Optimizer) -> Optimizer:
     if type(optimizer) not in OPTIMIZERS.values():
         raise UsageError(f"optimizer must be SGD(...), Nesterov(...) or Adam(...), got {describe(optimizer)}")
     return optimizer
+
+
+def moment_count(kind: type[Optimizer]) -> int:
+    return kind._moment_count
+
+
+def clipped(optimizer: Optimizer, gradient: Any, norm: Any) -> Any:
+    limit = optimizer.gradient_clip
+    return gradient if limit is None else gradient * np.minimum(limit / (norm + 1e-6), 1.0)
+
+
+def updated(optimizer: Optimizer, parameters: Any, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+    """New parameters and moments, element by element, for a clipped gradient. `count` is 1 at the first update."""
+    decayed = gradient + optimizer.weight_decay * parameters if optimizer.weight_decay else gradient
+    direction, moments = optimizer._direction(decayed, moments, count)
+    return parameters - optimizer.rate * direction, moments
+
+
+def rule_of(optimizer: Optimizer) -> Rule:
+    """The same update for the kernels that train a population."""
+    return optimizer._rule()

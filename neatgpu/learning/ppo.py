@@ -14,7 +14,7 @@ from neatgpu.kernels.layout import Array
 from neatgpu.kernels.sweeps import GIVEN, MSE, Sweep
 from neatgpu.kernels.updates import Descent
 from neatgpu.learning.distributions import Bonuses, Distribution, row_mean
-from neatgpu.learning.optimizers import Adam
+from neatgpu.learning.optimizers import Adam, rule_of
 from neatgpu.learning.returns import advantages_of, beginnings, scaled, with_returns
 from neatgpu.learning.sequences import Lessons, chopped, first_states, minibatches, outputs_of, rejoined
 from neatgpu.learning.trainer import descend
@@ -91,7 +91,7 @@ class PolicyGradient:
         """From a rollout of the actors as they are now. An actor that has moved too far stops, with its critic."""
         settings, warming_up = self._settings, self.rollouts < self._settings.warmup
         lessons, explained = self._lessons(experience)
-        rule = Adam(rate, epsilon=_ADAM_EPSILON, clip=settings.gradient_clip).rule()
+        rule = rule_of(Adam(rate, epsilon=_ADAM_EPSILON, gradient_clip=settings.gradient_clip))
         active, tally = np.ones_like(self._descent.counts, bool), np.zeros_like(explained, shape=(3, len(explained)))
         rows = lessons.inputs.shape[3]
         count = min(settings.minibatches, rows)
@@ -116,8 +116,8 @@ class PolicyGradient:
             self._return_sums = with_returns(self._return_sums, rewards, endings, settings.gamma)
             rewards = scaled(rewards, self._return_sums)
         values = self._values(experience.inputs), self._values(experience.following)
-        trace = settings.trace if settings.algorithm == "ppo" else 1.0
-        advantages = advantages_of(rewards, endings, values, settings.gamma, trace)
+        gae_lambda = settings.gae_lambda if settings.algorithm == "ppo" else 1.0
+        advantages = advantages_of(rewards, endings, values, settings.gamma, gae_lambda)
         returns = advantages + values[0]
         explained = 1.0 - advantages.var(axis=(1, 2, 3)) / returns.var(axis=(1, 2, 3))
 

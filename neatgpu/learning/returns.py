@@ -31,10 +31,10 @@ def returns_so_far(rewards: Any, endings: Any, gamma: float) -> Any:
     return discounted(rewards[:, ::-1], gamma * (1.0 - beginnings(endings))[:, ::-1])[:, ::-1]
 
 
-def advantages_of(rewards: Any, endings: Any, values: tuple[Any, Any], gamma: float, trace: float) -> Any:
+def advantages_of(rewards: Any, endings: Any, values: tuple[Any, Any], gamma: float, gae_lambda: float) -> Any:
     """GAE, from the values before and after each step. Only a termination makes what follows worth nothing."""
     errors = rewards + gamma * (values[1] * (endings != TERMINATED)) - values[0]
-    return discounted(errors, np.float32(gamma * trace) * (endings == RUNNING))
+    return discounted(errors, np.float32(gamma * gae_lambda) * (endings == RUNNING))
 
 
 def episode_sums(rewards: Any, endings: Any) -> Any:

@@ -17,7 +17,7 @@ from neatgpu.learning import dense_passes
 from neatgpu.learning.descent import Part, descend, new_descent
 from neatgpu.learning.dropout import kept_units, shrunk
 from neatgpu.learning.layers import Layer, dense_stages, stages_of
-from neatgpu.learning.optimizers import Optimizer, checked_optimizer
+from neatgpu.learning.optimizers import Optimizer, checked_optimizer, moment_count
 from neatgpu.learning.stack_genome import genome_of
 from neatgpu.learning.stack_state import StackState, checked_dtype, first_state, stack_section, state_from_section
 
@@ -115,7 +115,7 @@ class Stack:
         state, rows, function, device = self._state, self._checked_inputs(x), chosen_cost(cost), self.device
         if self._device_for(x) != device:
             raise UsageError('x is on the GPU but the stack is on the CPU; train the copy that .to("cuda") returns')
-        update_size = (_TEMPORARIES + 2 * optimizer.moment_count) * len(self.parameters)
+        update_size = (_TEMPORARIES + 2 * moment_count(type(optimizer))) * len(self.parameters)
         with self._computing(len(rows), device, self._tape_size(len(rows)) + update_size):
             rows, wanted = to_device(rows, device), to_device(self._checked_target(target, function, len(rows)), device)
             kept = kept_units(state.stages, state.seed, state.steps)

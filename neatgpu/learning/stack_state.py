@@ -14,7 +14,7 @@ from neatgpu.kernels.devices import require_memory, to_device
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.descent import Descent, counts_length
 from neatgpu.learning.layers import Dense, Dropout, Layer, MinMax, Stage, dense_stages, stages_of
-from neatgpu.learning.optimizers import OPTIMIZERS
+from neatgpu.learning.optimizers import OPTIMIZERS, moment_count
 
 _Kind = TypeVar("_Kind")
 _LAYERS: dict[str, Callable[..., Layer]] = {"Dense": Dense, "Dropout": Dropout, "MinMax": MinMax}
@@ -95,7 +95,7 @@ def _descent(section: dict[str, Any], stages: tuple[Stage, ...], dtype: np.dtype
     kind = _known("optimizer", section["optimizer"], OPTIMIZERS)
     counts = _vector("counts", section["counts"], dtype, counts_length(kind, stages))
     moments = tuple(_vector("moments", each, dtype, stages[-1].stop) for each in section["moments"])
-    if len(moments) != kind.moment_count or counts.min() < 0:
+    if len(moments) != moment_count(kind) or counts.min() < 0:
         raise UsageError(f"it is damaged: the counts and moments are not those of {kind.__name__}")
     return Descent(kind.__name__, counts, moments)
 

@@ -11,7 +11,7 @@ from neatgpu.kernels.cpu.descent import descend as descend_on_cpu
 from neatgpu.kernels.devices import as_float32, is_gpu_array, to_device
 from neatgpu.kernels.flat import FlatPopulation, device_of, viewing
 from neatgpu.kernels.updates import Descent, Rule, fresh_descent
-from neatgpu.learning.optimizers import Optimizer, checked_optimizer
+from neatgpu.learning.optimizers import Optimizer, checked_optimizer, rule_of
 
 
 class Trainer:
@@ -23,7 +23,7 @@ class Trainer:
     def __init__(self, networks: FlatPopulation, optimizer: Optimizer) -> None:
         if not isinstance(networks, FlatPopulation):
             raise UsageError(f"networks must come from population.flatten(), got {describe(networks)}")
-        self._start, self._rule = networks, checked_optimizer(optimizer).rule()
+        self._start, self._rule = networks, rule_of(checked_optimizer(optimizer))
         self._adopt(fresh_descent(networks.parameters, networks.parameter_offsets, device_of(networks)))
 
     @property

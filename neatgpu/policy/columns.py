@@ -52,8 +52,11 @@ def columns_of(role: str, table: Any, names: Sequence[str] | None = None) -> lis
 def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Array:
     """A new float64 array of (rows, columns)."""
     if len(columns) != len(names):
-        raise UsageError(f"{role} must have {len(names)} columns, {describe(list(names))}, got {len(columns)}")
+        advice = "; for one row, pass [row]" if len(columns) == 1 and len(columns[0]) == len(names) else ""
+        raise UsageError(f"{role} must have {len(names)} columns, {describe(list(names))}, got {len(columns)}{advice}")
     for name, column in zip(names, columns, strict=True):
+        if column.dtype.kind in "mM":
+            raise UsageError(f"{role}, column {describe(name)} holds dates or durations; turn them into numbers first")
         if column.dtype.kind in "biuf":
             sound = np.abs(column.astype(np.float64)) < LARGEST_NUMBER
         else:

@@ -65,11 +65,12 @@ class Coach:
         return learners, 0 if pilot is None else pilot.rewards.size
 
     def train(self, learners: Learners, normalization: Normalization | None, generation: int, track: bool) -> Round:
-        """For `ppo.steps` each. The normalization is frozen meanwhile; with `track` the result has a newer one."""
+        """For `ppo.steps` each, and past the warm-up. With `track`, the result has a newer normalization."""
         settings, training = self._settings, PolicyGradient(learners, self._heads, self._settings, self._device)
         self._require_room(len(learners.actors))
         length = settings.environments * horizon_of(training.actors, settings)
-        rollouts, episodes, diagnostics, moments = math.ceil(settings.steps / length), [], [], []
+        rollouts = max(math.ceil(settings.steps / length), settings.warmup - learners.rollouts + 1)
+        episodes, diagnostics, moments = [], [], []
         with np.errstate(all="ignore"):
             for i in range(rollouts):
                 rng = generator(self._seed, Purpose.PPO_ROLLOUT, generation, i)
@@ -80,8 +81,7 @@ class Coach:
                 )
                 episodes.append(episode_sums(experience.rewards, experience.endings))
                 moments.append(experience.moments.sum(axis=1))
-            total, count, unfinished = to_device(sum(episodes), "cpu").T
-            scores = np.where(count > 0, total / count, unfinished / rollouts).astype(np.float64)
+            scores = _mean_scores(to_device(np.stack(episodes), "cpu"))
         if track and normalization is not None:
             sums = to_device(sum(moments), "cpu")
             normalization = merged(normalization, sums, np.full(len(sums), rollouts * length))
@@ -109,6 +109,13 @@ def _inputs_of(pilot: Experience) -> Inputs:
     inputs = np.nan_to_num(pilot.inputs.astype(np.float64), nan=0.0, posinf=0.0, neginf=0.0)
     mean, deviation = (to_device(each(axis=(0, 1, 3)), "cpu") for each in (inputs.mean, inputs.std))
     return Inputs(mean, np.maximum(deviation, 1.0))
+
+
+def _mean_scores(episodes: Array) -> Array:
+    """From each rollout's `episode_sums`. One with a reward that is not finite taught nothing, and does not count."""
+    sound = np.isfinite(episodes).all(axis=2, keepdims=True)
+    total, count, unfinished = np.where(sound, episodes, 0.0).sum(axis=0, dtype=np.float64).T
+    return np.where(count > 0, total / count, unfinished / sound.sum(axis=(0, 2)))
 
 
 def _medians(diagnostics: list[Diagnostics]) -> dict[str, float]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import Evolution, breed_ahead, snapshot
 from neatgpu.evolution.state import State
@@ -12,8 +10,9 @@ from neatgpu.genome.population import Ledger, Population, columns_of, population
 from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.overlap import meanwhile
-from neatgpu.learning.lifetime import learned_parameters, within_bounds
+from neatgpu.learning.lifetime import learned_parameters
 from neatgpu.runs.ancestry import extended
+from neatgpu.runs.champion import best_of_each_species
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.coach import Coach
 from neatgpu.runs.loop import Loop
@@ -69,11 +68,12 @@ class EvolutionLoop(Loop):
         settings, generation = self._config.ppo, self._evolution.generation
         if self._coach is None or generation % (settings.every or 1) or self._on_target():
             return {}
-        champions = _champions(self._population, min(settings.champions, len(population) // 2))
+        heads = best_of_each_species(self._population.species, comparable(self._population.fitness))
+        champions = self._population[heads[: min(settings.champions, len(population) // 2)]]
         with self._clock.phase("learn"):
             learners, steps = self._coach.prepared(champions, self._normalization, generation)
             done = self._coach.train(learners, self._normalization, generation, track=False)
-            tuned = done.learners.actors.with_parameters(within_bounds(done.learners.actors.flatten(), self._config))
+        tuned = done.learners.actors
         self._training_steps += steps + done.steps
         with self._clock.phase("validate"):
             known = population_from(columns_of(tuned)[0], Ledger(champions.ids, champions.parents))
@@ -102,10 +102,3 @@ class EvolutionLoop(Loop):
             normalization=self._normalization,
             track_observations=self._config.evaluation.normalize,
         )
-
-
-def _champions(population: Population, most: int) -> Population:
-    """The best genome of each of the best species."""
-    ranked = np.argsort(-comparable(population.fitness), kind="stable")
-    _, firsts = np.unique(population.species[ranked], return_index=True)
-    return population[ranked[np.sort(firsts)[:most]]]

@@ -76,7 +76,9 @@ def finetune(
 
 
 def _start(source: Source, task: TaskLike | None) -> _Start:
-    if not isinstance(source, Policy | Genome | str | os.PathLike):
+    if isinstance(source, Genome):
+        source = [source]
+    if not isinstance(source, Policy | str | os.PathLike):
         if not isinstance(source, Iterable):
             raise UsageError(f"finetune takes a policy, a saved one, or genomes, got {describe(source)}")
         if task is None:
@@ -92,8 +94,8 @@ def _start(source: Source, task: TaskLike | None) -> _Start:
 
 
 def tuning_config(task: TaskLike, max_steps: int | None, config: ConfigLike) -> Config:
-    """The task's preset, with the time limit that the policy evolved under, and then the user's changes."""
-    return changed_config(layered_config(task, {"evaluation.max_steps": max_steps}), config)
+    """The task's preset, with the policy's time limit and frozen normalization, and then the user's changes."""
+    return changed_config(layered_config(task, {"evaluation": {"max_steps": max_steps, "normalize": False}}), config)
 
 
 def _settings(start: _Start, config: ConfigLike, steps: int | None, seed: int | None) -> Config:

@@ -24,7 +24,8 @@ _NUMBER = {
 }
 _TO_PYTHON = {mark: str.maketrans(mark + _MINUS, ".-", other + _SPACERS) for mark, other in _OTHER_MARK.items()}
 _PLAIN = {mark: re.compile(rf"[-+0-9eE \n{mark}]*") for mark in _OTHER_MARK}
-_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b.*", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+_TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def is_numeral(cell: str) -> bool:
@@ -100,6 +101,8 @@ def _column(table: Table, column: int, mark: str, advice: str) -> Array:
         with contextlib.suppress(ValueError):
             plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
             return np.fromiter(map(float, plain), np.float64, len(cells))
+    if all(cell.strip().lower() in _TRUTHS for cell in cells):
+        return np.array([_TRUTHS[cell.strip().lower()] for cell in cells])
     numbers = np.empty(len(cells))
     for index, cell in enumerate(map(str.strip, cells)):
         if not _NUMBER[mark].fullmatch(cell):
@@ -119,7 +122,10 @@ def _refuse_total(table: Table, columns: Sequence[int], numbers: Array) -> None:
     sums = np.isclose(last, above.sum(axis=0), rtol=1e-3, atol=0)
     means = np.isclose(last, above.mean(axis=0), rtol=1e-2, atol=0)
     for column, cells in enumerate(table.columns):
-        if _TOTAL.fullmatch(cells[-1].strip()) and cells.count(cells[-1]) == 1 and (sums | means).any():
+        label = cells[-1].strip(" :")
+        # A mean is easily matched by chance, so it counts only beside a bare label, and not beside "Mean Girls".
+        agrees = sums | means if _TOTAL.fullmatch(label) else sums
+        if _TOTAL.match(label) and cells.count(cells[-1]) == 1 and agrees.any():
             raise table.fault(-1, column, f"{describe(cells[-1])} marks a summary of the rows above; delete that row")
     if len(columns) > 1 and sums.all() and (np.count_nonzero(above, axis=0) > 2).all():
         raise table.fault(-1, columns[0], "this and the row's other numbers are totals of the rows above; delete it")

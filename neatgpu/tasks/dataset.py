@@ -37,7 +37,8 @@ class Dataset(Task):
     """Predict `y` from `x`, which are arrays with a row for each example, DataFrames or mappings of columns.
 
     `validation` and `test` are the shares of the rows that choose the champion and that score it, and `seed` picks
-    those rows. `features` and `targets` name the columns of an array, or choose among those that have names.
+    those rows. `features` and `targets` name the columns of an array, or choose among those that have names. By
+    default the features are all of `x` but any column with a target's name.
     """
 
     noisy = True  # so that champions are chosen and scored on rows that training never saw
@@ -58,7 +59,8 @@ class Dataset(Task):
     ) -> None:
         _require_choice("kind", kind, KINDS)
         _require_choice("scaling", scaling, SCALINGS)
-        (features, x_columns), (targets, y_columns) = _named("x", x, features), _named("y", y, targets)
+        targets, y_columns = _named("y", y, targets)
+        features, x_columns = _named("x", x, _features_of(x, targets) if features is None else features)
         self._x = numbers_of("x", x_columns, features)
         rows = len(self._x)
         if len(y_columns[0]) != rows or rows < 2:
@@ -201,6 +203,14 @@ def _described(schema: Schema) -> str:
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise UsageError(f"{name} must be one of {', '.join(choices)}, got {describe(value)}")
+
+
+def _features_of(x: Any, targets: tuple[str, ...]) -> list[str] | None:
+    """A table often still holds the column that is to be predicted."""
+    names = column_names(x)
+    if names and set(names) <= set(targets):
+        raise UsageError(f"x has no column left to predict {describe(targets[0])} from")
+    return names and [name for name in names if name not in targets]
 
 
 def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[str, ...], list[Array]]:

@@ -12,6 +12,7 @@ from neatgpu.learning import SGD, Adam, Dense, Dropout, MinMax, Nesterov, Stack
 from neatgpu.learning.array_activations import activated, slope
 from neatgpu.learning.dropout import kept_units
 from neatgpu.learning.layers import stages_of
+from neatgpu.learning.optimizers import clipped, moment_count, updated
 
 from support import ROOT, XOR_X, XOR_Y, run_generations, xor_fitness
 
@@ -22,7 +23,11 @@ MIXED = [
 ]
 X, TARGET = np.random.default_rng(0).normal(size=(9, 4)), np.random.default_rng(1).uniform(size=(9, 3))
 CLASSES = np.arange(9) % 3
-OPTIMIZERS = [SGD(0.1, weight_decay=0.1), Nesterov(0.1, weight_decay=0.1, clip=0.05), Adam(0.01, weight_decay=0.1)]
+OPTIMIZERS = [
+    SGD(0.1, weight_decay=0.1),
+    Nesterov(0.1, weight_decay=0.1, gradient_clip=0.05),
+    Adam(0.01, weight_decay=0.1),
+]
 each_optimizer = pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=lambda each: type(each).__name__)
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
@@ -125,16 +130,16 @@ def test_outputs_loss_and_gradient_match_pytorch(device, dtype):
 @each_optimizer
 def test_shrunk_steps_equal_masked_ones_and_leave_the_rest_alone(device, optimizer):
     stack = mixed(device)
-    moments, counts = np.zeros((optimizer.moment_count, 136)), np.zeros(136)
+    moments, counts = np.zeros((moment_count(type(optimizer)), 136)), np.zeros(136)
     for step in range(5):
         before, touched = parameters_of(stack), touched_by(masks_of(step))
         leaf, y = by_torch(before, masks_of(step))
         loss = (y - y.new_tensor(TARGET)).square().mean()
         loss.backward()
-        gradient = leaf.grad.numpy() * optimizer.clipping(leaf.grad.norm().item())
+        gradient = clipped(optimizer, leaf.grad.numpy(), leaf.grad.norm().item())
         counts += touched
         old = tuple(moments[:, touched])
-        expected, new = optimizer.updated(before[touched], gradient[touched], old, counts[touched])
+        expected, new = updated(optimizer, before[touched], gradient[touched], old, counts[touched])
         for moment, values in zip(moments, new, strict=True):
             moment[touched] = values
 

@@ -173,11 +173,19 @@ def test_an_exploding_actor_is_left_as_it_is_and_harms_no_other(device):
     assert np.isfinite([*parameters(done), *diagnostics.values()]).all()
 
 
-def test_the_critic_warms_up_while_the_actor_rests(device):
-    start, done, diagnostics = trained([wide(9)], device, warmup=3, steps=360)
-    assert (moved(start.actors, done.actors), moved(start.critics, done.critics)) == ([False], [True])
-    assert_array_equal(done.log_spreads, start.log_spreads)
-    assert list(diagnostics) == ["explained_variance"]
+def test_the_critic_warms_up_while_the_actor_rests_and_then_even_the_shortest_round_trains(device, monkeypatch):
+    stages, learn = [], ppo.PolicyGradient.learn
+
+    def watched(self, *arguments):
+        stages.append(self.learners())
+        return learn(self, *arguments)
+
+    monkeypatch.setattr(ppo.PolicyGradient, "learn", watched)
+    start, done, _ = trained([wide(9)], device, warmup=3, steps=1)
+    warm = stages[3]
+    assert (moved(start.actors, warm.actors), moved(start.critics, warm.critics)) == ([False], [True])
+    assert_array_equal(warm.log_spreads, start.log_spreads)
+    assert (moved(warm.actors, done.actors), done.rollouts) == ([True], 4)
 
 
 def test_the_kl_limit_ends_a_rollouts_updates(device):

@@ -4,10 +4,11 @@ import pytest
 import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_device
 from neatgpu.learning import SGD, Adam, Nesterov, Trainer
+from neatgpu.learning.optimizers import clipped, moment_count, updated
 
 from support import XOR_X, XOR_Y, grown, linear, wide
 
-EXTRAS = {"weight_decay": 0.1, "clip": 6.0}
+EXTRAS = {"weight_decay": 0.1, "gradient_clip": 6.0}
 OPTIMIZERS = [SGD(0.1), SGD(0.1, **EXTRAS), Nesterov(0.1, 0.8, **EXTRAS), Adam(0.1), Adam(0.1, beta1=0.5, **EXTRAS)]
 
 
@@ -32,16 +33,16 @@ def test_each_network_gets_the_float64_update_of_its_own(networks, optimizer):
     gradients, cuts = gradients_for(networks), networks.parameter_offsets[1:-1]
     starts, parts = np.split(networks.parameters.astype(np.float64), cuts), np.split(gradients, cuts, axis=1)
     for found, expected, own in zip(trained(networks, optimizer, gradients), starts, parts, strict=True):
-        moments = (0.0,) * optimizer.moment_count
+        moments = (0.0,) * moment_count(type(optimizer))
         for count, gradient in enumerate(own.astype(np.float64), 1):
-            clipped = gradient * optimizer.clipping(np.linalg.norm(gradient))
-            expected, moments = optimizer.updated(expected, clipped, moments, count)
+            bounded = clipped(optimizer, gradient, np.linalg.norm(gradient))
+            expected, moments = updated(optimizer, expected, bounded, moments, count)
         np.testing.assert_allclose(found, expected, atol=2e-6)
 
 
 @pytest.mark.parametrize("poison", [np.nan, np.inf, 1e30])
 def test_a_bad_gradient_skips_that_step_for_that_network_alone(networks, poison):
-    gradients, optimizer = gradients_for(networks), Adam(0.1, clip=1.0)
+    gradients, optimizer = gradients_for(networks), Adam(0.1, gradient_clip=1.0)
     expected = trained(networks, optimizer, gradients)
     expected[1] = trained(networks, optimizer, np.delete(gradients, 2, axis=0))[1]
     gradients[2, networks.parameter_offsets[1] + 70] = poison

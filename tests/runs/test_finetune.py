@@ -1,4 +1,5 @@
 import functools
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.wrappers import TransformReward
 
 import neatgpu as ng
 from neatgpu import plots
@@ -47,6 +49,16 @@ def test_every_kind_of_action_is_learned(space, activation):
     assert tune(genome, functools.partial(Cue, space), CUE, workers=0).test_score == 1
 
 
+def test_one_reward_that_is_not_a_number_costs_only_its_rollout():
+    clock = itertools.count()
+
+    def faulty():
+        return TransformReward(Cue(), lambda reward: np.nan if next(clock) == 1000 else reward)
+
+    result = tune(ng.Genome(1, 2), faulty, CUE | {"limits.generations": 1}, workers=0)
+    assert (result.test_score, 0.5 < result.population.fitness[0] <= 1) == (1, True)
+
+
 def test_reinforce_learns():
     assert tune(ng.Genome(1, 2), Cue, CUE | {"ppo.algorithm": "reinforce"}, workers=0).test_score == 1
 
@@ -78,7 +90,7 @@ def test_a_ruinous_rate_returns_the_policy_that_was_given(device):
 def test_steps_count_for_every_genome(device):
     genomes = ng.Evolution(ng.Config(population=5), inputs=3, outputs=1, seed=0).ask()
     result = tune(genomes, "Pendulum-v1", QUICK | {"validation.screening_episodes": 12}, steps=1500, device=device)
-    training, validation = 5 * (300 + 300), 12 * 200 * (5 + 1 + 3)
+    training, validation = 5 * (300 + 600), 12 * 200 * (5 + 1 + 3)
     assert result.env_steps - training - validation in (0, 12 * 200)
     assert (result.stopped_by, len(result.population), result.population.fitness.shape) == ("steps", 5, (5,))
 
@@ -134,8 +146,7 @@ def test_the_hybrid_resumes_exactly_and_shows_in_the_report(device):
         (lambda: evolve_hybrid(1, "xor"), "xor"),
         (lambda: tune(ng.Genome(2, 1), "xor"), "PPO needs an environment.*xor is not one"),
         (lambda: tune(ROOT / "tests/fixtures/dataset-v1/price.json"), "fitted to a dataset"),
-        (lambda: tune(ng.Genome(3, 1)), "does not say which task"),
-        (lambda: tune([ng.Genome(3, 1)]), "do not say which task"),
+        (lambda: tune(ng.Genome(3, 1)), "do not say which task"),
         (lambda: tune(task="CartPole-v1"), "needs 4 inputs"),
         (lambda: tune(3), "takes a policy"),
         (lambda: tune(steps=0), "limits.steps must be at least 1"),

@@ -130,3 +130,14 @@ def test_a_file_past_the_limit_is_refused_unread():
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(ng.UsageError, match="larger than the limit of 512 MiB"):
         ng.Dataset.from_csv("huge.csv", "price")
+
+
+def test_true_and_false_are_one_and_zero():
+    assert contents_of(read("new,price\nTRUE,1\nFALSE,2.5\nTrue,3\n"))[0] == [[1], [0], [1]]
+
+
+def test_a_name_that_begins_like_a_summary_is_data():
+    films = "film,minutes,price\nUp,96,1.5\nJaws,124,2\nBig,104,7\n{},108,4\n"
+    assert len(read(films.format("Mean Girls"), ignore=["film"]).training_rows) == 4
+    with pytest.raises(ng.UsageError, match="'Mean:' marks a summary"):
+        read(films.format("Mean:"), ignore=["film"])

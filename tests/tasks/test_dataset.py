@@ -224,3 +224,9 @@ def test_the_onnx_export_answers_in_target_units(regression):
 def test_the_readable_exports_show_the_target_units(regression, file, number):
     ng.export(regression, file)
     assert number.format(PRICE[ng.Dataset(X, PRICE).training_rows].mean()) in Path(file).read_text()
+
+
+def test_a_target_that_is_still_in_the_table_is_no_feature():
+    table = {"a": [1, 2, 3, 4], "y": [0.5, 1, 2.5, 4]}
+    dataset = ng.Dataset(table, table, targets=["y"], validation=0, test=0)
+    assert dataset.make_policy(ng.Genome(dataset.inputs, 1), None).features == ("a",)

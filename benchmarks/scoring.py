@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import gymnasium as gym
 
+EPISODES = 100
 
-def score_in_gymnasium(task: str, act: Callable, episodes: int = 100, first_seed: int = 0) -> float:
-    """For a policy without memory."""
+
+def score_in_gymnasium(task: str, act: Callable, forget: Callable = lambda: None) -> float:
+    """The mean of 100 episodes. `forget` is called before each."""
     env, total = gym.make(task), 0.0
-    for seed in range(first_seed, first_seed + episodes):
+    for seed in range(EPISODES):
+        forget()
         observation, ended = env.reset(seed=seed)[0], False
         while not ended:
             observation, reward, terminated, truncated, _ = env.step(act(observation))
             total, ended = total + float(reward), terminated or truncated
-    return total / episodes
+    return total / EPISODES

@@ -1,39 +1,121 @@
-"""Do the default settings solve the tasks? Every seed counts, and none of them was used for tuning.
+"""Do the presets solve the tasks? Every seed counts, and none of them was used for tuning.
 
-python benchmarks/solving.py cartpole xor finetune --device cpu
+python benchmarks/solving.py classic rivals memory finetune slow walkers
+
+Champions are scored on 100 unseen episodes of Gymnasium's environment. Finished runs are kept in --out.
 """
 
 import argparse
-import statistics
+import dataclasses
+import functools
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import gymnasium as gym
+import numpy as np
 
 import neatgpu as ng
+from neatgpu.environments.cartpole import cartpole
 
 from machine import hardware, verdict
+from records import kept
+from rivals import RIVALS
 from scoring import score_in_gymnasium
 
-
-def cartpole(device: str) -> bool:
-    results = [ng.evolve("CartPole-v1", seed=seed, device=device, progress=False) for seed in range(10)]
-    scores = [score_in_gymnasium("CartPole-v1", result.champion.act) for result in results]
-    print("CartPole-v1 scores:", *(f"{score:.1f}" for score in scores))
-    print("generations:", *(result.generations for result in results))
-    print(f"median steps: {statistics.median(result.env_steps for result in results):,.0f}")
-    return verdict("at least 475 for 10 of 10 seeds", min(scores) >= 475)
+CLASSIC = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
+CLASSIC |= {"MountainCarContinuous-v0": 90, "Pendulum-v1": -200}
+SLOW = {"LunarLander-v3": 200, "InvertedDoublePendulum-v5": 9100}
+WALKERS, WALKING_STEPS = ("BipedalWalker-v3", "Hopper-v5", "HalfCheetah-v5", "Swimmer-v5"), 1_000_000
 
 
-def xor(device: str) -> bool:
-    results = [ng.evolve("xor", seed=seed, device=device, progress=False) for seed in range(20)]
-    cases = {(0, 0): False, (0, 1): True, (1, 0): True, (1, 1): False}
-    solved = sum(all((result.champion.forward(x)[0] > 0.5) == y for x, y in cases.items()) for result in results)
-    evaluations = [result.evaluations for result in results]
-    print(
-        f"XOR: {solved} of 20 solved; evaluations: mean {statistics.mean(evaluations):,.0f}, most {max(evaluations):,}"
-    )
-    return verdict("20 of 20 seeds from no hidden nodes", solved == 20)
+def outcome(task: str, search: Callable[[], ng.Result]) -> dict:
+    result = search()
+    score = score_in_gymnasium(task, result.champion.act)
+    return {"score": score, "steps": result.env_steps, "seconds": result.seconds}
 
 
-def finetune(device: str) -> bool:
+def our_runs(task: str, seeds: int, device: str, out: Path, limits: dict) -> list[dict]:
+    evolve = functools.partial(ng.evolve, task, config={"limits": limits}, device=device, progress=False)
+    return [
+        kept(out, f"{task} {device} {seed}", functools.partial(outcome, task, functools.partial(evolve, seed=seed)))
+        for seed in range(seeds)
+    ]
+
+
+def successes(runs: list[dict], threshold: float) -> int:
+    return sum(run["score"] >= threshold for run in runs)
+
+
+def summary(runs: list[dict]) -> str:
+    columns = {name: [run[name] for run in runs] for name in runs[0]}
+    return "; ".join(f"{name} {median(x):,.1f} ({min(x):,.1f} to {max(x):,.1f})" for name, x in columns.items())
+
+
+def in_time(tasks: dict[str, int], seeds: int, needed: int, seconds: int, device: str, out: Path) -> bool:
+    met = []
+    for task, threshold in tasks.items():
+        runs = our_runs(task, seeds, device, out, {"seconds": seconds})
+        count = successes([run for run in runs if run["seconds"] <= seconds], threshold)
+        print(f"{task}: {count} of {seeds} reach {threshold}; {summary(runs)}")
+        met.append(count >= needed)
+    return verdict(f"{needed} of {seeds} seeds within {seconds} s on each task", all(met))
+
+
+def classic(device: str, out: Path) -> bool:
+    return in_time(CLASSIC, 10, 10, 60, device, out)
+
+
+def slow(device: str, out: Path) -> bool:
+    return in_time(SLOW, 5, 4, 600, device, out)
+
+
+def walkers(device: str, out: Path) -> bool:
+    for task in WALKERS:
+        print(f"{task}: {summary(our_runs(task, 3, device, out, {'steps': WALKING_STEPS}))}")
+    return True
+
+
+def rivals(device: str, out: Path) -> bool:
+    """Their budget is the most steps that one of our runs took."""
+    for task, threshold in CLASSIC.items():
+        budget = max(run["steps"] for run in our_runs(task, 10, device, out, {"seconds": 60}))
+        config = ng.preset(task).updated({"ppo.every": None, "limits.steps": budget})
+        for name, (search, variants) in RIVALS.items():
+            for variant, changes in variants.items():
+                searches = [functools.partial(search, task, config.updated(changes), seed) for seed in range(10)]
+                runs = [
+                    kept(out, f"{task} {name} {variant} {budget} {seed}", functools.partial(outcome, task, each))
+                    for seed, each in enumerate(searches)
+                ]
+                print(
+                    f"{task}, {budget:,} steps, {name}, {variant}: {successes(runs, threshold)} of 10; {summary(runs)}"
+                )
+    return True
+
+
+def positions(state: np.ndarray, out: np.ndarray) -> None:
+    out[0], out[1] = state[0], state[2]
+
+
+def memory(device: str, _: Path) -> bool:
+    """CartPole with its velocities hidden, on CartPole's preset."""
+    seen = {"observation_space": gym.spaces.Box(-np.inf, np.inf, (2,)), "observe": positions}
+    blinkered, solved = dataclasses.replace(cartpole, name="positions", stands_in_for=None, **seen), {}
+    for recurrent in (False, True):
+        config, runs = ng.preset("CartPole-v1").updated({"genome.recurrent": recurrent}), []
+        for seed in range(10):
+            result = ng.evolve(blinkered, config=config, seed=seed, device=device, progress=False)
+            policy = result.champion
+            score = score_in_gymnasium("CartPole-v1", lambda seen, policy=policy: policy.act(seen[::2]), policy.reset)
+            runs.append({"score": score, "steps": result.env_steps, "seconds": result.seconds})
+        solved[recurrent] = successes(runs, 475)
+        print(f"recurrent = {recurrent}: {solved[recurrent]} of 10; {summary(runs)}")
+    return verdict("most recurrent runs solve it, and no feed-forward one", solved[True] > 5 and not solved[False])
+
+
+def finetune(device: str, _: Path) -> bool:
     pairs, options = [], {"device": device, "progress": False}
     for seed in range(5):
         early = ng.evolve("Pendulum-v1", seed=seed, config=ng.Config(limits={"generations": 3}), **options)
@@ -44,11 +126,12 @@ def finetune(device: str) -> bool:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (cartpole, xor, finetune)}
+    parts = {part.__name__: part for part in (classic, rivals, memory, finetune, slow, walkers)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="+", choices=tasks)
+    parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--out", type=Path, default=Path("runs/solving"))
     arguments = parser.parse_args()
     print(hardware(arguments.device))
-    outcomes = [tasks[name](arguments.device) for name in arguments.tasks]
+    outcomes = [parts[name](arguments.device, arguments.out) for name in arguments.parts]
     sys.exit(not all(outcomes))

@@ -10,7 +10,7 @@ PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
 ]
 EXPECTED = {
-    "fit_dataset.py": r"R-squared: 0\.9.*accuracy: (0\.[89]|1\.0).*segments: budget, luxury",
+    "fit_dataset.py": r"R-squared: (0\.9|1\.0).*accuracy: (0\.[89]|1\.0).*segments: budget, luxury",
     "gymnasium_task.py": r"solved: True.*episode: 500.*lake: True",
     "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",
     "dense_xor.py": r"loss of 0\.00\d+: \[0 1 1 0\].*from 12 to \d connections: \[0 1 1 0\]",

@@ -59,7 +59,8 @@ def test_the_run_folder_is_complete_and_repeats_the_run():
     result = quietly("CartPole-v1", ENDLESS | {"limits.generations": 4}, seed=None, out="a/b")
     lines = [json.loads(line) for line in Path("a/b/metrics.jsonl").read_text().splitlines()]
     summary = json.loads(Path("a/b/summary.json").read_text())
-    assert lines == [dataclasses.asdict(metrics) for metrics in result.history]
+    assert [ng.Metrics(**line) for line in lines] == list(result.history)
+    assert "kl" not in lines[0]
     assert [line["generation"] for line in lines] == [1, 2, 3, 4]
     for name in ("solved", "generations", "evaluations", "env_steps", "seconds", "test_score", "device"):
         assert summary[name] == getattr(result, name)

@@ -162,7 +162,7 @@ class Config(Section):
     seed: int | None = bounded(None, 0)
     topology_checks: Literal["champions", "all"] = "champions"
     genome: GenomeSettings = GenomeSettings()
-    weight: ValueSettings = ValueSettings()
+    weight: ValueSettings = ValueSettings(power=1.0)
     bias: ValueSettings = ValueSettings()
     response: ValueSettings = ValueSettings(mean=1.0, std=0.0, rate=0.0, power=0.1)
     mutation: MutationSettings = MutationSettings()

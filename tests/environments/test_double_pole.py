@@ -8,12 +8,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from neatgpu.environments import double_pole_no_velocity as hidden
-from neatgpu.environments.double_pole import double_pole
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
 import neatgpu as ng
+from neatgpu.environments import double_pole_no_velocity as hidden
+from neatgpu.environments.double_pole import double_pole
 from neatgpu.tasks.compiled_task import CompiledTask
 
 from support import ROOT, linear

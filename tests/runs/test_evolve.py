@@ -5,9 +5,9 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
-from neatgpu.environments.cartpole import cartpole
 
 import neatgpu as ng
+from neatgpu.environments.cartpole import cartpole
 
 from support import XOR_X, XOR_Y, without_timings
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
-from neatgpu.environments.pendulum import pendulum
 
 import neatgpu as ng
+from neatgpu.environments.pendulum import pendulum
 
 from support import XOR_X, linear
 

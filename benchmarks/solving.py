@@ -27,7 +27,7 @@ from scoring import score_in_gymnasium
 CLASSIC = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
 CLASSIC |= {"MountainCarContinuous-v0": 90, "Pendulum-v1": -200}
 SLOW = {"LunarLander-v3": 200, "InvertedDoublePendulum-v5": 9100}
-WALKERS, WALKING_STEPS = ("BipedalWalker-v3", "Hopper-v5", "HalfCheetah-v5", "Swimmer-v5"), 1_000_000
+WALKERS, WALKING_STEPS = ("Hopper-v5", "HalfCheetah-v5", "Swimmer-v5"), 1_000_000  # BipedalWalker is in hybrid.py
 
 
 def outcome(task: str, search: Callable[[], ng.Result]) -> dict:

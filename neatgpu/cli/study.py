@@ -62,4 +62,4 @@ def _combinations(choices: dict[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 def _name(varied: dict[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in varied.items()) or ONLY_VARIANT
+    return " ".join(f"{key}={value}" for key, value in sorted(varied.items())) or ONLY_VARIANT

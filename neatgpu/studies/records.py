@@ -1,4 +1,4 @@
-"""What a study reports. Later releases may add fields."""
+"""What a study reports. Later releases may add fields to the dataclasses."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from neatgpu.config.settings import Config
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
 from neatgpu.runs.evolve import evolve
 from neatgpu.runs.records import Result
@@ -17,6 +17,7 @@ from neatgpu.tasks.resolve import TaskLike
 
 _WARM_UP = {
     "population": 16,
+    "ppo.steps": 1,
     "limits": {"generations": 2, "seconds": None, "steps": None, "stop_at": None},
     "validation": {"screening_episodes": 1, "episodes": 1, "test_episodes": 1},
 }
@@ -47,7 +48,10 @@ class Runner:
         (variant, seed), folder = job, self._assignment.folder
         self._warm_up(variant, heartbeat)
         began = time.process_time()
-        result = self._evolve(self._assignment.variants[variant], seed, heartbeat)
+        try:
+            result = self._evolve(self._assignment.variants[variant], seed, heartbeat)
+        except UsageError as error:
+            raise UsageError(f"variant {describe(variant)}, seed {seed}: {error}") from None
         cpu_seconds = time.process_time() - began
         if folder is not None:
             result.champion.save(champion_file(folder, variant, seed))
@@ -60,8 +64,9 @@ class Runner:
         """Compiling must not count as the first seed's time."""
         if variant not in self._warm:
             self._warm.add(variant)
+            config = self._assignment.variants[variant]
             with contextlib.suppress(UsageError):  # a true mistake will stop the real run too
-                self._evolve(self._assignment.variants[variant].updated(_WARM_UP), 0, heartbeat)
+                self._evolve(config.updated(_WARM_UP | {"ppo.every": config.ppo.every and 2}), 0, heartbeat)
 
     def _evolve(self, config: Config, seed: int, heartbeat: Callable[[], None]) -> Result:
         """The heartbeat is how a worker finds out that its study has been killed."""

@@ -40,6 +40,8 @@ def _ratio(amounts: Array, units: Array) -> Estimate:
     def of(chosen: Array) -> float:
         return float(amounts[chosen].sum() / total) if (total := units[chosen].sum()) else math.inf
 
+    if len(units) == 1:  # one run says nothing of the spread
+        return Estimate(of(np.arange(1)), math.nan, math.nan)
     rng = np.random.default_rng(0)  # the same runs always give the same table
     resampled = [of(rng.integers(len(units), size=len(units))) for _ in range(_RESAMPLES)]
     low, high = np.quantile(resampled, _TAILS, method="inverted_cdf").tolist()

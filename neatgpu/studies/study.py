@@ -2,10 +2,13 @@
 
 import contextlib
 import functools
+import json
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from neatgpu.config.files import StrPath, replacing, write_text
 from neatgpu.config.settings import Config, ConfigLike, changed_config
@@ -27,6 +30,7 @@ from neatgpu.tasks.resolve import TaskLike, resolve_task
 ONLY_VARIANT = "base"
 MAX_SEEDS = 10**5
 _Job = tuple[str, int]  # variant, seed
+_Settings = dict[str, Config]  # by variant
 
 
 def study(
@@ -44,10 +48,10 @@ def study(
     """Evolve once for each seed and variant, and sum up how often and how fast each variant solves the task.
 
     `seeds` is a count, from 0, or the seeds themselves. `variants` gives each name its changes to `config`, or a
-    complete `Config`. `workers` processes each do whole runs. Runs that the folder `out` already holds are not done
-    again. The other arguments are those of `evolve`.
+    `Config` to take the place of the task's preset. `workers` processes each do whole runs. Runs that the folder `out`
+    already holds are not done again. The other arguments are those of `evolve`.
     """
-    settings, chosen_seeds = _settings_by_variant(layered_config(task, config), variants), _listed(seeds)
+    settings, chosen_seeds = _settings_by_variant(task, config, variants), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
     workers = None if workers is None else whole_number("workers", workers, high=MAX_WORKERS)
     folder, env_args = None if out is None else Path(out), env_args or {}
@@ -71,15 +75,17 @@ def study(
     return outcome
 
 
-def _settings_by_variant(base: Config, variants: Mapping[str, ConfigLike] | None) -> dict[str, Config]:
+def _settings_by_variant(task: TaskLike, config: ConfigLike, variants: Mapping[str, ConfigLike] | None) -> _Settings:
     if variants is not None and not (isinstance(variants, Mapping) and variants):
         raise UsageError(f"variants must be a dict from names to changes of the settings, got {describe(variants)}")
-    settings = {}
+    base, settings = layered_config(task, config), {}
     for name, changes in (variants or {ONLY_VARIANT: None}).items():
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
         try:
-            settings[name] = changed_config(base, changes).updated({"seed": None})
+            takes_presets_place = isinstance(changes, Config) and not isinstance(config, Config)
+            own = changed_config(base, changes)
+            settings[name] = (changed_config(own, config) if takes_presets_place else own).updated({"seed": None})
         except UsageError as error:
             raise UsageError(f"variant {describe(name)}: {error}") from None
     return settings
@@ -96,15 +102,20 @@ def _listed(seeds: int | Iterable[int]) -> list[int]:
 
 def _terms(task: TaskLike, config: Config, env_args: Mapping[str, Any], device: str) -> dict[str, Any]:
     """What runs must share to be comparable. Making the task here also finds a mistake in it before a worker starts."""
-    # What text cannot hold, such as a task that is an object, goes unchecked.
-    named, argued = recipe_of(task, config.evaluation, {}), recipe_of("", config.evaluation, env_args)
+    named = recipe_of(task, config.evaluation, {})
     with resolve_task(task, config.evaluation, env_args, 0) as resolved:
         return {
             "task": resolved.name,
             "source": named and named["name"],
-            "env_args": argued and argued["env_args"],
+            "env_args": json.loads(json.dumps(dict(env_args), default=_comparable, skipkeys=True), parse_constant=str),
+            "size": [resolved.inputs, resolved.outputs],
             "device": device_for(resolved, device).name,
         }
+
+
+def _comparable(value: object) -> object:
+    """Of an object that text cannot hold, only the type is checked."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else type(value).__name__
 
 
 def _completed(

@@ -41,8 +41,10 @@ def register_with_gymnasium() -> None:
             gym.register(env_id, entry_point, threshold, max_episode_steps=steps, kwargs={"name": name})
 
 
-def plain_environment(name: str) -> gym.Env[Any, Any]:
+def plain_environment(name: str, render_mode: str | None = None) -> gym.Env[Any, Any]:
     """Without its time limit, which Gymnasium adds."""
+    if render_mode is not None:
+        raise UsageError(f"{name} cannot be drawn, so render_mode must be None, got {describe(render_mode)}")
     environment = own_task(name)
     assert isinstance(environment, CompiledEnvironment)
     return environment.to_gymnasium().unwrapped

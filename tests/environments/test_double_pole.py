@@ -56,7 +56,7 @@ def test_steps_agree_with_an_independent_integrator(device):
 @pytest.mark.filterwarnings("ignore:.*infinity")
 @pytest.mark.parametrize(("name", "size", "limit"), [("DoublePole", 6, 100_000), ("DoublePoleNoVelocity", 3, 1000)])
 def test_gymnasium_makes_them(name, size, limit):
-    env = gym.make(f"neatgpu/{name}-v0")
+    env = gym.make(f"neatgpu/{name}-v0", render_mode=None)
     check_env(env.unwrapped, skip_render_check=True)
     assert (env.observation_space.shape, env.spec.max_episode_steps) == ((size,), limit)
     assert ng.preset(env.spec.id).evaluation.episodes == 1

@@ -101,6 +101,21 @@ def test_runs_of_other_settings_or_tasks_are_never_mixed_in(no_plot):
         studied("CartPole-v1", out="s")
 
 
+def test_environment_arguments_bind_even_as_numpy_numbers(no_plot):
+    brief = {"seeds": 1, "out": "s", "config": {"population": 2, "limits.generations": 1, "validation.episodes": 2}}
+    brief["config"] |= {"validation.test_episodes": 1, "validation.screening_episodes": 1}
+    studied("Pendulum-v1", env_args={"g": np.int64(2)}, **brief)
+    with pytest.raises(ng.UsageError, match="whose env_args is"):
+        studied("Pendulum-v1", env_args={"g": np.int64(30)}, **brief)
+
+
+def test_the_shared_changes_hold_for_a_variant_that_is_a_config():
+    variants = {"paper": ng.preset("paper", "xor"), "small": {"population": 20}}
+    study = studied(seeds=1, variants=variants, config={"limits.generations": 2}, out="s")
+    assert [run.evaluations for run in study.runs] == [300, 40]
+    assert math.isnan(study.summaries["small"].test_score.low)  # one seed has no interval
+
+
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [

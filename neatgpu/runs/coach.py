@@ -115,7 +115,8 @@ def _mean_scores(episodes: Array) -> Array:
     """From each rollout's `episode_sums`. One with a reward that is not finite taught nothing, and does not count."""
     sound = np.isfinite(episodes).all(axis=2, keepdims=True)
     total, count, unfinished = np.where(sound, episodes, 0.0).sum(axis=0, dtype=np.float64).T
-    return np.where(count > 0, total / count, unfinished / sound.sum(axis=(0, 2)))
+    means: Array = np.where(count > 0, total / count, unfinished / sound.sum(axis=(0, 2)))
+    return means
 
 
 def _medians(diagnostics: list[Diagnostics]) -> dict[str, float]:

@@ -91,7 +91,8 @@ def compare(task: str, seeds: range, folder: Path, axes) -> bool:
         draw(axes, runs, terms.cap, f"{arm}, {size}")
     axes.axhline(terms.threshold, color="grey", lw=0.8, ls=":")
     axes.set(title=task, xscale="log", xlabel="environment steps", ylabel="champion's validation score")
-    axes.legend(frameon=False)
+    axes.set_xlim(terms.cap / 200, terms.cap)
+    axes.legend(frameon=False, fontsize="small")
     return steps["hybrid"] <= steps["NEAT"] / 2
 
 

@@ -35,8 +35,8 @@ def restless(recurrent=False, **others):
     """A config that changes structure and functions all the time, and keeps the numbers small."""
     rates = {"add_node": 0.3, "delete_node": 0.15, "add_connection": 0.9, "delete_connection": 0.15, "toggle": 0.3}
     functions = {"activation": 0.2, "activations": TAME_ACTIVATIONS, "aggregation": 0.2, "aggregations": AGGREGATIONS}
-    small = {"low": -1, "high": 1}
-    response = {"rate": 0.3, **small}
+    small = {"low": -1, "high": 1, "power": 0.5}
+    response = small | {"rate": 0.3, "power": 0.1}
     genome = {"recurrent": recurrent}
     return ng.Config(mutation=rates | functions, genome=genome, weight=small, bias=small, response=response, **others)
 

@@ -71,7 +71,7 @@ def test_plots_show_the_history():
         assert drawn == [[getattr(metrics, field) for metrics in result.history] for field in fields]
     axes = plots.species(result).axes[0]
     assert len(axes.collections) == 1 + len({name for metrics in result.history for name in metrics.species_sizes})
-    assert (axes.dataLim.ymax, len(plots.phases(result).axes[0].collections)) == (150, 6)
+    assert (axes.dataLim.ymax, len(plots.phases(result).axes[0].collections)) == (100, 6)
 
 
 def test_a_network_shows_its_expressed_genes_from_left_to_right():

@@ -32,6 +32,7 @@ def test_any_worker_count_gives_the_same_run(task):
     if task != "CartPole-v1":
         pytest.importorskip("Box2D")
     config = SHORT | {"evaluation": {"compiled": False, "normalize": True, "max_steps": 150}, "genome.recurrent": True}
+    config["ppo"] = {"steps": 1, "horizon": 150}  # the Box2D presets are hybrids
     here, spread = (ng.evolve(task, config=config, seed=3, workers=workers, progress=False) for workers in (0, 3))
     assert without_timings(here) == without_timings(spread)
     assert (here.champion.genome, here.test_score) == (spread.champion.genome, spread.test_score)

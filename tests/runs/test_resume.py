@@ -91,6 +91,7 @@ def test_a_run_killed_at_20_random_moments_ends_like_an_unbroken_one():
             "resume", "broken", "--generations", "100000", "--set", f"record.checkpoint_seconds={timer}"
         ) as process:
             wait_for(lambda reached=reached: lines_in("broken") != reached, process)
+            wait_for(lambda least=kill % 2 * kill: lines_in("broken") > least, process)  # however slow the machine
             time.sleep(rng.uniform(0, 0.08))
             process.kill()
     total = lines_in("broken") + 3

@@ -27,7 +27,7 @@ class Experiment(NamedTuple):
 EXPERIMENTS = {
     "xor": Experiment(100, 4755, 0.25, 2400),
     "double-pole": Experiment(100, 3600, 0.25, 1800),
-    "double-pole-no-velocity": Experiment(20, 33_184, 0.35, 10_000),
+    "double-pole-no-velocity": Experiment(60, 33_184, 0.35, 10_000),  # one slow run can double a mean of 20
 }
 ABLATIONS = {
     "whole": {},

@@ -26,7 +26,9 @@ CONFIG = ng.Config(ppo=PPO, limits={"generations": 1, "stop_at": None})
 
 
 def evolved(count: int, seed: int) -> ng.Population:
-    config = {"population": 256, "limits": {"generations": 5, "stop_at": None}}
+    """Without normalisation, so that the genomes act on their own."""
+    limits = {"generations": 5, "stop_at": None}
+    config = ng.Config(population=256, weight={"power": 0.5}, evaluation={"episodes": 8}, limits=limits)
     return ng.evolve(TASK, seed=seed, config=config, device="cpu", progress=False).population[:count]
 
 

@@ -83,9 +83,11 @@ def _settings_by_variant(task: TaskLike, config: ConfigLike, variants: Mapping[s
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
         try:
-            takes_presets_place = isinstance(changes, Config) and not isinstance(config, Config)
-            own = changed_config(base, changes)
-            settings[name] = (changed_config(own, config) if takes_presets_place else own).updated({"seed": None})
+            if isinstance(changes, Config) and not isinstance(config, Config):  # it takes the preset's place
+                own = changed_config(changes, config)
+            else:
+                own = changed_config(base, changes)
+            settings[name] = own.updated({"seed": None})
         except UsageError as error:
             raise UsageError(f"variant {describe(name)}: {error}") from None
     return settings

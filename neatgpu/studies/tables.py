@@ -33,9 +33,9 @@ def _number(value: float) -> str:
 
 
 def _interval(estimate: Estimate) -> str:
-    return (
-        f"[{_number(estimate.low)}, {_number(estimate.high)}]" if math.isfinite(estimate.value + estimate.low) else ""
-    )
+    if not (math.isfinite(estimate.value) and math.isfinite(estimate.low)):
+        return ""
+    return f"[{_number(estimate.low)}, {_number(estimate.high)}]"
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -9,10 +9,11 @@ from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.devices import gpu_status
 
 
-def hardware(device: str = "cpu") -> str:
+def hardware(device: str = "cpu", threads: int | None = None) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    cpu = f"{model[1] if model else platform.processor()}, {thread_count()} threads"
+    threads = threads or thread_count()
+    cpu = f"{model[1] if model else platform.processor()}, {threads} thread{'s' * (threads > 1)}"
     return f"{gpu_status().description}; {cpu}" if device == "cuda" else cpu
 
 

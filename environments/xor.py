@@ -13,9 +13,10 @@ class Xor(ng.Task):
 
     def evaluate(self, population: ng.Population, trial: ng.Trial) -> ng.Evaluation:
         y = population.flatten().to(trial.device).forward(CASES)[:, :, 0]
-        fitness = np.maximum(4.0 - np.abs(y - ANSWERS).sum(axis=1), 0.0) ** 2
-        right_side = ((y - 0.5) * (ANSWERS - 0.5) > 0).all(axis=1)
-        return ng.Evaluation(fitness, solved=right_side & np.isfinite(y).all(axis=1))
+        y, answers = y.T.copy(), ANSWERS[:, None]  # NumPy is slow to reduce short rows
+        fitness = np.maximum(4.0 - np.abs(y - answers).sum(axis=0), 0.0) ** 2
+        right_side = (y - 0.5) * (answers - 0.5) > 0
+        return ng.Evaluation(fitness, solved=(right_side & np.isfinite(y)).all(axis=0))
 
     def examples(self, trial: ng.Trial) -> ng.Examples:
         return ng.Examples(CASES, ANSWERS)

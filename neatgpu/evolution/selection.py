@@ -11,6 +11,7 @@ from neatgpu.config.settings import Config, SelectionSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
 from neatgpu.genome.population import Population
+from neatgpu.genome.scores import best_first
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
@@ -34,7 +35,7 @@ def less_costs(fitness: Array, population: Population, settings: SelectionSettin
 
 
 def ranking_of(ranked: Array, rows: Array, idle: Array) -> Ranking:
-    return Ranking(ranked, np.argsort(-ranked, kind="stable"), rows, idle)
+    return Ranking(ranked, best_first(ranked), rows, idle)
 
 
 class _Census(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.genome.crossover import cross_links, cross_nodes
-from neatgpu.genome.genes import Genes, copy_of, links_of, nodes_of, room_like
+from neatgpu.genome.genes import Genes, copy_genome, copy_of, links_of, nodes_of, room_like, take
 from neatgpu.genome.mutation import NEW_LINKS, NEW_NODES, mutate
 from neatgpu.genome.paths import Walk, new_walk, walk_length
 from neatgpu.genome.rules import Rules
@@ -46,8 +46,8 @@ def breed(parents: Genes, matings: Matings, rules: Rules, key: int, birth: int) 
 
 def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]) -> Genes:
     """A single genome with one link split, and the new node's fields set to `attributes`."""
-    grown = room_like(genome, np.zeros(1, np.int64), NEW_LINKS, NEW_NODES)
-    node_id = _copy_and_split(genome, grown, index, birth)
+    grown = take(genome, np.zeros(1, np.int64), NEW_LINKS, NEW_NODES)
+    node_id = _split(grown, index, birth)
     child = copy_of(grown, 0)
     for field, value in attributes.items():
         child.nodes[field][child.nodes["id"] == node_id] = value
@@ -55,8 +55,7 @@ def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]
 
 
 @kernel
-def _copy_and_split(genome: Genes, grown: Genes, index: int, birth: int) -> int:
-    _copy(genome, 0, grown, 0)
+def _split(grown: Genes, index: int, birth: int) -> int:
     return int(split_link(grown, 0, index, birth).id)
 
 
@@ -71,22 +70,10 @@ def _breed_range(brood: _Brood, start: int, stop: int) -> None:
 def _breed_child(brood: _Brood, child: int, stream: Array, walk: Walk) -> None:
     parents, children, mate = brood.parents, brood.children, brood.matings.mate[child]
     restart(stream, brood.key, child)
-    _copy(parents, brood.matings.fitter[child], children, child)
+    copy_genome(parents, brood.matings.fitter[child], children, child)
     if mate != NO_MATE:
         averaging = chance(stream, brood.rules.average)
         cross_links(links_of(children, child), links_of(parents, mate), brood.rules, averaging, stream)
         cross_nodes(nodes_of(children, child), nodes_of(parents, mate), averaging, stream)
     if brood.matings.mutated[child]:
         mutate(children, child, brood.rules, brood.birth, stream, walk)
-
-
-@helper
-def _copy(parents: Genes, parent: int, children: Genes, child: int) -> None:
-    _copy_records(links_of(parents, parent), links_of(children, child))
-    _copy_records(nodes_of(parents, parent), nodes_of(children, child))
-
-
-@helper
-def _copy_records(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]

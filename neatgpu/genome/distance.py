@@ -11,11 +11,14 @@ import numpy as np
 
 from neatgpu.config.settings import SpeciationSettings
 from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.kernels.cpu.intrinsics import count_ones
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 NO_MATCH = -1
+_SKETCH_WORDS = 2
+_MARGIN = 1 + 1e-9  # so that rounding never gives up on a pair that the whole sum would have matched
 
 
 class _Coefficients(NamedTuple):
@@ -24,6 +27,13 @@ class _Coefficients(NamedTuple):
     node: float
     weight: float
     by_size: bool
+
+
+class _Limits(NamedTuple):
+    """Past either of them, two genomes cannot be within the threshold. NaN is no limit."""
+
+    unmatched: float  # links
+    difference: float  # of the matching weights, summed
 
 
 class _Search(NamedTuple):
@@ -55,42 +65,69 @@ def _search(
     count = len(genomes)
     unfound = np.full(count, NO_MATCH), np.full(count, math.inf)
     search = _Search(genes, genomes, representatives, coefficients, threshold, *unfound)
-    _match_range(search, count, 3 * count * len(representatives.links))
+    _match_range(search, count, count * (50 + len(representatives.links)))
     return search
 
 
 @ParallelKernel
 def _match_range(search: _Search, start: int, stop: int) -> None:
-    coefficients = search.coefficients
+    rivals = search.representatives
+    sketches = np.empty((len(rivals.spans) + 1, _SKETCH_WORDS), np.uint64)
+    for rival in range(len(rivals.spans)):
+        _sketch(links_of(rivals, rival), sketches[rival])
     for i in range(start, stop):
-        links, nodes = links_of(search.genes, search.genomes[i]), nodes_of(search.genes, search.genomes[i])
-        for rival in range(len(search.representatives.spans)):
-            rival_links = links_of(search.representatives, rival)
-            size = max(len(links), len(rival_links), 1) if coefficients.by_size else 1
-            apart = 0.0
-            if coefficients.node:
-                apart = coefficients.node * _unmatched_nodes(nodes, nodes_of(search.representatives, rival)) / size
-            apart += _link_distance(links, rival_links, coefficients, size, search.threshold)
-            if apart < search.threshold:
-                search.matches[i], search.distances[i] = rival, apart
-                break
+        _match(search, i, sketches)
 
 
 @helper
-def _link_distance(a: Array, b: Array, coefficients: _Coefficients, size: int, threshold: float) -> float:
-    """Infinity as soon as the unmatched links alone reach `threshold`."""
-    least_cost = min(coefficients.excess, coefficients.disjoint)
+def _sketch(links: Array, bits: Array) -> None:
+    """Each link flips one bit, so two genomes have at least as many unmatched links as their sketches differ in."""
+    low = high = np.uint64(0)
+    for i in range(len(links)):
+        bit, upper = np.uint64(1) << np.uint64(links[i].innovation & 63), np.uint64(links[i].innovation >> 6 & 1)
+        low, high = low ^ bit * (np.uint64(1) - upper), high ^ bit * upper
+    bits[0], bits[1] = low, high
+
+
+@helper
+def _match(search: _Search, i: int, sketches: Array) -> None:
+    """The last of the sketches is free for this genome's."""
+    genome, rivals, coefficients, own = search.genomes[i], search.representatives, search.coefficients, sketches[-1]
+    links, least_cost = links_of(search.genes, genome), min(coefficients.excess, coefficients.disjoint)
+    _sketch(links, own)
+    for rival in range(len(rivals.spans)):
+        others = links_of(rivals, rival)
+        size = max(len(links), len(others), 1) if coefficients.by_size else 1
+        unmatched = count_ones(own[0] ^ sketches[rival, 0]) + count_ones(own[1] ^ sketches[rival, 1])
+        if least_cost * unmatched > _MARGIN * search.threshold * size:
+            continue
+        apart = 0.0
+        if coefficients.node:
+            apart = coefficients.node * _unmatched_nodes(nodes_of(search.genes, genome), nodes_of(rivals, rival)) / size
+        room = _MARGIN * search.threshold - apart
+        most_difference = (room - least_cost * unmatched / size) * min(len(links), len(others)) / coefficients.weight
+        apart += _link_distance(links, others, coefficients, size, _Limits(room * size / least_cost, most_difference))
+        if apart < search.threshold:
+            search.matches[i], search.distances[i] = rival, apart
+            return
+
+
+@helper
+def _link_distance(a: Array, b: Array, coefficients: _Coefficients, size: int, limits: _Limits) -> float:
+    """Infinity as soon as a limit is passed."""
     i = j = matching = 0
     difference = 0.0
     while i < len(a) and j < len(b):
-        if least_cost * (i + j - 2 * matching + abs(len(a) - i - len(b) + j)) / size >= threshold:
-            return math.inf
-        left, right = a[i].innovation, b[j].innovation
-        if left == right:
-            matching += 1
-            difference += abs(a[i].weight - b[j].weight)
-        i += left <= right
-        j += right <= left
+        left, right = a[np.uint64(i)], b[np.uint64(j)]
+        if left.innovation == right.innovation:
+            i, j, matching = i + 1, j + 1, matching + 1
+            difference += abs(left.weight - right.weight)
+            if difference > limits.difference:
+                return math.inf
+        else:
+            i, j = i + (left.innovation < right.innovation), j + (right.innovation < left.innovation)
+            if i + j - 2 * matching + abs(len(a) - i - len(b) + j) > limits.unmatched:
+                return math.inf
     cost = coefficients.disjoint * (len(a) + len(b) - 2 * matching)
     if coefficients.excess != coefficients.disjoint:
         cost += (coefficients.excess - coefficients.disjoint) * (_excess(a, b) + _excess(b, a))

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.kernels.cpu.buffers import recycled_empty
-from neatgpu.kernels.cpu.jit import helper, slicer
+from neatgpu.kernels.cpu.intrinsics import copy_items
+from neatgpu.kernels.cpu.jit import helper, kernel, slicer
 from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.layout import Array
 
@@ -75,27 +76,31 @@ def require_room(genomes: int, genes: int) -> None:
     require_memory(size, f"a population of {genomes:,} with {genes:,} genes")
 
 
-def _spans(link_counts: Array, node_counts: Array, spare_links: int = 0, spare_nodes: int = 0) -> Array:
-    spans = np.empty(len(link_counts), SPAN)
-    spans["links"], spans["nodes"] = link_counts, node_counts
-    spans["first_link"] = np.cumsum(link_counts + spare_links) - link_counts - spare_links
-    spans["first_node"] = np.cumsum(node_counts + spare_nodes) - node_counts - spare_nodes
-    return spans
-
-
 def room_like(genes: Genes, genomes: Array, spare_links: int, spare_nodes: int) -> Genes:
     """Unwritten genomes of the sizes of `genomes`, each with room to grow."""
-    link_counts, node_counts = genes.spans["links"][genomes], genes.spans["nodes"][genomes]
-    links = int(link_counts.sum()) + spare_links * len(genomes)
-    nodes = int(node_counts.sum()) + spare_nodes * len(genomes)
-    require_room(len(genomes), links + nodes)
-    spans = _spans(link_counts, node_counts, spare_links, spare_nodes)
+    spans = genes.spans.take(genomes)
+    links, nodes = _lay_end_to_end(spans, spare_links, spare_nodes)
+    require_room(len(spans), links + nodes)
     return Genes(genes.inputs, genes.outputs, recycled_empty(links, LINK), recycled_empty(nodes, NODE), spans)
+
+
+@kernel
+def _lay_end_to_end(spans: Array, spare_links: int, spare_nodes: int) -> tuple[int, int]:
+    """Set where each span starts. Returns the links and the nodes that they need in all."""
+    links = nodes = 0
+    for span in spans:
+        span.first_link, span.first_node = links, nodes
+        links += span.links + spare_links
+        nodes += span.nodes + spare_nodes
+    return links, nodes
 
 
 def packed(inputs: int, outputs: int, links: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:
     """Genomes whose genes lie end to end. `counts` holds how many links and nodes each has."""
-    return Genes(inputs, outputs, links, nodes, _spans(*counts))
+    spans = np.empty(len(counts[0]), SPAN)
+    spans["links"], spans["nodes"] = counts
+    _lay_end_to_end(spans, 0, 0)
+    return Genes(inputs, outputs, links, nodes, spans)
 
 
 def single(inputs: int, outputs: int, links: Array, nodes: Array) -> Genes:
@@ -109,17 +114,23 @@ def copy_of(genes: Genes, genome: int) -> Genes:
     return single(genes.inputs, genes.outputs, own_links.copy(), own_nodes.copy())
 
 
-def take(genes: Genes, genomes: Array) -> Genes:
-    """A packed copy of the chosen genomes."""
-    old = genes.spans[genomes]
-    new = _spans(old["links"], old["nodes"])
+def take(genes: Genes, genomes: Array, spare_links: int = 0, spare_nodes: int = 0) -> Genes:
+    """A copy of the chosen genomes, which is packed unless it is given room to grow."""
+    copies = room_like(genes, genomes, spare_links, spare_nodes)
+    _copy_all(genes, np.array(genomes, np.int64), copies)
+    return copies
 
-    def gathered(column: Array, first: str, count: str) -> Array:
-        indices: Array = np.repeat(old[first] - new[first], old[count]) + np.arange(old[count].sum())
-        return column.take(indices)
 
-    links, nodes = gathered(genes.links, "first_link", "links"), gathered(genes.nodes, "first_node", "nodes")
-    return Genes(genes.inputs, genes.outputs, links, nodes, new)
+@kernel
+def _copy_all(genes: Genes, genomes: Array, copies: Genes) -> None:
+    for i in range(len(genomes)):
+        copy_genome(genes, genomes[i], copies, i)
+
+
+@helper
+def copy_genome(genes: Genes, genome: int, copies: Genes, copy: int) -> None:
+    copy_items(links_of(genes, genome), links_of(copies, copy))
+    copy_items(nodes_of(genes, genome), nodes_of(copies, copy))
 
 
 def joined(parts: Sequence[Genes]) -> Genes:

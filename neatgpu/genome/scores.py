@@ -28,3 +28,17 @@ def comparable(fitness: Array, *, refuse_hopeless: bool = False) -> Array:
     if refuse_hopeless and not finite.any():
         raise UsageError(f"all {len(fitness)} fitness values are NaN or infinite, so nothing can be selected")
     return np.where(finite, fitness, -np.inf)
+
+
+def best_first(fitness: Array) -> Array:
+    """The indices of comparable scores, with equals in their order.
+
+    Only NumPy's unstable sorts use vector instructions, and two of them take a quarter of the time of a stable one.
+    """
+    order = np.argsort(-fitness)
+    ranked = fitness[order]
+    keys = np.cumsum(ranked[1:] != ranked[:-1]) << 32
+    order[1:] += keys
+    order.sort()
+    order &= 2**32 - 1
+    return order

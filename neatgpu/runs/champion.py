@@ -7,7 +7,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.genome.population import Population, population_of_one
-from neatgpu.genome.scores import comparable
+from neatgpu.genome.scores import best_first, comparable
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization
@@ -182,7 +182,7 @@ class Judge:
 
 def best_of_each_species(species: Array, fitness: Array) -> Array:
     """Their indices, best first."""
-    ranked = np.argsort(-fitness, kind="stable")
+    ranked = best_first(fitness)
     return ranked[np.sort(np.unique(species[ranked], return_index=True)[1])]
 
 

@@ -12,6 +12,7 @@ from neatgpu.kernels import formulas, slopes
 from neatgpu.kernels.activations import Activation, Slope
 from neatgpu.kernels.cpu import elementary
 from neatgpu.kernels.cpu.plugins import COUNT, FLOAT32S, compile_plugin
+from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.cuda.subset import lowered_activation, lowered_slope, naming_the_line
 from neatgpu.kernels.layout import Array
 
@@ -26,6 +27,12 @@ def _activate_lanes(row: Any, lanes: int) -> None:
             row[lane] = activation(row[lane])
         except Exception:  # an index outside a table
             row[lane] = np.nan
+
+
+def _activate_padded_lanes(row: Any, lanes: int) -> None:
+    """For built-in functions, to which the padding's numbers are harmless, and a whole vector costs what one does."""
+    for lane in range((lanes + FEW - 1) // FEW * FEW):
+        row[lane] = activation(row[lane])
 
 
 def _differentiate_lanes(arguments: Any, values: Any, lanes: int) -> None:
@@ -50,7 +57,8 @@ _VECTORISED = _with_vector_math(formulas) | _with_vector_math(slopes)
 @functools.lru_cache(maxsize=256)
 def activation_address(function: Activation) -> int:
     with naming_the_line(lambda: lowered_activation(function)):
-        return compile_plugin(_activate_lanes, (FLOAT32S, COUNT), {"activation": _VECTORISED.get(function, function)})
+        template = _activate_padded_lanes if function in _VECTORISED else _activate_lanes
+        return compile_plugin(template, (FLOAT32S, COUNT), {"activation": _VECTORISED.get(function, function)})
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,14 +1,15 @@
 """Gathering experience on the CPU: one network plays a group of lanes side by side."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.kernels.cpu.actor import decode, encode
+from neatgpu.kernels.cpu.coding import add_moments, decode, encode
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.lanes import ENDED, GROUP, REWARD, Arena, Lanes, begin, new_lanes, step_nanoseconds
+from neatgpu.kernels.cpu.lanes import ENDED, REWARD, Arena, Lanes, begin, new_lanes, step_nanoseconds
 from neatgpu.kernels.cpu.network import Network, network_of, run_network
+from neatgpu.kernels.cpu.physics import GROUP
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.episodes import index_fault
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Experience, Noise, empty_experience
@@ -25,7 +26,6 @@ class _Tally(NamedTuple):
     """Of each lane's episode so far."""
 
     steps: Array
-    totals: Array
     behaviour: Array  # which nothing reads
 
 
@@ -48,8 +48,8 @@ def explore(arena: Arena, noise: Noise) -> Experience:
 @ParallelKernel
 def _explore_groups(job: _Job, start: int, stop: int) -> None:
     steps, _, count = job.noise.draws.shape
-    lanes, groups = new_lanes(job.arena, min(count, GROUP)), (count + GROUP - 1) // GROUP
-    tally = _Tally(np.empty(GROUP, np.int64), np.empty(GROUP), np.empty(job.arena.sizes.behaviour))
+    lanes, groups = new_lanes(job.arena), (count + GROUP - 1) // GROUP
+    tally = _Tally(np.empty(GROUP, np.int64), np.empty(job.arena.sizes.behaviour))
     for group in range(start, stop):
         genome, first = group // groups, group % groups * GROUP
         network, width = network_of(job.arena.layout, genome), min(GROUP, count - first)
@@ -57,25 +57,26 @@ def _explore_groups(job: _Job, start: int, stop: int) -> None:
             _restart(network, job, lanes, tally, lane, first + lane)
         for step in range(steps):
             at = _Place(genome, first, width, step)
-            _observe(job, lanes, at, job.experience.inputs, job.experience.moments.shape[3])
+            _observe(job, lanes, at, job.experience.inputs)
+            for lane in range(width if job.arena.episodes.track_observations else 0):
+                add_moments(job.arena.codec, lanes.observations, lane, job.experience.moments[genome, first + lane])
             _act(network, job, lanes, tally, at)
-            _observe(job, lanes, at, job.experience.following, np.int64(0))
+            _observe(job, lanes, at, job.experience.following)
             _settle(network, job, lanes, tally, at)
 
 
 @helper
 def _restart(network: Network, job: _Job, lanes: Lanes, tally: _Tally, lane: int, episode: int) -> None:
     begin(network, job.arena, lanes, lane, episode % len(job.arena.episodes.starts))
-    tally.steps[lane], tally.totals[lane] = 0, 0.0
+    tally.steps[lane] = 0
 
 
 @helper
-def _observe(job: _Job, lanes: Lanes, at: _Place, table: Array, tracked: Any) -> None:
+def _observe(job: _Job, lanes: Lanes, at: _Place, table: Array) -> None:
     call_address(job.arena.physics.observe, (lanes.states, lanes.observations, at.lanes, job.arena.fault))
-    for lane in range(at.lanes):
-        moments = job.experience.moments[at.genome, at.first + lane, :, :tracked]
-        encode(job.arena.codec, lanes.observations[lane], lanes.values, lane, moments)
-        for i in range(table.shape[2]):
+    encode(job.arena.codec, lanes.observations, lanes.values, at.lanes)
+    for i in range(table.shape[2]):
+        for lane in range(at.lanes):
             table[at.genome, at.step, i, at.first + lane] = lanes.values[i, lane]
 
 
@@ -88,9 +89,9 @@ def _act(network: Network, job: _Job, lanes: Lanes, tally: _Tally, at: _Place) -
             point, draw = network.output_points[i], job.noise.draws[at.step, i, at.first + lane]
             lanes.values[point, lane] += job.noise.scales[at.genome, i] * draw
             job.experience.samples[at.genome, at.step, i, at.first + lane] = lanes.values[point, lane]
-        decode(arena.codec, network, lanes.values, lane, lanes.actions[lane])
-        for i in range(lanes.noise.shape[1]):
-            lanes.noise[lane, i] = arena.episodes.noise[lanes.episode[lane], tally.steps[lane], i]
+        for i in range(len(lanes.noise)):
+            lanes.noise[i, lane] = arena.episodes.noise[lanes.episode[lane], tally.steps[lane], i]
+    decode(arena.codec, network, lanes.values, at.lanes, lanes.actions)
     call_address(arena.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, at.lanes, arena.fault))
 
 
@@ -99,14 +100,15 @@ def _settle(network: Network, job: _Job, lanes: Lanes, tally: _Tally, at: _Place
     """An episode's last reward brings its total to its score."""
     arena = job.arena
     for lane in range(at.lanes):
-        reward, ending = lanes.results[lane, REWARD], RUNNING
+        reward, ending = lanes.results[REWARD, lane], RUNNING
         tally.steps[lane] += 1
-        tally.totals[lane] += reward
-        if lanes.results[lane, ENDED] or tally.steps[lane] == arena.episodes.max_steps:
-            total, score = tally.totals[lane], tally.totals[lane:]
-            finish = (lanes.states[lane], score, tally.steps[lane], tally.behaviour, arena.fault)
+        lanes.totals[lane] += reward
+        if lanes.results[ENDED, lane] or tally.steps[lane] == arena.episodes.max_steps:
+            total = lanes.totals[lane]
+            finish = (lanes.states, lane, lanes.totals, tally.steps[lane], tally.behaviour, arena.fault)
             call_address(arena.physics.finish, finish)
-            reward, ending = reward + (score[0] - total), TERMINATED if lanes.results[lane, ENDED] else TRUNCATED
+            reward += lanes.totals[lane] - total
+            ending = TERMINATED if lanes.results[ENDED, lane] else TRUNCATED
             _restart(network, job, lanes, tally, lane, lanes.episode[lane] + job.noise.draws.shape[2])
         job.experience.rewards[at.genome, at.step, 0, at.first + lane] = reward
         job.experience.endings[at.genome, at.step, 0, at.first + lane] = ending

@@ -41,7 +41,7 @@ def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, sta
 
 @ParallelKernel
 def _forward_tiles(batch: _Batch, start: int, stop: int) -> None:
-    values = np.empty((batch.most_values, min(batch.y.shape[1], LANES)), np.float32)
+    values = np.zeros((batch.most_values, LANES), np.float32)
     for tile in range(start, stop):
         _forward_tile(batch, tile, values)
 

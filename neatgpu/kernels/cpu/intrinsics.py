@@ -63,3 +63,46 @@ def take_ticket(typing_context: Any, counter: Any) -> Any:
         return builder.atomic_rmw("add", address, context.get_constant(numba.int64, 1), "monotonic")
 
     return numba.int64(counter), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_items(typing_context: Any, source: Any, target: Any) -> Any:
+    """`copy_items(source, target)` copies a contiguous array to the start of another that it does not overlap."""
+    assert (source.dtype, source.layout, target.layout) == (target.dtype, "C", "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        own = context.make_array(source)(context, builder, values[0])
+        cgutils.raw_memcpy(
+            builder, _address_of(context, builder, target, values[1]), own.data, own.nitems, own.itemsize
+        )
+        return context.get_dummy_value()
+
+    return numba.void(source, target), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_ones(typing_context: Any, bits: Any) -> Any:
+    return numba.int64(numba.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
+    """`fused(a, b, c)` is `a * b + c` in float64, rounded once."""
+    return numba.float64(*[numba.float64] * 3), lambda context, builder, signature, values: builder.fma(*values)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def strided(typing_context: Any, pointer: Any, first: Any, count: Any, stride: Any) -> Any:
+    """`strided(pointer, first, count, stride)` is an array over foreign memory. Unlike `carray` it needs no runtime."""
+    kind = numba.types.Array(pointer.dtype, 1, "A")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, size = (
+            context.make_array(kind)(context, builder),
+            context.get_constant(numba.intp, kind.dtype.bitwidth // 8),
+        )
+        data, strides = builder.gep(values[0], [values[1]]), [builder.mul(values[3], size)]
+        context.populate_array(array, data=data, shape=[values[2]], strides=strides, itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(pointer, numba.intp, numba.intp, numba.intp), generate

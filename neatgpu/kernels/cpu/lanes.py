@@ -9,12 +9,11 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.jit import allocator, helper
 from neatgpu.kernels.cpu.network import Network, memory_start
-from neatgpu.kernels.cpu.physics import PhysicsAddresses, physics_addresses
+from neatgpu.kernels.cpu.physics import GROUP, PhysicsAddresses, physics_addresses
 from neatgpu.kernels.episodes import Codec, Episodes, Physics
 from neatgpu.kernels.layout import Array, Layout, value_counts
 
-GROUP = 32  # lanes
-REWARD, ENDED = 0, 1  # the columns of `Lanes.results`
+REWARD, ENDED = 0, 1  # the rows of `Lanes.results`
 
 
 class Sizes(NamedTuple):
@@ -38,10 +37,10 @@ class Arena(NamedTuple):
 
 
 class Lanes(NamedTuple):
-    """A thread's working memory."""
+    """A thread's working memory, with the lanes last."""
 
     episode: Array
-    healthy: Array
+    totals: Array  # of the rewards
     states: Array
     observations: Array
     actions: Array
@@ -64,23 +63,23 @@ def step_nanoseconds(layout: Layout) -> int:
 
 
 @allocator
-def new_lanes(arena: Arena, width: int) -> Lanes:
+def new_lanes(arena: Arena) -> Lanes:
     return Lanes(
-        np.empty(width, np.int64),
-        np.empty(width, np.bool_),
-        np.empty((width, arena.sizes.state)),
-        np.empty((width, arena.layout.inputs)),
-        np.empty((width, arena.sizes.action)),
-        np.empty((width, arena.sizes.noise)),
-        np.empty((width, 2)),
-        np.empty((arena.sizes.values, width), np.float32),
+        np.empty(GROUP, np.int64),
+        np.empty(GROUP),
+        np.empty((arena.sizes.state, GROUP)),
+        np.empty((arena.layout.inputs, GROUP)),
+        np.empty((arena.sizes.action + 1, GROUP)),
+        np.empty((arena.sizes.noise, GROUP)),
+        np.empty((2, GROUP)),
+        np.zeros((arena.sizes.values, GROUP), np.float32),
     )
 
 
 @helper
 def begin(network: Network, arena: Arena, lanes: Lanes, lane: int, episode: int) -> None:
-    lanes.episode[lane] = episode
-    for i in range(lanes.states.shape[1]):
-        lanes.states[lane, i] = arena.episodes.starts[episode, i]
+    lanes.episode[lane], lanes.totals[lane] = episode, 0.0
+    for i in range(len(lanes.states)):
+        lanes.states[i, lane] = arena.episodes.starts[episode, i]
     for slot in range(len(network.memory_points)):
         lanes.values[memory_start(network) + slot, lane] = 0.0

@@ -1,6 +1,7 @@
 """One step of one network for several lanes (rows of a batch, or episodes) side by side.
 
-`values` is float32 (points, lanes). A lane's result has the same bits however many lanes run beside it.
+`values` is float32 (points, padded lanes), and the padding is computed too. A lane's result has the same bits however
+many lanes run beside it.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.vectors import LANES, load, spread, store
+from neatgpu.kernels.cpu.vectors import FEW, LANES, load, load_few, spread, spread_few, store
 from neatgpu.kernels.layout import (
     CONNECTIONS,
     MAX,
@@ -23,8 +24,6 @@ from neatgpu.kernels.layout import (
     Array,
     Layout,
 )
-
-_LANES_WORTH_VECTORS = 16
 
 
 class Network(NamedTuple):
@@ -129,17 +128,6 @@ def _aggregate(kind: int, network: Network, begin: int, end: int, values: Array,
 
 
 @helper
-def _sum_across_lanes(network: Network, begin: int, end: int, values: Array, totals: Array) -> None:
-    """With the lanes innermost, so that they become vector instructions."""
-    for lane in range(len(totals)):
-        totals[lane] = 0.0
-    for c in range(begin, end):
-        weight, source = network.weights[c], values[network.points[c]]
-        for lane in range(len(totals)):
-            totals[lane] += weight * source[lane]
-
-
-@helper
 def write_argument(network: Network, i: int, begin: int, values: Array, lanes: int) -> None:
     """Leave in neuron `i`'s row of values what its activation will take. Its connections start at `begin`."""
     neuron, bias, row = network.neurons[i], network.biases[i], values[network.inputs + i]
@@ -147,18 +135,17 @@ def write_argument(network: Network, i: int, begin: int, values: Array, lanes: i
     if neuron.aggregation != SUM:
         for lane in range(lanes):
             row[lane] = bias + response * _aggregate(neuron.aggregation, network, begin, end, values, lane)
-    elif lanes < _LANES_WORTH_VECTORS:
-        for lane in range(lanes):
-            row[lane] = bias + response * _sum(network, begin, end, values, lane)
     elif lanes == LANES:
         totals = spread(0.0)
         for c in range(np.uint64(begin), np.uint64(end)):
             totals = totals + spread(network.weights[c]) * load(values[np.uint32(network.points[c])])
         store(row, spread(bias) + spread(response) * totals)
     else:
-        _sum_across_lanes(network, begin, end, values, row[:lanes])
-        for lane in range(lanes):
-            row[lane] = bias + response * row[lane]
+        for first in range(np.uint64(0), np.uint64(lanes), np.uint64(FEW)):
+            few = spread_few(0.0)
+            for c in range(np.uint64(begin), np.uint64(end)):
+                few = few + spread_few(network.weights[c]) * load_few(values[np.uint32(network.points[c])][first:])
+            store(row[first:], spread_few(bias) + spread_few(response) * few)
 
 
 @helper

@@ -1,16 +1,18 @@
 """A compiled environment's functions as plug-ins that serve many lanes per call. They run in float64.
 
-A plug-in cannot raise, so it sets `fault[0]` when an index lies outside its array.
+Tables have a column for each of `GROUP` lanes, so that the compiler can turn the loop over them into vector
+instructions. A plug-in cannot raise, so it sets `fault[0]` when an index lies outside its array.
 """
 
 import functools
 from typing import Any, NamedTuple
 
-from numba import carray
-
+from neatgpu.kernels.cpu.intrinsics import strided
 from neatgpu.kernels.cpu.plugins import COUNT, FLOAT64S, compile_plugin
 from neatgpu.kernels.cuda.subset import lowered_physics, naming_the_line
 from neatgpu.kernels.episodes import Physics
+
+GROUP = 32  # lanes
 
 # Bound by compile_plugin.
 observe: Any = None
@@ -39,7 +41,7 @@ def physics_addresses(physics: Physics) -> PhysicsAddresses:
         return PhysicsAddresses(
             compile_plugin(_observe_lanes, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
             compile_plugin(_step_lanes, (FLOAT64S, FLOAT64S, FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
-            compile_plugin(_finish_lane, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S, FLOAT64S), bindings),
+            compile_plugin(_finish_lane, (FLOAT64S, COUNT, FLOAT64S, COUNT, FLOAT64S, FLOAT64S), bindings),
         )
 
 
@@ -69,7 +71,7 @@ def _no_behaviour(state: Any, out: Any) -> None:
 def _observe_lanes(states: Any, observations: Any, lanes: int, fault: Any) -> None:
     try:
         for lane in range(lanes):
-            observe(carray(states, (lanes, state_size))[lane], carray(observations, (lanes, observation_size))[lane])
+            observe(strided(states, lane, state_size, GROUP), strided(observations, lane, observation_size, GROUP))
     except Exception:
         fault[0] = 1.0
 
@@ -77,18 +79,19 @@ def _observe_lanes(states: Any, observations: Any, lanes: int, fault: Any) -> No
 def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int, fault: Any) -> None:
     try:
         for lane in range(lanes):
-            results[2 * lane], results[2 * lane + 1] = step(
-                carray(states, (lanes, state_size))[lane],
-                chosen(carray(actions, (lanes, action_size))[lane]),
-                carray(noise, (lanes, noise_size))[lane],
+            results[lane], results[GROUP + lane] = step(
+                strided(states, lane, state_size, GROUP),
+                chosen(strided(actions, lane, action_size, GROUP)),
+                strided(noise, lane, noise_size, GROUP),
             )
     except Exception:
         fault[0] = 1.0
 
 
-def _finish_lane(state: Any, total: Any, steps: int, out: Any, fault: Any) -> None:
+def _finish_lane(states: Any, lane: int, totals: Any, steps: int, out: Any, fault: Any) -> None:
+    state = strided(states, lane, state_size, GROUP)
     try:
-        total[0] = score(carray(state, (state_size,)), total[0], steps)
-        behaviour(carray(state, (state_size,)), carray(out, (behaviour_size,)))
+        totals[lane] = score(state, totals[lane], steps)
+        behaviour(state, strided(out, 0, behaviour_size, 1))
     except Exception:
         fault[0] = 1.0

@@ -5,6 +5,7 @@ they are compiled once, and each plug-in is cached under a hash of everything th
 """
 
 import inspect
+import math
 import random
 import re
 import types
@@ -16,7 +17,8 @@ import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from neatgpu.errors import UsageError
-from neatgpu.kernels.cpu.jit import WITH_ALLOCATION, cached_under, helper, rebound, source_digest
+from neatgpu.kernels.cpu.jit import OPTIONS, cached_under, helper, rebound, source_digest
+from neatgpu.kernels.cpu.trigonometry import cos, sin
 from neatgpu.kernels.plain import Function, as_table, fingerprint, is_library, outer_values, substituted
 
 FLOAT32S = numba.types.CPointer(numba.float32)
@@ -34,7 +36,7 @@ def compile_plugin(template: Function, argument_types: tuple[Any, ...], bindings
         plugin = rebound(template, {name: _bound(value, (), ()) for name, value in bindings.items()}, digest)
         try:
             with cached_under(digest):
-                _compiled[digest] = numba.cfunc(numba.void(*argument_types), cache=True, **WITH_ALLOCATION)(plugin)
+                _compiled[digest] = numba.cfunc(numba.void(*argument_types), cache=True, **OPTIONS)(plugin)
         except (NumbaError, UnsupportedBytecodeError) as error:
             raise UsageError(_explain(error)) from error
     return int(_compiled[digest].address)
@@ -55,10 +57,13 @@ def _to_float(value: float) -> float:
     return value * 1.0
 
 
+_REPLACED = {float: _to_float, math.sin: sin, math.cos: cos}
+
+
 def _bound(value: Any, attributes: tuple[str, ...], callers: tuple[Function, ...]) -> Any:
     """`value` as Numba takes it. `attributes` are the names that the code reading it mentions."""
-    if value is float:
-        return _to_float
+    if value is float or inspect.isbuiltin(value):
+        return _REPLACED.get(value, value)
     if inspect.isfunction(value):
         return _bound_function(value, callers)
     if inspect.ismodule(value):
@@ -84,6 +89,6 @@ def _bound_module(module: types.ModuleType, attributes: tuple[str, ...], callers
     stand_in = types.ModuleType(module.__name__)
     for name in vars(module).keys() & set(attributes):
         member, others = substituted(vars(module)[name]), tuple(other for other in attributes if other != name)
-        as_it_is = is_library(module) and member is vars(module)[name]
+        as_it_is = is_library(module) and member is vars(module)[name] and not inspect.isbuiltin(member)
         setattr(stand_in, name, member if as_it_is else _bound(member, others, callers))
     return stand_in

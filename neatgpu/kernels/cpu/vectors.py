@@ -1,4 +1,4 @@
-"""Rows of `LANES` float32 as values that stay in vector registers, with `+` and `*`.
+"""Rows of `LANES` or of `FEW` float32 as values that stay in vector registers, with `+` and `*`.
 
 Numba's own vectoriser keeps a running sum in memory, and reorders one only where its bits may change.
 """
@@ -10,55 +10,66 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 64
-_IR_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES, FEW = 64, 8
 
 
 class _VectorType(numba.types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, lanes: int) -> None:
+        super().__init__(f"vector of {lanes}")
+        self.lanes = lanes
 
 
-_VECTOR = _VectorType("vector")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IR_VECTOR))
+register_model(_VectorType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.FloatType(), kind.lanes))
+)
 
 
-def _pointer(context: Any, builder: Any, kind: Any, row: Any) -> Any:
+def _pointer(context: Any, builder: Any, kind: Any, row: Any, vector_type: Any) -> Any:
     assert (kind.dtype, kind.ndim, kind.layout) == (numba.float32, 1, "C")
-    return builder.bitcast(context.make_array(kind)(context, builder, row).data, _IR_VECTOR.as_pointer())
+    data = context.make_array(kind)(context, builder, row).data
+    return builder.bitcast(data, context.get_value_type(vector_type).as_pointer())
 
 
 def _picked(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes)))
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def load(typing_context: Any, row: Any) -> Any:
-    """`load(row)` reads the first `LANES` numbers of an array."""
+def _makers(vector_type: _VectorType) -> tuple[Any, Any]:
+    @intrinsic  # type: ignore[untyped-decorator]
+    def load(typing_context: Any, row: Any) -> Any:
+        """`load(row)` reads the first numbers of an array."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, row, values[0]), align=4)
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_pointer(context, builder, row, values[0], vector_type), align=4)
 
-    return _VECTOR(row), generate
+        return vector_type(row), generate
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def spread(typing_context: Any, number: Any) -> Any:
+        """`spread(number)` has that number in every lane."""
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            empty = ir.Constant(context.get_value_type(vector_type), None)
+            return _picked(
+                builder, builder.insert_element(empty, values[0], ir.IntType(32)(0)), [0] * vector_type.lanes
+            )
+
+        return vector_type(numba.float32), generate
+
+    return load, spread
+
+
+load, spread = _makers(_VectorType(LANES))
+load_few, spread_few = _makers(_VectorType(FEW))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(typing_context: Any, row: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[1], _pointer(context, builder, row, values[0]), align=4)
+        builder.store(values[1], _pointer(context, builder, row, values[0], vector), align=4)
         return context.get_dummy_value()
 
-    return numba.void(row, _VECTOR), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def spread(typing_context: Any, number: Any) -> Any:
-    """`spread(number)` has that number in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_IR_VECTOR, None), values[0], ir.IntType(32)(0))
-        return _picked(builder, first, [0] * LANES)
-
-    return _VECTOR(numba.float32), generate
+    return numba.void(row, vector), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -72,15 +83,17 @@ def total(typing_context: Any, vector: Any) -> Any:
             folded = builder.fadd(_picked(builder, folded, low), _picked(builder, folded, high))
         return builder.extract_element(folded, ir.IntType(32)(0))
 
-    return numba.float32(_VECTOR), generate
+    return numba.float32(vector), generate
 
 
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic  # type: ignore[untyped-decorator]
     def lane_by_lane(typing_context: Any, a: Any, b: Any) -> Any:
-        return _VECTOR(a, b), lambda context, builder, signature, values: getattr(builder, instruction)(*values)
+        return a(a, b), lambda context, builder, signature, values: getattr(builder, instruction)(*values)
 
-    overload(operation, inline="always")(lambda a, b: (lambda a, b: lane_by_lane(a, b)) if a == b == _VECTOR else None)
+    @overload(operation, inline="always", strict=False)  # type: ignore[untyped-decorator]
+    def of_vectors(a: Any, b: Any) -> Any:
+        return (lambda a, b: lane_by_lane(a, b)) if isinstance(a, _VectorType) and a == b else None
 
 
 _define(operator.add, "fadd")

@@ -1,11 +1,6 @@
 // One step of one network on a warp's rows, forward with a record of the slopes, and back. As cpu/backward.py.
 
-// One lane's column of a table that is (points, WARP).
-struct Column {
-    float* first;
-
-    __device__ float& operator[](int point) const { return first[point * WARP]; }
-};
+using Column = Strided<WARP>;  // one lane's, of a table that is (points, WARP)
 
 struct Tile {
     Column values;

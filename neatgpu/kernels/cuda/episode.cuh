@@ -30,7 +30,7 @@ struct Encoder {
     __device__ void write_inputs(const float* observation, const Values& values) const {
         for (int i = 0; i < OBSERVATION_SIZE; ++i) {
             const float scaled = (observation[i] - mean[i]) * scale[i];
-            values[i] = scaled < -limit ? -limit : scaled > limit ? limit : scaled;
+            values[i] = fabsf(scaled) > limit ? copysignf(limit, scaled) : scaled;
         }
     }
 };
@@ -51,6 +51,7 @@ __device__ float decode(const Head& head, const Network& network, const Values& 
     healthy &= isfinite(highest);
     if (DISCRETE || head.kind == CHOICE) {
         int best = 0;
+#pragma unroll 1
         for (int option = 1; option < head.count; ++option) {
             const float output = values[points[option]];
             healthy &= isfinite(output);

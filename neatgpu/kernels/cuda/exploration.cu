@@ -81,9 +81,9 @@ __device__ void explore(const Network& network, const Values& values, const Expl
 
 template <class Values>
 __device__ void explore_all(const Layout& layout, const Work& work, const Exploration& exploration) {
-    const Values values(work);
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
         const long long genome = work.genomes[job / work.repeats];
+        const Values values(layout, work, genome);
         explore(network_of(layout, genome), values, exploration, {genome, 0, job % work.repeats});
     }
 }

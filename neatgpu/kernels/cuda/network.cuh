@@ -1,4 +1,4 @@
-// One step of one network. The records mirror layout.py, and the sums run in the order of cpu/network.py.
+// One neuron of one network. The records mirror layout.py, and the sums run in the order of cpu/network.py.
 
 struct alignas(16) Neuron {
     int connections_end, level_end;
@@ -21,7 +21,7 @@ struct Work {
     const long long* genomes;
     long long count, repeats;
     long long values_each;  // room for the longest row of values
-    float* scratch;         // the teams' rows
+    float* scratch;         // what the mapping keeps in global memory
 };
 
 struct Network {
@@ -54,34 +54,12 @@ __device__ Network network_of(const Layout& layout, long long genome) {
     return network;
 }
 
-// The mapping for many small networks: one thread runs a network alone. Its values lie in shared memory,
-// interleaved with those of the other threads, so that no two threads of a warp meet in a bank.
-struct Solo {
-    float* values;
+// One row's values, among those of others.
+template <int STRIDE>
+struct Strided {
+    float* first;
 
-    __device__ Solo(const Work&) {
-        extern __shared__ float block_values[];
-        values = block_values + threadIdx.x;
-    }
-    __device__ float& operator[](int point) const { return values[point * blockDim.x]; }
-    __device__ static long long first_job() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
-    __device__ static long long job_stride() { return (long long)gridDim.x * blockDim.x; }
-    __device__ static int rank() { return 0; }
-    __device__ static int size() { return 1; }
-    __device__ static void wait() {}
-};
-
-// The mapping for large networks: a block shares out the neurons of each depth, with the values in global memory.
-struct Team {
-    float* values;
-
-    __device__ Team(const Work& work) : values(work.scratch + blockIdx.x * work.values_each) {}
-    __device__ float& operator[](int point) const { return values[point]; }
-    __device__ static long long first_job() { return blockIdx.x; }
-    __device__ static long long job_stride() { return gridDim.x; }
-    __device__ static int rank() { return threadIdx.x; }
-    __device__ static int size() { return blockDim.x; }
-    __device__ static void wait() { __syncthreads(); }
+    __device__ float& operator[](int point) const { return first[point * STRIDE]; }
 };
 
 template <class Values>
@@ -89,7 +67,7 @@ __device__ float term(const Network& network, const Values& values, int connecti
     return __ldg(network.weights + connection) * values[__ldg(network.points + connection)];
 }
 
-// Four terms at a time without branches: an episode's time is the latency of its loads, and these overlap.
+// Four terms at a time without branches, so that their loads overlap.
 template <class Values>
 __device__ float sum_of(const Network& network, const Values& values, int begin, int end) {
     float total = 0.0f;
@@ -167,35 +145,7 @@ template <class Values>
 __device__ float run_neuron(const Network& network, const Values& values, int n, const Neuron& neuron, int begin) {
     const float bias = __ldg(network.biases + n);
     const float total = aggregate(neuron.aggregation, network, values, begin, neuron.connections_end);
-    const float argument = bias + neuron.response * total;
+    const float argument = fmaf(neuron.response, total, bias);
     values[network.inputs + n] = activate(neuron.activation, argument);
     return argument;
-}
-
-__device__ void run_neurons(const Network& network, const Solo& values) {
-    Neuron next = network.neurons[0];
-    for (int n = 0, begin = 0; n < network.neuron_count; ++n) {
-        const Neuron neuron = next;
-        next = network.neurons[min(n + 1, network.neuron_count - 1)];  // in flight while this one is computed
-        run_neuron(network, values, n, neuron, begin);
-        begin = neuron.connections_end;
-    }
-}
-
-__device__ void run_neurons(const Network& network, const Team& values) {
-    Team::wait();
-    for (int first = 0, end; first < network.neuron_count; first = end) {
-        end = network.neurons[first].level_end;
-        for (int n = first + Team::rank(); n < end; n += Team::size())
-            run_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
-        Team::wait();
-    }
-}
-
-// Computes every neuron from the inputs and the memory in `values`, then updates the memory.
-template <class Values>
-__device__ void run_network(const Network& network, const Values& values) {
-    run_neurons(network, values);
-    for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
-        values[network.memory_start() + slot] = values[network.memory_points[slot]];
 }

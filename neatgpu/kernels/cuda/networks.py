@@ -1,7 +1,6 @@
 """A population's networks on the GPU, and the launches that run them."""
 
 import copy
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +8,10 @@ import cupy
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
+from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, MOST_WIDE_VALUES, Group, grouped, most_shared_bytes, solo_bytes
 from neatgpu.kernels.cuda.program import (
     WARP,
+    WIDE_ROWS,
     activations_to_compile,
     compiled,
     exploration_source,
@@ -21,24 +22,14 @@ from neatgpu.kernels.cuda.program import (
 from neatgpu.kernels.cuda.transfer import Upload, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.exploration import Experience, Noise, empty_experience
-from neatgpu.kernels.layout import CONNECTIONS, MEMORY, Array, Layout, value_counts
+from neatgpu.kernels.layout import MEMORY, Array, Layout
 from neatgpu.kernels.overlap import do_offered_work
 from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
 
-# (longest row of values, threads in a block): each pair fills the 48 KiB of shared memory that every GPU grants.
-_SOLO_CLASSES = ((96, 128), (384, 32))
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
+_QUAD_BYTES = 32
 _MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
-
-
-class _Group(NamedTuple):
-    """Networks that share a launch."""
-
-    first: int  # in the uploaded order
-    size: int
-    values_each: int
-    solo_threads: int | None  # None for networks that need a team
 
 
 class _Room(NamedTuple):
@@ -48,37 +39,20 @@ class _Room(NamedTuple):
     scratch: int
 
 
-def _grouped(layout: Layout) -> tuple[Array, list[_Group]]:
-    """The networks by class and then by size, so that the threads of a warp finish together."""
-    values = value_counts(layout)
-    by_size = np.argsort(np.minimum(np.diff(layout.offsets[:, CONNECTIONS]), 255).astype(np.uint8), kind="stable")[::-1]
-    members: list[Array] = []
-    groups = []
-    for most, threads in (*_SOLO_CLASSES, (math.inf, None)):
-        if not len(by_size):
-            break
-        fits = values[by_size] <= most
-        own, by_size = by_size[fits], by_size[~fits]
-        if len(own):
-            groups.append(_Group(sum(map(len, members)), len(own), int(values[own].max()), threads))
-            members.append(own)
-    return np.concatenate(members), groups
-
-
 class DeviceNetworks:
     def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
         self._activations = activations_to_compile(dict(activations))
         self._count, self._outputs = layout.output_points.shape
-        order, self._groups = _grouped(layout)
+        order, self._groups = grouped(layout)
         arrays = [layout.offsets, layout.connection_points, layout.parameters, layout.neurons]
         self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points])
         self._order, *self._pointers = self._upload.pointers
-        self._host = layout
+        self._host, self._quads = layout, None
         self._layout = record(layout.inputs, self._outputs, *self._pointers)
 
     def with_parameters(self, parameters: Any) -> "DeviceNetworks":
         other, (offsets, points, _, *rest) = copy.copy(self), self._pointers
-        other._pointers = [offsets, points, parameters, *rest]
+        other._pointers, other._quads = [offsets, points, parameters, *rest], None
         other._layout = record(self._host.inputs, self._outputs, *other._pointers)
         return other
 
@@ -86,8 +60,10 @@ class DeviceNetworks:
         """The outputs for CuPy's float32 `x` of (genomes or 1, rows, inputs). `state` is updated in place."""
         _, rows, inputs = x.shape
         y = cupy.empty((self._count, rows, self._outputs), np.float32)
-        batch = record(x, rows * inputs * (len(x) > 1), y, state)
-        self._launch(compiled(forward_source, self._activations), rows, batch)
+        wide, strides = rows >= WARP * WIDE_ROWS, (rows * inputs * (len(x) > 1), inputs, 1)
+        if wide and len(x) < self._count:  # so that a warp reads one line, for a copy that all networks share
+            x, strides = x[0].T.copy(), (0, 1, rows)
+        self._launch(compiled(forward_source, self._activations), rows, record(x, *strides, rows, y, state), wide)
         return y
 
     def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:
@@ -137,19 +113,33 @@ class DeviceNetworks:
             blocks = min(group.size * len(shares), _MOST_WARPS if room.scratch else _MOST_BLOCKS)
             blocks = max(1, min(blocks, _MOST_SCRATCH // room.scratch)) if room.scratch else blocks
             scratch = cupy.empty(blocks * room.scratch, np.float32)
-            work = record(self._order + 8 * group.first, group.size, len(shares), group.values_each, scratch)
+            work = self._work(group, len(shares), scratch)
             kernel((blocks,), (WARP,), (self._layout, work, record(*room), job), shared_mem=4 * shared)
         return summed(shares, self._count)
 
-    def _launch(self, module: Any, repeats: int, job: Any) -> None:
+    def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False) -> None:
+        """`wide` says that the module has a kernel whose threads take several rows each."""
         for group in self._groups if repeats else ():
-            jobs, threads = group.size * repeats, group.solo_threads
-            if threads is None:
-                blocks = max(1, min(jobs, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
-                scratch = cupy.empty(blocks * group.values_each, np.float32)
-                kernel, threads, shared = "team", _TEAM_THREADS, 0
-            else:
-                blocks, scratch = min(-(-jobs // threads), _MOST_BLOCKS), None
-                kernel, shared = "solo", 4 * threads * group.values_each
-            work = record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
-            module.get_function(kernel)((blocks,), (threads,), (self._layout, work, job), shared_mem=shared)
+            if not group.solo:
+                blocks = max(1, min(group.size * repeats, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
+                work = self._work(group, repeats, cupy.empty(blocks * group.values_each, np.float32))
+                module.get_function("team")((blocks,), (_TEAM_THREADS,), (self._layout, work, job))
+                continue
+            name, rows = ("wide", WIDE_ROWS) if wide and group.values_each <= MOST_WIDE_VALUES else ("solo", 1)
+            jobs_each, shared = -(-repeats // rows), solo_bytes(group.values_each) * rows
+            blocks, kernel = min(-(-group.size * jobs_each // WARP), _MOST_BLOCKS), module.get_function(name)
+            if shared > GRANTED_BYTES:
+                kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
+            work = self._work(group, jobs_each, self._written_quads(module))
+            kernel((blocks,), (WARP,), (self._layout, work, job), shared_mem=shared)
+
+    def _work(self, group: Group, repeats: int, scratch: Any) -> Any:
+        return record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
+
+    def _written_quads(self, module: Any) -> Any:
+        if self._quads is None:
+            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 1  # a thread reads one ahead
+            self._quads = cupy.empty(room * _QUAD_BYTES, np.uint8)
+            work = record(None, self._count, 0, 0, self._quads)
+            module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))
+        return self._quads

@@ -21,12 +21,16 @@ from neatgpu.kernels.sweeps import SCORINGS
 Activations = tuple[tuple[int, Activation], ...]
 
 WARP = 32
+WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batch
+POINT_BITS = 11  # in a quad
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
     **{name: getattr(layout, name) for name in ("CONNECTIONS", "NEURONS", "MEMORY")},
     **{name: getattr(episodes, name) for name in ("CHOICE", "RANGE", "SWITCH")},
     "UNIT_RANGE_CODES": UNIT_RANGE_CODES,
+    "WIDE_ROWS": WIDE_ROWS,
+    "POINT_BITS": POINT_BITS,
 }
 
 
@@ -48,7 +52,13 @@ def _dispatch(name: str, arguments: tuple[str, ...], functions: dict[int, Lowere
 
 def _network_source(activations: Activations) -> str:
     activate = _dispatch("activate", ("z",), {code: lowered_activation(each) for code, each in activations})
-    return "".join([_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, _file("network.cuh")])
+    return "".join(
+        [_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, _file("warp.cuh"), _file("network.cuh")]
+    )
+
+
+def _mapped_source(activations: Activations) -> str:
+    return _network_source(activations) + _file("quads.cuh") + _file("mappings.cuh")
 
 
 def sweep_source(activations: Activations, backward: bool) -> str:
@@ -56,7 +66,7 @@ def sweep_source(activations: Activations, backward: bool) -> str:
     slopes = slopes_of(dict(activations)) if backward else {}
     constants = _constants({name: code for code, name in enumerate(SCORINGS)} | {"BACKWARD": backward})
     slope = _dispatch("slope", ("z", "y"), {code: lowered_slope(each) for code, each in slopes.items()})
-    files = map(_file, ("warp.cuh", "backward.cuh", "scoring.cuh", "sweep.cu"))
+    files = map(_file, ("backward.cuh", "scoring.cuh", "sweep.cu"))
     return "".join([_network_source(activations), constants, slope, *files])
 
 
@@ -65,7 +75,7 @@ def descent_source() -> str:
 
 
 def forward_source(activations: Activations) -> str:
-    return _network_source(activations) + _file("forward.cu")
+    return _mapped_source(activations) + _file("forward.cu")
 
 
 def rollout_source(activations: Activations, physics: Physics) -> str:
@@ -80,11 +90,15 @@ def exploration_source(activations: Activations, physics: Physics) -> str:
 def _episode_source(activations: Activations, physics: Physics) -> str:
     functions = lowered_physics(physics)
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
-    flags = {"DISCRETE": physics.discrete, "NOISY": physics.noise_size, "SCORED": "score" in functions}
-    flags["DESCRIBED"] = "behaviour" in functions
+    flags = {
+        "DISCRETE": physics.discrete,
+        "NOISY": physics.noise_size,
+        "SCORED": "score" in functions,
+        "DESCRIBED": "behaviour" in functions,
+    }
     parts = [_constants(sizes), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", lowered) for name, lowered in functions.items()]
-    return "".join([_network_source(activations), *parts, _file("episode.cuh")])
+    return "".join([_mapped_source(activations), *parts, _file("episode.cuh")])
 
 
 def activations_to_compile(used: dict[int, Activation]) -> Activations:

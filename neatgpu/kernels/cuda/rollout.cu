@@ -56,9 +56,9 @@ __device__ void play(const Network& network, const Values& values, const Rollout
 
 template <class Values>
 __device__ void play_all(const Layout& layout, const Work& work, const Rollout& rollout) {
-    const Values values(work);
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
         const long long genome = work.genomes[job / work.repeats], episode = job % work.repeats;
+        const Values values(layout, work, genome);
         play(network_of(layout, genome), values, rollout, episode, genome * work.repeats + episode);
     }
 }

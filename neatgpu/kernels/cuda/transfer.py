@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from neatgpu.kernels.cpu.jit import helper
+from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
@@ -41,13 +41,7 @@ def _stage(staging: _Staging, start: int, stop: int) -> None:
     for i in range(len(staging.sources)):
         source = staging.sources[i]
         begin, end = len(source) * start // _SLICES, len(source) * stop // _SLICES
-        _copy(source[begin:end], staging.target[staging.starts[i] + begin :])
-
-
-@helper
-def _copy(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+        copy_items(source[begin:end], staging.target[staging.starts[i] + begin :])
 
 
 def record(*fields: Any) -> Any:

@@ -1,0 +1,80 @@
+"""neatgpu's speed beside that of every peer that is installed. docs/speed.md gives the method.
+
+python benchmarks/speed.py --out speed
+
+Each piece of work leaves a record in --out, and the table and the plot there cover all the records that it holds.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from neatgpu.kernels.devices import gpu_status
+
+from machine import hardware
+from timing.measurement import Measurement
+from timing.report import Outcome, plot, section, verdicts
+from timing.works import WORKS
+
+HEADING = "# Speed results\n\nWritten by `benchmarks/speed.py`. [Speed](speed.md) gives the method.\n"
+
+
+def measured(name: str, index: int) -> dict:
+    """In a new process, so that its start and its memory are its own."""
+    threads = WORKS[name].threads
+    limits = dict.fromkeys(["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads)) if threads else {}
+    with tempfile.NamedTemporaryFile("r") as file:
+        command = [sys.executable, "-m", "timing", name, str(index), str(time.time()), file.name]
+        run = subprocess.run(
+            command, cwd=Path(__file__).parent, env=os.environ | limits, capture_output=True, text=True
+        )
+        if run.returncode:
+            sys.exit(f"{WORKS[name].systems[index].label} failed on {name}:\n{run.stderr}")
+        return json.load(file)
+
+
+def record_of(name: str, peers: bool) -> dict | None:
+    work, measurements = WORKS[name], {}
+    for index, system in enumerate(work.systems):
+        missing = [module for module in system.needs if importlib.util.find_spec(module) is None]
+        if missing:
+            print(f"{name}: {system.label} is left out, since {missing[0]} is not installed")
+        elif peers or not index or work.sizes:
+            measurements[system.label] = measured(name, index)
+    return {"hardware": hardware(work.device, work.threads), "measurements": measurements} if measurements else None
+
+
+def outcome_of(file: Path) -> Outcome:
+    record = json.loads(file.read_text())
+    measurements = {label: Measurement(**fields) for label, fields in record["measurements"].items()}
+    return Outcome(WORKS[file.stem], record["hardware"], measurements)
+
+
+def main(works: list[str], out: Path, peers: bool) -> bool:
+    out.mkdir(parents=True, exist_ok=True)
+    files, met = {name: out / f"{name}.json" for name in WORKS}, True
+    for name in works:
+        if WORKS[name].device == "cuda" and not gpu_status().usable:
+            print(f"{name} is left out, since {gpu_status().description}")
+        elif record := record_of(name, peers):
+            files[name].write_text(json.dumps(record))
+            print(section(outcome_of(files[name])), flush=True)
+            met &= all(verdicts(outcome_of(files[name])).values())
+    outcomes = [outcome_of(file) for file in files.values() if file.exists()]
+    (out / "speed-results.md").write_text("\n".join([HEADING, *map(section, outcomes)]))
+    plot(outcomes, out / "speed.png")
+    return met
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--works", nargs="*", choices=WORKS, default=list(WORKS), metavar="WORK", help=", ".join(WORKS))
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    sys.exit(not main(**vars(parser.parse_args())))

@@ -1,0 +1,48 @@
+"""Whole commands, from the start of Python to a solved CartPole."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from timing.measurement import Measurement, median_milliseconds
+
+
+def _solve(arguments: list[str], environment: dict[str, str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run = {"cwd": folder, "env": os.environ | environment, "check": True, "capture_output": True, "text": True}
+        lines = subprocess.run([sys.executable, *arguments], **run).stdout.splitlines()
+    if not any(line.startswith("solved") for line in lines):
+        raise RuntimeError(f"{arguments} did not solve the task")
+
+
+def _evolve(device: str, seed: int) -> list[str]:
+    return ["-m", "neatgpu", "evolve", "CartPole-v1", "--seed", str(seed), "--device", device]
+
+
+def warm(device: str) -> Measurement:
+    seeds = itertools.count()
+    return Measurement(median_milliseconds(lambda: _solve(_evolve(device, next(seeds)), {}), 5))
+
+
+def cold(device: str) -> Measurement:
+    with tempfile.TemporaryDirectory() as caches:
+        started = time.perf_counter()
+        _solve(_evolve(device, 0), {"NUMBA_CACHE_DIR": f"{caches}/numba", "CUPY_CACHE_DIR": f"{caches}/cupy"})
+        return Measurement(1e3 * (time.perf_counter() - started))
+
+
+def tensorneat(cached: bool) -> Measurement:
+    """JAX compiles at every start, unless it is given a folder to keep its code in."""
+    program = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import timing.tensorneat_loop as loop"
+    arguments = ["-c", f"{program}; loop.solve_cartpole()"]
+    with tempfile.TemporaryDirectory() as cache:
+        keeping = {"JAX_COMPILATION_CACHE_DIR": cache, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+        if cached:
+            _solve(arguments, keeping)
+        started = time.perf_counter()
+        _solve(arguments, keeping if cached else {})
+        return Measurement(1e3 * (time.perf_counter() - started))

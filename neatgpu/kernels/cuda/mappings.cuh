@@ -1,0 +1,106 @@
+// The ways to put one step of a network on threads. All of them give the same bits.
+
+// One thread runs a network alone, on `ROWS` rows at once, and a block is one warp. The values lie in shared memory,
+// interleaved so that no two threads meet in a bank.
+template <int ROWS>
+struct Alone {
+    static constexpr int rows = ROWS;
+    struct alignas(4 * ROWS) Value {
+        float in_row[ROWS];
+    };
+    Value* zero;  // the values follow it
+    const Quad* quads;
+
+    __device__ Alone(const Layout& layout, const Work& work, long long genome) : quads(quads_of(layout, work, genome)) {
+        extern __shared__ float4 block_values[];
+        zero = reinterpret_cast<Value*>(block_values) + threadIdx.x;
+        *zero = {};
+    }
+    __device__ Value& all_rows(int point) const { return zero[(point + 1) * WARP]; }
+    __device__ Strided<ROWS * WARP> row(int r) const { return {all_rows(0).in_row + r}; }
+    __device__ float& operator[](int point) const { return row(0)[point]; }
+    __device__ static long long first_job() { return (long long)blockIdx.x * WARP + threadIdx.x; }
+    __device__ static long long job_stride() { return (long long)gridDim.x * WARP; }
+    __device__ static int rank() { return 0; }
+    __device__ static int size() { return 1; }
+    __device__ static void wait() {}
+};
+using Solo = Alone<1>;
+
+// For networks too large for that: a block shares out the neurons of each depth, with the values in global memory.
+struct Team {
+    static constexpr int rows = 1;
+    float* values;
+
+    __device__ Team(const Layout&, const Work& work, long long) : values(work.scratch + blockIdx.x * work.values_each) {}
+    __device__ Strided<1> row(int) const { return {values}; }
+    __device__ float& operator[](int point) const { return values[point]; }
+    __device__ static long long first_job() { return blockIdx.x; }
+    __device__ static long long job_stride() { return gridDim.x; }
+    __device__ static int rank() { return threadIdx.x; }
+    __device__ static int size() { return blockDim.x; }
+    __device__ static void wait() { __syncthreads(); }
+};
+
+template <class Values>
+__device__ void run_nth_neuron(const Network& network, const Values& values, int n) {
+    run_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
+}
+
+template <int ROWS>
+__device__ void add_terms(const Quad& quad, const Alone<ROWS>& values, float* totals) {
+    const int points[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
+    for (int i = 0; i < 4; ++i) {
+        const auto value = values.zero[points[i] * WARP];
+        for (int r = 0; r < ROWS; ++r) totals[r] = fmaf(quad.weights[i], value.in_row[r], totals[r]);
+    }
+}
+
+template <int ROWS>
+__device__ auto activated(const Quad& quad, const float* totals) {
+    typename Alone<ROWS>::Value value;
+    for (int r = 0; r < ROWS; ++r)
+        value.in_row[r] = activate(quad.activation(), fmaf(quad.response, totals[r], quad.bias));
+    return value;
+}
+
+template <int ROWS>
+__device__ void run_neurons(const Network& network, const Alone<ROWS>& values) {
+    const Quad* address = values.quads;
+    Quad next = loaded(address);
+    float totals[ROWS] = {};
+#pragma unroll 1
+    for (int n = 0; n < network.neuron_count;) {
+        const Quad quad = next;
+        add_terms(quad, values, totals);
+        next = loaded(++address);  // in flight during the activation
+#ifdef PF
+        asm volatile(PFI " [%0];" ::"l"(address + PF));
+#endif
+        if (quad.role() == CLOSING) values.all_rows(network.inputs + n) = activated<ROWS>(quad, totals);
+        if (quad.role() == GENERAL) {
+#pragma unroll 1
+            for (int r = 0; r < ROWS; ++r) run_nth_neuron(network, values.row(r), n);
+        }
+        n += quad.role() != PARTIAL;
+        for (int r = 0; r < ROWS; ++r) totals[r] = quad.role() == PARTIAL ? totals[r] : 0.0f;
+    }
+}
+
+__device__ void run_neurons(const Network& network, const Team& values) {
+    Team::wait();
+    for (int first = 0, end; first < network.neuron_count; first = end) {
+        end = network.neurons[first].level_end;
+        for (int n = first + Team::rank(); n < end; n += Team::size()) run_nth_neuron(network, values, n);
+        Team::wait();
+    }
+}
+
+// Computes every neuron from the inputs and the memory in `values`, then updates the memory.
+template <class Values>
+__device__ void run_network(const Network& network, const Values& values) {
+    run_neurons(network, values);
+    for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
+        for (int r = 0; r < Values::rows; ++r)
+            values.row(r)[network.memory_start() + slot] = values.row(r)[network.memory_points[slot]];
+}

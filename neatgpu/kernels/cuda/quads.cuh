@@ -1,0 +1,69 @@
+// A network as a run of records of one size, so that the threads of a warp take the same path whatever networks they
+// have. Two wide loads bring all that a record needs, where the flat layout takes a dozen that wait for each other.
+
+enum Role { PARTIAL, CLOSING, GENERAL };
+
+// Two points and a small number in one word. Bit fields would take twice the instructions to read.
+struct Packed {
+    unsigned bits;
+
+    static constexpr int NUMBERS = 1 << (32 - 2 * POINT_BITS);
+    __device__ static Packed of(unsigned low, unsigned number, unsigned high) {
+        return {low | number % NUMBERS << POINT_BITS | high << (32 - POINT_BITS)};
+    }
+    __device__ int low() const { return bits % (1 << POINT_BITS); }
+    __device__ int number() const { return (bits >> POINT_BITS) % NUMBERS; }
+    __device__ int high() const { return bits >> (32 - POINT_BITS); }
+};
+
+// Four terms of a neuron's sum. The neuron's last quad closes it; a GENERAL one leaves the neuron to run_neuron.
+// Points count from 1 here, and unused terms read point 0, where a zero is kept.
+struct alignas(16) Quad {
+    float weights[4];
+    Packed front, back;
+    float bias, response;
+
+    __device__ int activation() const { return front.number(); }
+    __device__ int role() const { return back.number(); }
+};
+
+// A neuron takes at most one quad more than a quarter of its connections, so these places leave each network room.
+__device__ Quad* quads_of(const Layout& layout, const Work& work, long long genome) {
+    const long long* first = layout.offsets + 3 * genome;
+    return reinterpret_cast<Quad*>(work.scratch) + first[NEURONS] + first[CONNECTIONS] / 4;
+}
+
+__device__ Quad loaded(const Quad* address) {
+    union {
+        uint4 halves[2];
+        Quad quad;
+    } both = {__ldg(reinterpret_cast<const uint4*>(address)), __ldg(reinterpret_cast<const uint4*>(address) + 1)};
+    return both.quad;
+}
+
+__device__ Quad quad_from(const Network& network, int n, int begin, int end) {
+    const Neuron neuron = network.neurons[n];
+    Quad quad{};
+    int points[4] = {};
+    for (int i = 0; i < 4; ++i)
+        if (begin + i < end) quad.weights[i] = network.weights[begin + i], points[i] = network.points[begin + i] + 1;
+    const bool plain = neuron.aggregation == SUM && neuron.activation < Packed::NUMBERS;
+    quad.front = Packed::of(points[0], neuron.activation, points[1]);
+    quad.back = Packed::of(points[2], !plain ? GENERAL : begin + 4 < end ? PARTIAL : CLOSING, points[3]);
+    quad.bias = network.biases[n], quad.response = neuron.response;
+    return quad;
+}
+
+extern "C" __global__ void write_quads(Layout layout, Work work) {
+    const long long genome = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (genome >= work.count) return;
+    const Network network = network_of(layout, genome);
+    Quad* place = quads_of(layout, work, genome);
+    for (int n = 0, begin = 0; n < network.neuron_count;) {
+        const int end = network.neurons[n].connections_end;
+        const Quad quad = quad_from(network, n, begin, end);
+        *place++ = quad;
+        begin = quad.role() == PARTIAL ? begin + 4 : end;
+        n += quad.role() != PARTIAL;
+    }
+}

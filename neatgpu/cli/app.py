@@ -1,5 +1,7 @@
 """The commands, and how their failures become exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -37,6 +39,9 @@ app.command("info")(info_command)
 
 def main(arguments: list[str] | None = None) -> None:
     sys.path.append(os.getcwd())  # for a task given as module:name
+    if arguments is None:  # the process is ours, and would spend a second searching Numba's objects for garbage
+        gc.freeze()
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)

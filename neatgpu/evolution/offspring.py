@@ -14,7 +14,10 @@ from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.genome.population import NO_PARENT, Ledger, Population, columns_of, population_from
 from neatgpu.genome.rules import Rules
 from neatgpu.genome.start import first_genes
+from neatgpu.kernels.cpu.intrinsics import copy_items
+from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.cpu.random import Purpose, derive_key, generator
+from neatgpu.kernels.layout import Array
 
 MutationHook = Callable[[Genome, np.random.Generator], Genome]
 
@@ -25,16 +28,22 @@ class Hooks(NamedTuple):
     selection: SelectionHook | None = None
 
 
+class _Lineage(NamedTuple):
+    ids: Array
+    parents: Array
+
+
 def next_generation(state: State, rules: Rules, hooks: Hooks) -> Population:
     size, guests = state.config.population, [] if state.injected is None else [state.injected]
     count = size - sum(len(genes.spans) for genes in guests)
-    ledger = Ledger(state.next_id + np.arange(size), np.full((size, 2), NO_PARENT))
+    lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
+    ledger = Ledger(*lineage)
     if not count:
         return population_from(guests[0], ledger)
     if state.told is not None:
         matings = _selected(state, count, hooks.selection)
         own = _bred(state, columns_of(state.told)[0], matings, rules, hooks.mutation)
-        _record_descent(ledger, state.told, matings)
+        _record_descent(lineage, _Lineage(state.told.ids, state.told.parents), matings)
     elif state.founders is not None:
         turn, founders = np.arange(count), len(state.founders.spans)
         matings = Matings(turn % founders, np.full(count, NO_MATE), turn >= founders)
@@ -64,12 +73,13 @@ def _bred(state: State, parents: Genes, matings: Matings, rules: Rules, hook: Mu
     return joined([genes_of(child, "what the mutation function returns", state.sizes) for child in children])
 
 
-def _record_descent(ledger: Ledger, parents: Population, matings: Matings) -> None:
+@kernel
+def _record_descent(children: _Lineage, parents: _Lineage, matings: Matings) -> None:
     """Children name their parents. An elite is the same individual, so it keeps its own id and parents."""
-    assert ledger.ids is not None
-    assert ledger.parents is not None
-    count, elites = len(matings.fitter), np.flatnonzero(~matings.mutated)
-    ledger.parents[:count, 0] = parents.ids[matings.fitter]
-    ledger.parents[:count, 1] = np.where(matings.mate == NO_MATE, NO_PARENT, parents.ids[matings.mate])
-    ledger.ids[elites] = parents.ids[matings.fitter[elites]]
-    ledger.parents[elites] = parents.parents[matings.fitter[elites]]
+    for child in range(len(matings.fitter)):
+        fitter, mate = matings.fitter[child], matings.mate[child]
+        children.parents[child, 0] = parents.ids[fitter]
+        children.parents[child, 1] = NO_PARENT if mate == NO_MATE else parents.ids[mate]
+        if not matings.mutated[child]:
+            children.ids[child] = parents.ids[fitter]
+            copy_items(parents.parents[fitter], children.parents[child])

@@ -61,11 +61,12 @@ def speciate(
 ) -> tuple[SpeciesTable, Array]:
     """The table for this population, and each genome's row in it."""
     rows, founded, threshold = _assign(genes, table, match, target)
-    occupied = np.bincount(rows) > 0
-    living, rows = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[rows]
-    members = np.empty(len(living), np.int64)
+    members = np.full(len(table.ids) + founded, NO_MATCH)
     shuffled = rng.permutation(len(rows))
-    members[rows[shuffled]] = shuffled  # one random member of each species remains
+    members[rows.take(shuffled)] = shuffled  # one random member of each species remains
+    living = np.flatnonzero(members != NO_MATCH)
+    if len(living) < len(members):
+        members, rows = members[living], (np.cumsum(members != NO_MATCH) - 1).take(rows)
     if target is not None:
         surplus = np.clip(0.5 * math.log(len(living) / target), -_LARGEST_THRESHOLD_STEP, _LARGEST_THRESHOLD_STEP)
         threshold = max(threshold * math.exp(surplus), _LEAST_THRESHOLD)

@@ -11,14 +11,13 @@ import numpy as np
 
 from neatgpu.config.settings import SpeciationSettings
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.kernels.cpu.intrinsics import count_ones
+from neatgpu.genome.panels import DIFFERENCE, MATCHING, Panels, compare, panels_of
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.layout import Array
 
 NO_MATCH = -1
-_SKETCH_WORDS = 2
-_MARGIN = 1 + 1e-9  # so that rounding never gives up on a pair that the whole sum would have matched
 
 
 class _Coefficients(NamedTuple):
@@ -29,17 +28,11 @@ class _Coefficients(NamedTuple):
     by_size: bool
 
 
-class _Limits(NamedTuple):
-    """Past either of them, two genomes cannot be within the threshold. NaN is no limit."""
-
-    unmatched: float  # links
-    difference: float  # of the matching weights, summed
-
-
 class _Search(NamedTuple):
     genes: Genes
     genomes: Array
     representatives: Genes
+    panels: Panels
     coefficients: _Coefficients
     threshold: float
     matches: Array
@@ -64,74 +57,44 @@ def _search(
     coefficients = _Coefficients._make(getattr(settings, name) for name in _Coefficients._fields)
     count = len(genomes)
     unfound = np.full(count, NO_MATCH), np.full(count, math.inf)
-    search = _Search(genes, genomes, representatives, coefficients, threshold, *unfound)
-    _match_range(search, count, count * (50 + len(representatives.links)))
+    search = _Search(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *unfound)
+    _match_range(search, count, count * (100 + len(representatives.links) // 2))
     return search
 
 
 @ParallelKernel
 def _match_range(search: _Search, start: int, stop: int) -> None:
-    rivals = search.representatives
-    sketches = np.empty((len(rivals.spans) + 1, _SKETCH_WORDS), np.uint64)
-    for rival in range(len(rivals.spans)):
-        _sketch(links_of(rivals, rival), sketches[rival])
+    tally = np.empty((2, FEW))
     for i in range(start, stop):
-        _match(search, i, sketches)
+        _match(search, i, tally)
 
 
 @helper
-def _sketch(links: Array, bits: Array) -> None:
-    """Each link flips one bit, so two genomes have at least as many unmatched links as their sketches differ in."""
-    low = high = np.uint64(0)
-    for i in range(len(links)):
-        bit, upper = np.uint64(1) << np.uint64(links[i].innovation & 63), np.uint64(links[i].innovation >> 6 & 1)
-        low, high = low ^ bit * (np.uint64(1) - upper), high ^ bit * upper
-    bits[0], bits[1] = low, high
-
-
-@helper
-def _match(search: _Search, i: int, sketches: Array) -> None:
-    """The last of the sketches is free for this genome's."""
-    genome, rivals, coefficients, own = search.genomes[i], search.representatives, search.coefficients, sketches[-1]
-    links, least_cost = links_of(search.genes, genome), min(coefficients.excess, coefficients.disjoint)
-    _sketch(links, own)
-    for rival in range(len(rivals.spans)):
-        others = links_of(rivals, rival)
-        size = max(len(links), len(others), 1) if coefficients.by_size else 1
-        unmatched = count_ones(own[0] ^ sketches[rival, 0]) + count_ones(own[1] ^ sketches[rival, 1])
-        if least_cost * unmatched > _MARGIN * search.threshold * size:
-            continue
-        apart = 0.0
-        if coefficients.node:
-            apart = coefficients.node * _unmatched_nodes(nodes_of(search.genes, genome), nodes_of(rivals, rival)) / size
-        room = _MARGIN * search.threshold - apart
-        most_difference = (room - least_cost * unmatched / size) * min(len(links), len(others)) / coefficients.weight
-        apart += _link_distance(links, others, coefficients, size, _Limits(room * size / least_cost, most_difference))
+def _match(search: _Search, i: int, tally: Array) -> None:
+    genome = search.genomes[i]
+    for rival in range(len(search.representatives.spans)):
+        if rival % FEW == 0:
+            compare(links_of(search.genes, genome), search.panels, rival // FEW, tally)
+        apart = _distance(search, genome, rival, tally[MATCHING, rival % FEW], tally[DIFFERENCE, rival % FEW])
         if apart < search.threshold:
             search.matches[i], search.distances[i] = rival, apart
             return
 
 
 @helper
-def _link_distance(a: Array, b: Array, coefficients: _Coefficients, size: int, limits: _Limits) -> float:
-    """Infinity as soon as a limit is passed."""
-    i = j = matching = 0
-    difference = 0.0
-    while i < len(a) and j < len(b):
-        left, right = a[np.uint64(i)], b[np.uint64(j)]
-        if left.innovation == right.innovation:
-            i, j, matching = i + 1, j + 1, matching + 1
-            difference += abs(left.weight - right.weight)
-            if difference > limits.difference:
-                return math.inf
-        else:
-            i, j = i + (left.innovation < right.innovation), j + (right.innovation < left.innovation)
-            if i + j - 2 * matching + abs(len(a) - i - len(b) + j) > limits.unmatched:
-                return math.inf
-    cost = coefficients.disjoint * (len(a) + len(b) - 2 * matching)
+def _distance(search: _Search, genome: int, rival: int, matching: float, difference: float) -> float:
+    """Infinity if it passes the threshold even without the terms that need a walk through the genes."""
+    coefficients, a, b = search.coefficients, links_of(search.genes, genome), links_of(search.representatives, rival)
+    size, unmatched = max(len(a), len(b), 1) if coefficients.by_size else 1, len(a) + len(b) - 2 * matching
+    weights = coefficients.weight * difference / max(matching, 1.0)
+    if min(coefficients.excess, coefficients.disjoint) * unmatched / size + weights >= search.threshold:
+        return math.inf
+    cost, nodes = coefficients.disjoint * unmatched, 0
     if coefficients.excess != coefficients.disjoint:
         cost += (coefficients.excess - coefficients.disjoint) * (_excess(a, b) + _excess(b, a))
-    return cost / size + coefficients.weight * difference / max(matching, 1)
+    if coefficients.node:
+        nodes = _unmatched_nodes(nodes_of(search.genes, genome), nodes_of(search.representatives, rival))
+    return coefficients.node * nodes / size + (cost / size + weights)
 
 
 @helper

@@ -8,8 +8,8 @@ from neatgpu.genome.genes import Genes, links_of, nodes_of
 from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
-from neatgpu.kernels.cpu.jit import helper, slicer
-from neatgpu.kernels.cpu.network import Network, network_of
+from neatgpu.kernels.cpu.jit import at, helper, slicer
+from neatgpu.kernels.cpu.network import Network, memory_start, network_of
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURON, NEURONS, Array, Layout, weight_mask
@@ -105,7 +105,7 @@ def _count_expressed(genes: Genes, genome: int, survey: _Survey, walk: Walk) -> 
     links, depths = links_of(genes, genome), _depths_of(genes, genome, survey.depths)
     connections = neurons = memory = 0
     for i in range(len(links)):
-        connections += links[i].enabled & (depths[links[i].target - genes.inputs] != _SILENT)
+        connections += links[i].enabled & (depths[at(links[i].target - genes.inputs)] != _SILENT)
     for i in range(len(depths)):
         neurons += depths[i] != _SILENT
     for place in range(genes.inputs + len(depths)):
@@ -120,24 +120,24 @@ def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int,
     inputs = genes.inputs
     walk.stack[0], height, depths[root - inputs] = root, 1, 1
     while height:
-        place = walk.stack[height - 1]
+        place = at(walk.stack[at(height - 1)])
         if walk.incoming[place] == NONE:
             height -= 1
             continue
-        link = links[walk.incoming[place]]
-        source = link.source
+        link = links[at(walk.incoming[place])]
+        source = at(link.source)
         if link.enabled and link.recurrent:
             if not walk.marks[source] and source >= inputs + genes.outputs:
                 walk.counts[roots] = source
                 roots += 1
             walk.marks[source] = 1
         elif link.enabled and source >= inputs:
-            if depths[source - inputs] == _SILENT:
+            if depths[at(source - inputs)] == _SILENT:
                 walk.stack[height], depths[source - inputs] = source, 1
                 height += 1
                 continue  # come back to this link when its source has a depth
-            depths[place - inputs] = max(depths[place - inputs], depths[source - inputs] + 1)
-        walk.incoming[place] = walk.following[walk.incoming[place]]
+            depths[at(place - inputs)] = max(depths[at(place - inputs)], depths[at(source - inputs)] + 1)
+        walk.incoming[place] = walk.following[at(walk.incoming[place])]
     return roots
 
 
@@ -192,7 +192,6 @@ def _write_neurons(genes: Genes, genome: int, target: _Target, network: Network,
         node, n = nodes[i], points[genes.inputs + i] - genes.inputs
         neuron = network.neurons[n]
         neuron.response, neuron.activation, neuron.aggregation = node.response, node.activation, node.aggregation
-        neuron.connections_end = 0
         network.biases[n] = node.bias
         if not target.used_activations[node.activation]:  # threads would fight over a line that they all wrote
             target.used_activations[node.activation] = True
@@ -203,37 +202,41 @@ def _write_neurons(genes: Genes, genome: int, target: _Target, network: Network,
 
 @helper
 def _write_connections(genes: Genes, genome: int, target: _Target, network: Network, walk: Walk) -> None:
-    links, points, memory_of = links_of(genes, genome), walk.stack, walk.marks
-    _reserve_runs(links, network, points)
-    for place in range(genes.inputs + len(nodes_of(genes, genome))):
+    links, points, memory_of, next_of = links_of(genes, genome), walk.stack, walk.marks, walk.counts
+    first_connection, slots = target.layout.offsets[genome, CONNECTIONS], 0
+    fed = target.layout.connection_neuron_i[first_connection:]
+    _reserve_runs(links, network, walk)
+    for place in range(genes.inputs + len(nodes_of(genes, genome)) if len(network.memory_points) else 0):
         memory_of[place] = NONE
-    slots = 0
-    for i in range(len(links)):
-        link = links[i]
-        if not link.enabled or points[link.target] == NONE:
-            continue
-        if link.recurrent and memory_of[link.source] == NONE:
-            memory_of[link.source] = genes.inputs + len(network.neurons) + slots
-            network.memory_points[slots] = points[link.source]
-            slots += 1
-        n = points[link.target] - genes.inputs
-        c = network.neurons[n].connections_end
-        network.neurons[n].connections_end = c + 1
-        network.points[c] = memory_of[link.source] if link.recurrent else points[link.source]
-        network.weights[c] = link.weight
-        target.layout.connection_neuron_i[target.layout.offsets[genome, CONNECTIONS] + c] = n
+    for i in walk.following[: len(network.points)]:
+        link = links[at(i)]
+        n, point = at(points[at(link.target)] - genes.inputs), points[at(link.source)]
+        if link.recurrent:
+            if memory_of[link.source] == NONE:
+                memory_of[link.source], network.memory_points[slots] = memory_start(network) + slots, point
+                slots += 1
+            point = memory_of[link.source]
+        c = at(next_of[n])
+        next_of[n] += 1
+        network.points[c], network.weights[c], fed[c] = point, link.weight, n
         if len(target.origins):
             target.origins[_first_parameter(target.layout, genome) + c] = genes.spans[genome].first_link + i
 
 
 @helper
-def _reserve_runs(links: Array, network: Network, points: Array) -> None:
-    """Leave in each neuron's `connections_end` where its run starts; writing the run moves that to its end."""
+def _reserve_runs(links: Array, network: Network, walk: Walk) -> None:
+    """List the expressed links in `walk.following`, and leave in `walk.counts` where each neuron's run starts."""
+    points, fan_in, found = walk.stack, walk.incoming, 0
+    for point in range(memory_start(network)):
+        fan_in[point] = 0
     for i in range(len(links)):
-        if links[i].enabled and points[links[i].target] != NONE:
-            network.neurons[points[links[i].target] - network.inputs].connections_end += 1
+        point = points[at(links[i].target)]
+        expressed = links[i].enabled & (point != NONE)
+        walk.following[at(found)] = i
+        found += expressed
+        fan_in[at(max(point, 0))] += expressed
     start = 0
     for n in range(len(network.neurons)):
-        fan_in = network.neurons[n].connections_end
+        walk.counts[n] = start
+        start += fan_in[at(network.inputs + n)]
         network.neurons[n].connections_end = start
-        start += fan_in

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.kernels.cpu.jit import allocator, helper
+from neatgpu.kernels.cpu.jit import allocator, at, helper
 from neatgpu.kernels.layout import Array
 
 NONE = -1
@@ -40,8 +40,8 @@ def index_incoming(genes: Genes, genome: int, walk: Walk) -> None:
         walk.incoming[place] = NONE
         walk.marks[place] = 0
     for i in range(len(links)):
-        walk.following[i] = walk.incoming[links[i].target]
-        walk.incoming[links[i].target] = i
+        target = at(links[i].target)
+        walk.following[i], walk.incoming[target] = walk.incoming[target], i
 
 
 @helper

@@ -6,6 +6,8 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.devices import to_host
 from neatgpu.kernels.layout import Array
 
+_WORTH_PRESORTING = 2000
+
 
 def per_genome(name: str, values: object, count: int, *, rows: bool = False) -> Array:
     """A float64 copy of one number, or one row of numbers, for each of `count` genomes."""
@@ -31,14 +33,11 @@ def comparable(fitness: Array, *, refuse_hopeless: bool = False) -> Array:
 
 
 def best_first(fitness: Array) -> Array:
-    """The indices of comparable scores, with equals in their order.
-
-    Only NumPy's unstable sorts use vector instructions, and two of them take a quarter of the time of a stable one.
-    """
-    order = np.argsort(-fitness)
-    ranked = fitness[order]
-    keys = np.cumsum(ranked[1:] != ranked[:-1]) << 32
-    order[1:] += keys
-    order.sort()
-    order &= 2**32 - 1
-    return order
+    """The indices of comparable scores, with equals in their order."""
+    if len(fitness) < _WORTH_PRESORTING:
+        return np.argsort(-fitness, kind="stable")
+    # NumPy sorts plain integers with vector instructions, and a stable sort has little left to do after that.
+    bits, index_bits = (0.0 - fitness).view(np.int64), len(fitness).bit_length()
+    bits ^= bits >> 63 & 2**63 - 1  # now they rise as the numbers do
+    order: Array = np.sort(bits >> index_bits << index_bits | np.arange(len(bits))) & 2**index_bits - 1
+    return order.take(np.argsort(-fitness.take(order), kind="stable"))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.errors import UsageError
+from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.layout import Array
 
 # One head turns outputs into one number of the action.
@@ -81,3 +82,21 @@ def empty_outcomes(genomes: int, physics: Physics, episodes: Episodes, xp: Any =
         xp.empty((*shape, physics.behaviour_size), np.float64),
         xp.zeros((*shape, 2, tracked), np.float64),
     )
+
+
+def mean_scores_and_steps(outcomes: Outcomes) -> tuple[Array, int]:
+    means = np.empty(len(outcomes.scores))
+    return means, _sum_up(outcomes.scores, outcomes.steps, means)
+
+
+@kernel
+def _sum_up(scores: Array, steps: Array, means: Array) -> int:
+    """NumPy is slow on short rows."""
+    all_steps = 0
+    for genome in range(len(scores)):
+        total = 0.0
+        for episode in range(scores.shape[1]):
+            total += scores[genome, episode]
+            all_steps += steps[genome, episode]
+        means[genome] = total / scores.shape[1]
+    return all_steps

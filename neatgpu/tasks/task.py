@@ -12,7 +12,7 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
 from neatgpu.kernels.costs import Cost
-from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.episodes import Outcomes, mean_scores_and_steps
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
@@ -154,10 +154,11 @@ def require_same_data(task: Task, policy: Policy) -> None:
 
 def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:
     tracked = trial.normalization if trial.track_observations else None
+    fitness, steps = mean_scores_and_steps(outcomes)
     with np.errstate(invalid="ignore", over="ignore"):
         return Evaluation(
-            fitness=np.einsum("ij->i", outcomes.scores) / outcomes.scores.shape[1],  # mean is slow on short rows
-            steps=int(outcomes.steps.sum(dtype=np.int64)),
+            fitness=fitness,
+            steps=steps,
             scores=outcomes.scores,
             behaviours=outcomes.behaviours.mean(axis=1) if outcomes.behaviours.size else None,
             normalization=None if tracked is None else merged(tracked, outcomes.moments, outcomes.steps),

@@ -81,11 +81,6 @@ def copy_items(typing_context: Any, source: Any, target: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def count_ones(typing_context: Any, bits: Any) -> Any:
-    return numba.int64(numba.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
 def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """`fused(a, b, c)` is `a * b + c` in float64, rounded once."""
     return numba.float64(*[numba.float64] * 3), lambda context, builder, signature, values: builder.fma(*values)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,6 +84,12 @@ def allocator(function: F) -> F:
 def slicer(function: F) -> F:
     """A helper that returns part of an array. Without its runtime, Numba allows that only if it pastes the code in."""
     return cast(F, numba.njit(function, inline="always", **OPTIONS))
+
+
+@helper
+def at(index: int) -> Any:
+    """An index that is known not to be negative, which spares Numba's test for that."""
+    return np.uint32(index)
 
 
 _specialised: dict[Callable[..., Any], Callable[..., Any]] = {}

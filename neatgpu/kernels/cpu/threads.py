@@ -23,6 +23,7 @@ Job = TypeVar("Job")
 _LEAST_PER_THREAD = 100_000
 _MOST_PER_CALL = 200_000_000
 _PARTS_PER_THREAD = 8
+_TICKET_SPACING = 16  # so that no two counters share a cache line
 
 # Numba's pool aborts the process if two threads use it at once, or if a forked child does. Both run serially instead.
 _pool_lock = threading.Lock()
@@ -50,12 +51,19 @@ def _enter(memory: Any, start: int, stop: int) -> None:
 with cached_under(source_digest(__name__)):
 
     @numba.njit(parallel=True, cache=True, nogil=True)  # type: ignore[untyped-decorator]
-    def _spread(address: int, memory: Array, bounds: Array, tickets: Array, threads: int) -> None:
-        for _ in numba.prange(threads):
-            part = take_ticket(tickets)
-            while part < len(bounds) - 1:
-                call_address(address, (memory, bounds[part], bounds[part + 1]))
-                part = take_ticket(tickets)
+    def _spread(address: int, memory: Array, start: int, count: int, tickets: Array) -> None:
+        """Each thread begins with its own share, whose data its cache may hold from the last job, and then helps."""
+        threads = len(tickets)
+        parts = threads * _PARTS_PER_THREAD
+        for thread in numba.prange(threads):
+            for turn in range(threads):
+                owner = (np.int64(thread) + turn) % threads
+                while tickets[owner, 0] < _PARTS_PER_THREAD:
+                    ticket = take_ticket(tickets[owner])
+                    part = owner * _PARTS_PER_THREAD + ticket
+                    first, end = start + part * count // parts, start + (part + 1) * count // parts
+                    if ticket < _PARTS_PER_THREAD and first < end:
+                        call_address(address, (memory, first, end))
 
 
 class ParallelKernel(Generic[Job]):
@@ -95,8 +103,6 @@ def _run(entry: Any, memory: Array, start: int, stop: int, threads: int) -> None
         entry.ctypes(memory.ctypes.data, start, stop)
         return
     try:
-        parts = min(stop - start, threads * _PARTS_PER_THREAD)
-        bounds = start + np.arange(parts + 1) * (stop - start) // parts
-        _spread(entry.address, memory, bounds, np.zeros(1, np.int64), threads)
+        _spread(entry.address, memory, start, stop - start, np.zeros((threads, _TICKET_SPACING), np.int64))
     finally:
         _pool_lock.release()

@@ -26,7 +26,7 @@ def _series(terms: tuple[float, ...], x: float) -> float:
 
 
 @helper
-def _wave(x: float, lead: int) -> Any:
+def _wave(x: float, lead: Any) -> Any:
     """`sin(x + lead * pi / 2)`."""
     rounded = x * (2 / math.pi) + _ROUNDER
     back, quarter = _ROUNDER - rounded, np.float64(rounded).view(np.int64) + lead

@@ -1,4 +1,4 @@
-"""Rows of `LANES` or of `FEW` float32 as values that stay in vector registers, with `+` and `*`.
+"""Rows of `LANES` or of `FEW` floats as values that stay in vector registers, with `+`, `-`, `*` and `magnitude`.
 
 Numba's own vectoriser keeps a running sum in memory, and reorders one only where its bits may change.
 """
@@ -8,24 +8,27 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES, FEW = 64, 8
 
 
 class _VectorType(numba.types.Type):  # type: ignore[misc]
-    def __init__(self, lanes: int) -> None:
-        super().__init__(f"vector of {lanes}")
-        self.lanes = lanes
+    def __init__(self, lanes: int, dtype: Any) -> None:
+        super().__init__(f"vector of {lanes} {dtype}")
+        self.lanes, self.dtype = lanes, dtype
 
 
 register_model(_VectorType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.FloatType(), kind.lanes))
+    lambda manager, kind: models.PrimitiveModel(
+        manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), kind.lanes)
+    )
 )
 
 
 def _pointer(context: Any, builder: Any, kind: Any, row: Any, vector_type: Any) -> Any:
-    assert (kind.dtype, kind.ndim, kind.layout) == (numba.float32, 1, "C")
+    assert (kind.dtype, kind.ndim, kind.layout) == (vector_type.dtype, 1, "C")
     data = context.make_array(kind)(context, builder, row).data
     return builder.bitcast(data, context.get_value_type(vector_type).as_pointer())
 
@@ -54,13 +57,14 @@ def _makers(vector_type: _VectorType) -> tuple[Any, Any]:
                 builder, builder.insert_element(empty, values[0], ir.IntType(32)(0)), [0] * vector_type.lanes
             )
 
-        return vector_type(numba.float32), generate
+        return vector_type(vector_type.dtype), generate
 
     return load, spread
 
 
-load, spread = _makers(_VectorType(LANES))
-load_few, spread_few = _makers(_VectorType(FEW))
+load, spread = _makers(_VectorType(LANES, numba.float32))
+load_few, spread_few = _makers(_VectorType(FEW, numba.float32))
+load_doubles, spread_doubles = _makers(_VectorType(FEW, numba.float64))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -86,6 +90,15 @@ def total(typing_context: Any, vector: Any) -> Any:
     return numba.float32(vector), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def magnitude(typing_context: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name, kind = f"llvm.fabs.v{vector.lanes}f{vector.dtype.bitwidth}", values[0].type
+        return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), values)
+
+    return vector(vector), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic  # type: ignore[untyped-decorator]
     def lane_by_lane(typing_context: Any, a: Any, b: Any) -> Any:
@@ -97,4 +110,5 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

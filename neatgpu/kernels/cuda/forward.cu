@@ -20,8 +20,11 @@ template <class Values>
 __device__ void read_rows(const Network& network, const Values& values, const Batch& batch, const Place& at) {
     const float* x[Values::rows];
     for (int r = 0; r < Values::rows; ++r) x[r] = batch.x + at.genome * batch.genome_stride + at.row(r) * batch.row_stride;
-    for (int i = Values::rank(); i < network.inputs; i += Values::size())
-        for (int r = 0; r < Values::rows; ++r) values.row(r)[i] = __ldg(x[r] + i * batch.input_stride);
+    for (int i = Values::rank(); i < network.inputs; i += Values::size()) {
+        Rows<Values::rows> input;
+        for (int r = 0; r < Values::rows; ++r) input.of[r] = __ldg(x[r] + i * batch.input_stride);
+        values.all_rows(i) = input;
+    }
     for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
         for (int r = 0; r < Values::rows; ++r) {
             const long long index = (network.first_memory + slot) * at.rows + at.row(r);
@@ -32,9 +35,9 @@ __device__ void read_rows(const Network& network, const Values& values, const Ba
 template <class Values>
 __device__ void write_rows(const Network& network, const Values& values, const Batch& batch, const Place& at, int outputs) {
     for (int i = Values::rank(); i < outputs; i += Values::size()) {
-        const int point = network.output_points[i];
+        const auto output = values.all_rows(network.output_points[i]);
         for (int r = 0; r < Values::rows; ++r)
-            if (at.has(r)) batch.y[(at.genome * at.rows + at.row(r)) * outputs + i] = values.row(r)[point];
+            if (at.has(r)) batch.y[(at.genome * at.rows + at.row(r)) * outputs + i] = output.of[r];
     }
     for (int slot = Values::rank(); batch.state && slot < network.memory_count; slot += Values::size())
         for (int r = 0; r < Values::rows && at.has(r); ++r)
@@ -55,5 +58,6 @@ __device__ void forward(const Layout& layout, const Work& work, const Batch& bat
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Batch batch) { forward<Solo>(layout, work, batch); }
-extern "C" __global__ void wide(Layout layout, Work work, Batch batch) { forward<Alone<WIDE_ROWS>>(layout, work, batch); }
+extern "C" __global__ void deep(Layout layout, Work work, Batch batch) { forward<Deep>(layout, work, batch); }
+extern "C" __global__ void wide(Layout layout, Work work, Batch batch) { forward<Wide>(layout, work, batch); }
 extern "C" __global__ void team(Layout layout, Work work, Batch batch) { forward<Team>(layout, work, batch); }

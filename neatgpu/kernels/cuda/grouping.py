@@ -1,17 +1,20 @@
 """Sorting networks into launches. Every block of a launch takes the shared memory that its largest network needs."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import cupy
 import numpy as np
 
+from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.cuda.program import POINT_BITS, WARP
-from neatgpu.kernels.layout import CONNECTIONS, Array, Layout, value_counts
+from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 
 GRANTED_BYTES = 48 * 1024  # of shared memory, to a block that does not ask for more
-MOST_WIDE_VALUES = 95
-_MOST_MIDDLING_VALUES = 383
+# The classes of networks. The last two part where a warp's values no longer fit in shared memory.
+_MAPPINGS, _MOST_VALUES = ("solo", "deep", "deep", "team"), (95, 383)
+_SIZES = 256  # that are told apart within a class
 
 
 class Group(NamedTuple):
@@ -20,7 +23,14 @@ class Group(NamedTuple):
     first: int  # in the uploaded order
     size: int
     values_each: int
-    solo: bool  # a warp's values fit in shared memory
+    mapping: str  # the kernel's name; mappings.cuh says what it does
+
+
+class _Sorting(NamedTuple):
+    bins: Array  # of each network
+    ends: Array  # of each bin, in the order
+    longest: Array  # row of values in each class
+    order: Array
 
 
 def solo_bytes(values: int) -> int:
@@ -35,13 +45,33 @@ def most_shared_bytes() -> int:
 
 def grouped(layout: Layout) -> tuple[Array, list[Group]]:
     """The networks by class and then by size, the largest first, so that the threads of a warp finish together."""
-    values, connections = value_counts(layout), np.diff(layout.offsets[:, CONNECTIONS])
-    order = np.argsort(np.minimum(connections, 2**16 - 1).astype(np.uint16), kind="stable")[::-1]
-    if (longest := int(values.max())) <= MOST_WIDE_VALUES:
-        return order, [Group(0, len(order), longest, solo=True)]
     most_solo = min(most_shared_bytes() // solo_bytes(0), 2**POINT_BITS) - 1
-    classes = np.searchsorted([MOST_WIDE_VALUES, _MOST_MIDDLING_VALUES, most_solo], values[order])
-    members = [order[classes == each] for each in np.unique(classes)]
-    firsts, longests = np.cumsum([0, *map(len, members)]), [int(values[own].max()) for own in members]
-    groups = [Group(int(firsts[i]), len(own), longests[i], longests[i] <= most_solo) for i, own in enumerate(members)]
-    return np.concatenate(members), groups
+    limits, order = (*_MOST_VALUES, most_solo), np.empty(len(layout.output_points), np.int64)
+    ends, longest = np.zeros((len(_MAPPINGS), _SIZES), np.int64), np.zeros(len(_MAPPINGS), np.int64)
+    _sort(
+        layout.offsets, layout.inputs, limits, _Sorting(np.empty(len(order), np.uint16), ends.ravel(), longest, order)
+    )
+    bounds = itertools.pairwise([0, *ends[:, -1].tolist()])
+    classes = zip(bounds, longest.tolist(), _MAPPINGS, strict=True)
+    return order, [Group(first, end - first, values, mapping) for (first, end), values, mapping in classes if values]
+
+
+@kernel
+def _sort(offsets: Array, inputs: int, limits: tuple[int, ...], sorting: _Sorting) -> None:
+    """A counting sort."""
+    bins, ends, longest, order = sorting
+    for genome in range(len(order)):
+        first, end = offsets[genome], offsets[genome + 1]
+        values, kind = inputs + end[NEURONS] - first[NEURONS] + end[MEMORY] - first[MEMORY], 0
+        for limit in limits:
+            kind += values > limit
+        size = (end[CONNECTIONS] - first[CONNECTIONS]) >> 2 * kind
+        bins[genome] = kind * _SIZES + max(_SIZES - 1 - size, 0)
+        longest[kind] = max(longest[kind], values)
+        ends[bins[genome]] += 1
+    start = 0
+    for i in range(len(ends)):
+        start, ends[i] = start + ends[i], start
+    for genome in range(len(order)):
+        order[ends[bins[genome]]] = genome
+        ends[bins[genome]] += 1

@@ -1,13 +1,16 @@
 // The ways to put one step of a network on threads. All of them give the same bits.
 
-// One thread runs a network alone, on `ROWS` rows at once, and a block is one warp. The values lie in shared memory,
-// interleaved so that no two threads meet in a bank.
 template <int ROWS>
+struct alignas(ROWS < 4 ? 4 * ROWS : 16) Rows {
+    float of[ROWS];
+};
+
+// One thread runs a network alone, on `ROWS` rows at once, with the loads of `AHEAD` quads in flight. A block is one
+// warp. The values lie in shared memory, interleaved so that no two threads meet in a bank.
+template <int ROWS, int AHEAD>
 struct Alone {
     static constexpr int rows = ROWS;
-    struct alignas(4 * ROWS) Value {
-        float in_row[ROWS];
-    };
+    using Value = Rows<ROWS>;
     Value* zero;  // the values follow it
     const Quad* quads;
 
@@ -17,7 +20,7 @@ struct Alone {
         *zero = {};
     }
     __device__ Value& all_rows(int point) const { return zero[(point + 1) * WARP]; }
-    __device__ Strided<ROWS * WARP> row(int r) const { return {all_rows(0).in_row + r}; }
+    __device__ Strided<ROWS * WARP> row(int r) const { return {all_rows(0).of + r}; }
     __device__ float& operator[](int point) const { return row(0)[point]; }
     __device__ static long long first_job() { return (long long)blockIdx.x * WARP + threadIdx.x; }
     __device__ static long long job_stride() { return (long long)gridDim.x * WARP; }
@@ -25,7 +28,9 @@ struct Alone {
     __device__ static int size() { return 1; }
     __device__ static void wait() {}
 };
-using Solo = Alone<1>;
+using Solo = Alone<1, 1>;           // the quads stay in the cache
+using Deep = Alone<1, MOST_AHEAD>;  // they come from further away
+using Wide = Alone<WIDE_ROWS, WA>;
 
 // For networks too large for that: a block shares out the neurons of each depth, with the values in global memory.
 struct Team {
@@ -33,6 +38,7 @@ struct Team {
     float* values;
 
     __device__ Team(const Layout&, const Work& work, long long) : values(work.scratch + blockIdx.x * work.values_each) {}
+    __device__ Rows<1>& all_rows(int point) const { return reinterpret_cast<Rows<1>&>(values[point]); }
     __device__ Strided<1> row(int) const { return {values}; }
     __device__ float& operator[](int point) const { return values[point]; }
     __device__ static long long first_job() { return blockIdx.x; }
@@ -47,43 +53,53 @@ __device__ void run_nth_neuron(const Network& network, const Values& values, int
     run_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
 }
 
-template <int ROWS>
-__device__ void add_terms(const Quad& quad, const Alone<ROWS>& values, float* totals) {
+// Apart from the loop below, which it would make many times longer.
+template <class Row>
+__device__ __noinline__ void run_general_neuron(Network network, Row row, int n) {
+    run_nth_neuron(network, row, n);
+}
+
+template <class Values>
+__device__ void add_terms(const Quad& quad, const Values& values, float* totals) {
     const int points[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
     for (int i = 0; i < 4; ++i) {
         const auto value = values.zero[points[i] * WARP];
-        for (int r = 0; r < ROWS; ++r) totals[r] = fmaf(quad.weights[i], value.in_row[r], totals[r]);
+        for (int r = 0; r < Values::rows; ++r) totals[r] = fmaf(quad.weights[i], value.of[r], totals[r]);
     }
 }
 
-template <int ROWS>
-__device__ auto activated(const Quad& quad, const float* totals) {
-    typename Alone<ROWS>::Value value;
-    for (int r = 0; r < ROWS; ++r)
-        value.in_row[r] = activate(quad.activation(), fmaf(quad.response, totals[r], quad.bias));
-    return value;
+// Returns the neuron that the next quad belongs to.
+template <class Values>
+__device__ int close_neuron(const Network& network, const Values& values, const Quad& quad, float* totals, int n) {
+    if (quad.role() == CLOSING) {
+        Rows<Values::rows> value;
+        for (int r = 0; r < Values::rows; ++r)
+            value.of[r] = activate(quad.activation(), fmaf(quad.response, totals[r], quad.bias));
+        values.all_rows(network.inputs + n) = value;
+    }
+    if (quad.role() == GENERAL)
+        for (int r = 0; r < Values::rows; ++r) run_general_neuron(network, values.row(r), n);
+    for (int r = 0; r < Values::rows; ++r) totals[r] = quad.role() == PARTIAL ? totals[r] : 0.0f;
+    return n + (quad.role() != PARTIAL);
 }
 
-template <int ROWS>
-__device__ void run_neurons(const Network& network, const Alone<ROWS>& values) {
+template <int ROWS, int AHEAD>
+__device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& values) {
     const Quad* address = values.quads;
-    Quad next = loaded(address);
+    Quad waiting[AHEAD];
+    for (int i = 0; i < AHEAD; ++i) waiting[i] = loaded(address++);
     float totals[ROWS] = {};
 #pragma unroll 1
-    for (int n = 0; n < network.neuron_count;) {
-        const Quad quad = next;
-        add_terms(quad, values, totals);
-        next = loaded(++address);  // in flight during the activation
-#ifdef PF
-        asm volatile(PFI " [%0];" ::"l"(address + PF));
-#endif
-        if (quad.role() == CLOSING) values.all_rows(network.inputs + n) = activated<ROWS>(quad, totals);
-        if (quad.role() == GENERAL) {
-#pragma unroll 1
-            for (int r = 0; r < ROWS; ++r) run_nth_neuron(network, values.row(r), n);
+    for (int n = 0;;) {
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i) {
+            const Quad quad = waiting[i];
+            add_terms(quad, values, totals);
+            if (AHEAD > 1) prefetch(address + PF);
+            waiting[i] = loaded(address++);
+            n = close_neuron(network, values, quad, totals, n);
+            if (n == network.neuron_count) return;
         }
-        n += quad.role() != PARTIAL;
-        for (int r = 0; r < ROWS; ++r) totals[r] = quad.role() == PARTIAL ? totals[r] : 0.0f;
     }
 }
 

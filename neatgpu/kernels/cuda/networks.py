@@ -1,15 +1,17 @@
 """A population's networks on the GPU, and the launches that run them."""
 
+import contextlib
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
-from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, MOST_WIDE_VALUES, Group, grouped, most_shared_bytes, solo_bytes
+from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, Group, grouped, most_shared_bytes, solo_bytes
 from neatgpu.kernels.cuda.program import (
+    MOST_AHEAD,
     WARP,
     WIDE_ROWS,
     activations_to_compile,
@@ -19,7 +21,7 @@ from neatgpu.kernels.cuda.program import (
     rollout_source,
     sweep_source,
 )
-from neatgpu.kernels.cuda.transfer import Upload, record
+from neatgpu.kernels.cuda.transfer import Upload, downloading, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.exploration import Experience, Noise, empty_experience
 from neatgpu.kernels.layout import MEMORY, Array, Layout
@@ -73,28 +75,35 @@ class DeviceNetworks:
 
     def rollout(self, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
         outcomes = empty_outcomes(self._count, physics, episodes, cupy)
-        self._play(
-            compiled(rollout_source, self._activations, physics), codec, episodes, len(episodes.starts), outcomes
-        )
-        return Outcomes._make(map(cupy.asnumpy, outcomes))
+        module = compiled(rollout_source, self._activations, physics)
+        with self._playing(module, codec, episodes, len(episodes.starts), outcomes):
+            return Outcomes._make(map(downloading, outcomes))
 
     def explore(self, physics: Physics, codec: Codec, episodes: Episodes, noise: Noise) -> Experience:
         experience = empty_experience(noise, self._host.inputs, episodes.track_observations, cupy)
         steps, outputs, lanes = noise.draws.shape
         own = (len(episodes.starts), *noise, steps, lanes, outputs, *experience)
-        self._play(compiled(exploration_source, self._activations, physics), codec, episodes, lanes, own)
-        return experience
+        with self._playing(compiled(exploration_source, self._activations, physics), codec, episodes, lanes, own):
+            return experience
 
-    def _play(self, module: Any, codec: Codec, episodes: Episodes, repeats: int, own: tuple[Any, ...]) -> None:
-        """The kernel's record begins with the codec and the episodes, and goes on with its `own` fields."""
+    @contextlib.contextmanager
+    def _playing(
+        self, module: Any, codec: Codec, episodes: Episodes, repeats: int, own: tuple[Any, ...]
+    ) -> Iterator[None]:
+        """Launch, and wait when the block ends. The kernel's record is the codec, the episodes and its `own` fields."""
         upload = Upload([codec.mean, codec.scale, codec.heads, episodes.starts, episodes.noise])
         mean, scale, heads, starts, noise = upload.pointers
         limits = (episodes.max_steps, episodes.track_observations)
         fault = cupy.ndarray(1, np.float32, module.get_global("index_fault"))
-        fault.fill(0)
+        fault.data.memset_async(0, fault.nbytes)
         self._launch(module, repeats, record(mean, scale, codec.limit, heads, starts, noise, *limits, *own))
-        do_offered_work()
-        if fault.item():
+        yield
+        faulted = downloading(fault)
+        try:
+            do_offered_work()
+        finally:
+            cupy.cuda.get_current_stream().synchronize()
+        if faulted[0]:
             raise index_fault()
 
     def sweep(self, sweep: Sweep) -> Sums:
@@ -120,12 +129,12 @@ class DeviceNetworks:
     def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False) -> None:
         """`wide` says that the module has a kernel whose threads take several rows each."""
         for group in self._groups if repeats else ():
-            if not group.solo:
+            if group.mapping == "team":
                 blocks = max(1, min(group.size * repeats, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
                 work = self._work(group, repeats, cupy.empty(blocks * group.values_each, np.float32))
                 module.get_function("team")((blocks,), (_TEAM_THREADS,), (self._layout, work, job))
                 continue
-            name, rows = ("wide", WIDE_ROWS) if wide and group.values_each <= MOST_WIDE_VALUES else ("solo", 1)
+            name, rows = ("wide", WIDE_ROWS) if wide and group.mapping == "solo" else (group.mapping, 1)
             jobs_each, shared = -(-repeats // rows), solo_bytes(group.values_each) * rows
             blocks, kernel = min(-(-group.size * jobs_each // WARP), _MOST_BLOCKS), module.get_function(name)
             if shared > GRANTED_BYTES:
@@ -138,7 +147,7 @@ class DeviceNetworks:
 
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
-            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 1  # a thread reads one ahead
+            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + MOST_AHEAD
             self._quads = cupy.empty(room * _QUAD_BYTES, np.uint8)
             work = record(None, self._count, 0, 0, self._quads)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))

@@ -41,6 +41,14 @@ __device__ Quad loaded(const Quad* address) {
     return both.quad;
 }
 
+#ifndef PF
+#define PF 16
+#endif
+#ifndef WA
+#define WA 2
+#endif
+__device__ void prefetch(const Quad* address) { if (PF) asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 __device__ Quad quad_from(const Network& network, int n, int begin, int end) {
     const Neuron neuron = network.neurons[n];
     Quad quad{};

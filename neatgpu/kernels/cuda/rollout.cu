@@ -35,14 +35,13 @@ __device__ void play(const Network& network, const Values& values, const Rollout
     Head heads[ACTION_SIZE];
     for (int i = 0; i < ACTION_SIZE; ++i) heads[i] = job.codec.heads[i];
 
-    double total = 0.0;
+    double total = 0.0, moments[2 * OBSERVATION_SIZE] = {};
     int steps = 0;
     bool healthy = true, terminated = false;
     while (healthy && !terminated && steps < job.episodes.max_steps) {
         user_observe(state, observation);
         if (leads) encoder.write_inputs(observation, values);
-        if (leads && job.episodes.track_observations)
-            add_moments(job.codec, observation, job.outcomes.moments + index * 2 * OBSERVATION_SIZE);
+        if (job.episodes.track_observations) add_moments(job.codec, observation, moments);
         run_network(network, values);
         for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], network, values, healthy);
         Values::wait();
@@ -52,6 +51,8 @@ __device__ void play(const Network& network, const Values& values, const Rollout
         ++steps;
     }
     if (leads) record(job.outcomes, index, state, total, steps, healthy);
+    if (leads && job.episodes.track_observations)
+        for (int i = 0; i < 2 * OBSERVATION_SIZE; ++i) job.outcomes.moments[index * 2 * OBSERVATION_SIZE + i] = moments[i];
 }
 
 template <class Values>
@@ -64,4 +65,5 @@ __device__ void play_all(const Layout& layout, const Work& work, const Rollout& 
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Rollout rollout) { play_all<Solo>(layout, work, rollout); }
+extern "C" __global__ void deep(Layout layout, Work work, Rollout rollout) { play_all<Deep>(layout, work, rollout); }
 extern "C" __global__ void team(Layout layout, Work work, Rollout rollout) { play_all<Team>(layout, work, rollout); }

@@ -18,7 +18,7 @@ class Source:
     def __init__(self, function: Function) -> None:
         code = function.__code__
         try:
-            self._lines = inspect.findsource(code)[0]
+            self._lines = inspect.findsource(function)[0]
             nodes = list(ast.walk(ast.parse("".join(self._lines))))
         except (OSError, SyntaxError):
             nodes = []

@@ -1,4 +1,4 @@
-"""Moving arrays and records to the GPU."""
+"""Moving arrays and records to the GPU, and arrays back."""
 
 import itertools
 import struct
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cupy
+import cupyx
 import numpy as np
 
 from neatgpu.kernels.cpu.intrinsics import copy_items
@@ -42,6 +43,14 @@ def _stage(staging: _Staging, start: int, stop: int) -> None:
         source = staging.sources[i]
         begin, end = len(source) * start // _SLICES, len(source) * stop // _SLICES
         copy_items(source[begin:end], staging.target[staging.starts[i] + begin :])
+
+
+def downloading(array: Any) -> Array:
+    """A pinned array that will hold a copy of CuPy's once the stream has been waited for."""
+    target: Array = cupyx.empty_pinned(array.shape, array.dtype) if array.size else np.empty(array.shape, array.dtype)
+    if array.size:
+        array.get(out=target, blocking=False)
+    return target
 
 
 def record(*fields: Any) -> Any:

@@ -1,0 +1,76 @@
+"""Comparing a genome's links with those of `FEW` others at once, in vector instructions.
+
+A panel is a hash table from innovation number to a row, which says for each of its genomes whether that has the link,
+and with what weight. Walking two sorted genomes side by side would branch unpredictably at every gene.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.genome.genes import Genes, links_of
+from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.vectors import FEW, load_doubles, magnitude, spread_doubles, store
+from neatgpu.kernels.layout import Array
+
+MATCHING, DIFFERENCE = 0, 1  # the rows of a tally
+_PRESENT, _WEIGHT = 0, 1
+_ABSENT = 0  # the row of a link that none of them has
+_SLOTS_PER_LINK = 8  # so that a lookup seldom meets another link
+
+
+class Panels(NamedTuple):
+    slots: Array  # a power of 2 of them, shared by all panels; each holds a row
+    keys: Array  # of each row
+    rows: Array  # (rows, 2, FEW)
+
+
+def panels_of(genes: Genes) -> Panels:
+    """Genome `i` is column `i % FEW` of panel `i // FEW`."""
+    links = len(genes.links) + 1
+    slots = np.zeros(1 << (links * _SLOTS_PER_LINK).bit_length(), np.uint32)
+    panels = Panels(slots, np.zeros(links, np.uint64), np.zeros((links, 2, FEW)))
+    _fill(panels, genes)
+    return panels
+
+
+@helper
+def _key(innovation: int, panel: int) -> Any:
+    """Innovation numbers are hashes already. Two keys meet by chance less often than two of those do."""
+    return np.uint64(innovation) + np.uint64(panel) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper
+def _slot_of(panels: Panels, key: Any) -> Any:
+    last = np.uint64(len(panels.slots) - 1)
+    slot = key & last
+    while (panels.slots[slot] != _ABSENT) & (panels.keys[panels.slots[slot]] != key):
+        slot = (slot + np.uint64(1)) & last
+    return slot
+
+
+@kernel
+def _fill(panels: Panels, genes: Genes) -> None:
+    used = _ABSENT
+    for genome in range(len(genes.spans)):
+        for link in links_of(genes, genome):
+            key = _key(link.innovation, genome // FEW)
+            slot = _slot_of(panels, key)
+            if panels.slots[slot] == _ABSENT:
+                used += 1
+                panels.slots[slot], panels.keys[used] = used, key
+            row = panels.rows[panels.slots[slot]]
+            row[_PRESENT, genome % FEW], row[_WEIGHT, genome % FEW] = 1.0, link.weight
+
+
+@helper
+def compare(links: Array, panels: Panels, panel: int, tally: Array) -> None:
+    """For each genome of the panel, count the matching links and sum the differences of their weights."""
+    matching = difference = spread_doubles(0.0)
+    for i in range(len(links)):
+        row = panels.rows[panels.slots[_slot_of(panels, _key(links[i].innovation, panel))]]
+        present = load_doubles(row[_PRESENT])
+        matching = matching + present
+        difference = difference + present * magnitude(spread_doubles(links[i].weight) - load_doubles(row[_WEIGHT]))
+    store(tally[MATCHING], matching)
+    store(tally[DIFFERENCE], difference)

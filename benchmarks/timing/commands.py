@@ -2,13 +2,14 @@
 
 import itertools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from timing.measurement import Measurement, median_milliseconds
+from timing.measurement import Measurement, milliseconds_of
 
 
 def _solve(arguments: list[str], environment: dict[str, str]) -> None:
@@ -25,7 +26,7 @@ def _evolve(device: str, seed: int) -> list[str]:
 
 def warm(device: str) -> Measurement:
     seeds = itertools.count()
-    return Measurement(median_milliseconds(lambda: _solve(_evolve(device, next(seeds)), {}), 5))
+    return Measurement(statistics.median(milliseconds_of(lambda: _solve(_evolve(device, next(seeds)), {}), 5)))
 
 
 def cold(device: str) -> Measurement:

@@ -10,7 +10,7 @@ from neatgpu.kernels.flat import layout_of
 
 from machine import wait_for
 from timing.genomes import grown
-from timing.measurement import TIMED, Measurement, median_milliseconds
+from timing.measurement import TIMED, Measurement, milliseconds_of
 
 ROWS, INPUTS, OUTPUTS = 1024, 8, 2
 _SHAPES = 200
@@ -27,7 +27,12 @@ def _rows() -> cupy.ndarray:
 
 
 def _measured(forward, networks: ng.FlatPopulation) -> Measurement:
-    milliseconds = median_milliseconds(lambda: (forward(), wait_for("cuda")), TIMED)
+    def in_a_row() -> None:
+        for _ in range(TIMED):
+            forward()
+        wait_for("cuda")
+
+    milliseconds = min(milliseconds_of(in_a_row, 3)) / TIMED
     gpu_mib = cupy.get_default_memory_pool().total_bytes() / 2**20
     return Measurement(milliseconds, connections=len(networks.connection_points) / len(networks), gpu_mib=gpu_mib)
 

@@ -1,6 +1,5 @@
 """What the timing of one system on one piece of work gives."""
 
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -27,11 +26,11 @@ class Measurement:
     gpu_mib: float | None = None
 
 
-def median_milliseconds(work: Callable[[], object], repeats: int) -> float:
-    """After one call to warm up."""
+def milliseconds_of(work: Callable[[], object], repeats: int) -> list[float]:
+    """Of each call, after one to warm up."""
     times = []
     for _ in range(repeats + 1):
         started = time.perf_counter()
         work()
         times.append(1e3 * (time.perf_counter() - started))
-    return statistics.median(times[1:])
+    return times[1:]

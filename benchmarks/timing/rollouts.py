@@ -11,7 +11,7 @@ from neatgpu.kernels.flat import layout_of
 from neatgpu.tasks.compiled_task import CompiledTask
 
 from timing.genomes import balancer
-from timing.measurement import Measurement, median_milliseconds
+from timing.measurement import Measurement, milliseconds_of
 
 _GENOMES, _REPEATS, _LIMIT = 200, 20, cartpole.cartpole.max_steps
 _step = numba.njit(cartpole.step, inline="always")
@@ -26,7 +26,7 @@ def _measured(play, population: ng.Population) -> Measurement:
     """`play` returns the length of each genome's episodes."""
     lengths, connections = play(), len(population.flatten().weights) / len(population)
     counts = {"steps": float(lengths.sum()), "full_length": float((lengths == _LIMIT).all(axis=1).mean())}
-    return Measurement(median_milliseconds(play, _REPEATS), connections=connections, **counts)
+    return Measurement(min(milliseconds_of(play, _REPEATS)), connections=connections, **counts)
 
 
 def ours(episodes: int) -> Measurement:

@@ -10,7 +10,7 @@ import neatgpu as ng
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.tasks.resolve import resolve_task
 
-from timing.measurement import Measurement, median_milliseconds
+from timing.measurement import Measurement, milliseconds_of
 
 _REPEATS, _SEEDS = 7, (0, 1, 2)
 
@@ -25,7 +25,7 @@ def ours(name: str, population: int) -> Measurement:
     genomes, trial = _first_generation(name, population), ng.Trial(seeds=_SEEDS)
     with resolve_task(name, ng.Config().evaluation, {}, thread_count()) as task:
         steps = task.evaluate(genomes, trial).steps
-        return Measurement(median_milliseconds(lambda: task.evaluate(genomes, trial), _REPEATS), steps=steps)
+        return Measurement(min(milliseconds_of(lambda: task.evaluate(genomes, trial), _REPEATS)), steps=steps)
 
 
 def _replay(name: str, genomes: list[ng.Genome], barrier, results) -> None:
@@ -49,7 +49,7 @@ def _replay(name: str, genomes: list[ng.Genome], barrier, results) -> None:
             for action in actions:
                 env.step(action)
         seconds.append(time.perf_counter() - started)
-    results.put((sum(len(actions) for _, actions in episodes), np.median(seconds)))
+    results.put((sum(len(actions) for _, actions in episodes), seconds))
 
 
 def bare(name: str, population: int) -> Measurement:
@@ -62,5 +62,6 @@ def bare(name: str, population: int) -> Measurement:
     barrier, results = context.Barrier(count), context.Queue()
     for first in range(count):
         context.Process(target=_replay, args=(name, genomes[first::count], barrier, results)).start()
-    steps, seconds = np.transpose([results.get() for _ in range(count)])
-    return Measurement(1e3 * steps.sum() / (steps / seconds).sum(), steps=steps.sum())
+    steps, seconds = map(np.array, zip(*(results.get() for _ in range(count)), strict=True))
+    best_rate = (steps[:, None] / seconds).sum(axis=0).max()
+    return Measurement(float(1e3 * steps.sum() / best_rate), steps=int(steps.sum()))

@@ -10,7 +10,7 @@ import numpy as np
 from neatgpu.config.settings import SpeciationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.distance import NO_MATCH, first_matches
-from neatgpu.genome.genes import Genes, copy_of, joined, take
+from neatgpu.genome.genes import Genes, copy_of, joined, take, view_of
 from neatgpu.genome.genome import Genome, genome_from
 from neatgpu.kernels.layout import Array
 
@@ -68,7 +68,7 @@ def speciate(
     if len(living) < len(members):
         members, rows = members[living], (np.cumsum(members != NO_MATCH) - 1).take(rows)
     if target is not None:
-        surplus = np.clip(0.5 * math.log(len(living) / target), -_LARGEST_THRESHOLD_STEP, _LARGEST_THRESHOLD_STEP)
+        surplus = min(max(0.5 * math.log(len(living) / target), -_LARGEST_THRESHOLD_STEP), _LARGEST_THRESHOLD_STEP)
         threshold = max(threshold * math.exp(surplus), _LEAST_THRESHOLD)
     renewed = SpeciesTable(
         ids=np.append(table.ids, table.next_id + np.arange(founded))[living],
@@ -85,26 +85,27 @@ def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | Non
     """Each genome's row among the old and the newly founded species, how many are new, and the threshold."""
     threshold, count = table.threshold, len(table.ids)
     rows = np.full(len(genes.spans), NO_MATCH)
-    representatives = [] if table.representatives is None else [table.representatives]
-    homeless = np.arange(len(rows))
+    elders = [] if table.representatives is None else [table.representatives]
+    homeless, founders = np.arange(len(rows)), list[int]()
 
     def settle(rivals: Genes, first_row: int) -> Array:
         matches = match(homeless, rivals, threshold)
         rows[homeless] = first_row + matches
         return homeless.compress(matches == NO_MATCH)
 
-    if representatives:
-        homeless = settle(representatives[0], 0)
+    if elders:
+        homeless = settle(elders[0], 0)
     while len(homeless):
         if target is not None and count >= 2 * target:
             # Far too many species: waiting for the threshold to drift up would cost quadratic time meanwhile.
             threshold = max(threshold * math.exp(_LARGEST_THRESHOLD_STEP), _LEAST_THRESHOLD)
-            homeless = settle(joined(representatives), 0)
+            homeless = settle(joined([*elders, take(genes, np.array(founders, np.int64))]), 0)
             continue
         founder, homeless = homeless[0], homeless[1:]
         rows[founder] = count
-        representatives.append(copy_of(genes, founder))
-        homeless = settle(representatives[-1], count)
+        founders.append(founder)
+        if len(homeless):
+            homeless = settle(view_of(genes, founder), count)
         count += 1
     return rows, count - len(table.ids), threshold
 

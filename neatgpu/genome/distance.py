@@ -54,10 +54,10 @@ def first_matches(
 def _search(
     genes: Genes, genomes: Array, representatives: Genes, settings: SpeciationSettings, threshold: float
 ) -> _Search:
-    coefficients = _Coefficients._make(getattr(settings, name) for name in _Coefficients._fields)
+    coefficients = _Coefficients(settings.excess, settings.disjoint, settings.node, settings.weight, settings.by_size)
     count = len(genomes)
-    unfound = np.full(count, NO_MATCH), np.full(count, math.inf)
-    search = _Search(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *unfound)
+    results = np.empty(count, np.int64), np.empty(count)
+    search = _Search(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *results)
     _match_range(search, count, count * (100 + len(representatives.links) // 2))
     return search
 
@@ -79,6 +79,7 @@ def _match(search: _Search, i: int, tally: Array) -> None:
         if apart < search.threshold:
             search.matches[i], search.distances[i] = rival, apart
             return
+    search.matches[i], search.distances[i] = NO_MATCH, math.inf
 
 
 @helper

@@ -107,11 +107,16 @@ def single(inputs: int, outputs: int, links: Array, nodes: Array) -> Genes:
     return Genes(inputs, outputs, links, nodes, np.array([(0, 0, len(links), len(nodes))], SPAN))
 
 
-def copy_of(genes: Genes, genome: int) -> Genes:
-    """One genome on its own, so that it keeps no population alive."""
+def view_of(genes: Genes, genome: int) -> Genes:
     first_link, first_node, links, nodes = genes.spans[genome].item()
     own_links, own_nodes = genes.links[first_link : first_link + links], genes.nodes[first_node : first_node + nodes]
-    return single(genes.inputs, genes.outputs, own_links.copy(), own_nodes.copy())
+    return single(genes.inputs, genes.outputs, own_links, own_nodes)
+
+
+def copy_of(genes: Genes, genome: int) -> Genes:
+    """One genome on its own, so that it keeps no population alive."""
+    inputs, outputs, links, nodes, spans = view_of(genes, genome)
+    return Genes(inputs, outputs, links.copy(), nodes.copy(), spans)
 
 
 def take(genes: Genes, genomes: Array, spare_links: int = 0, spare_nodes: int = 0) -> Genes:

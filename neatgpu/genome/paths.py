@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.genome.genes import Genes, links_of, nodes_of
-from neatgpu.kernels.cpu.jit import allocator, at, helper
+from neatgpu.kernels.cpu.jit import allocator, at, helper, kernel
 from neatgpu.kernels.layout import Array
 
 NONE = -1
@@ -23,7 +23,15 @@ class Walk(NamedTuple):
 
 def walk_length(genes: Genes) -> int:
     """Enough for the largest of `genes`."""
-    return max(int(genes.spans["links"].max()), genes.inputs + int(genes.spans["nodes"].max())) + 1
+    return _most_links_or_places(genes.spans, genes.inputs) + 1
+
+
+@kernel
+def _most_links_or_places(spans: Array, inputs: int) -> int:
+    most = 0
+    for span in spans:
+        most = max(most, span.links, inputs + span.nodes)
+    return most
 
 
 @allocator

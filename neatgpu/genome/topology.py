@@ -14,23 +14,24 @@ Gene = TypeVar("Gene", Node, Connection)
 
 def check(inputs: int, nodes: Sequence[Node], connections: Sequence[Connection]) -> None:
     """Refuse duplicates, dangling ends and cycles. `nodes` includes the inputs."""
-    graph: nx.MultiDiGraph[int] = nx.MultiDiGraph()
+    forward: nx.DiGraph[int] = nx.DiGraph()
+    delayed: nx.DiGraph[int] = nx.DiGraph()
     for node in nodes:
-        if node.id in graph:
+        if node.id in forward:
             raise UsageError(f"node {node.id} appears twice")
         if node.id < -inputs:
             raise UsageError(f"node {node.id} cannot exist: the inputs are -1 to {-inputs}")
-        graph.add_node(node.id)
+        forward.add_node(node.id)
     for connection in connections:
-        source, target = connection.source, connection.target
-        for end in {source, target} - graph.nodes:
-            raise UsageError(f"connection {source} -> {target} dangles: there is no node {end}")
+        source, target, graph = connection.source, connection.target, delayed if connection.recurrent else forward
+        for end in (source, target):
+            if end not in forward:
+                raise UsageError(f"connection {source} -> {target} dangles: there is no node {end}")
         if target < 0:
             raise UsageError(f"connection {source} -> {target} feeds an input")
-        if graph.has_edge(source, target, bool(connection.recurrent)):
+        if graph.has_edge(source, target):
             raise UsageError(f"connection {source} -> {target} appears twice")
-        graph.add_edge(source, target, bool(connection.recurrent))
-    forward = nx.DiGraph((source, target) for source, target, recurrent in graph.edges(keys=True) if not recurrent)
+        graph.add_edge(source, target)
     if not nx.is_directed_acyclic_graph(forward):
         cycle = [edge[0] for edge in nx.find_cycle(forward)]
         path = " -> ".join(map(str, [*cycle[:8], *["..."] * (len(cycle) > 8), cycle[0]]))

@@ -42,10 +42,10 @@ class Layout(NamedTuple):
     output_points: Array  # int32 (genomes, outputs)
 
 
-def value_counts(layout: Layout) -> Array:
-    """The length of each network's row of values."""
-    counts: Array = layout.inputs + np.diff(layout.offsets[:, NEURONS] + layout.offsets[:, MEMORY])
-    return counts
+def most_values(layout: Layout) -> int:
+    """The length of the longest row of values."""
+    ends = layout.offsets[:, NEURONS] + layout.offsets[:, MEMORY]
+    return layout.inputs + int((ends[1:] - ends[:-1]).max())
 
 
 def weight_mask(layout: Layout) -> Array:

@@ -77,7 +77,9 @@ class Judge:
             return
         solved = evaluation.solved
         best = int(np.argmax(np.where(solved, fitness, -math.inf) if solved is not None and solved.any() else fitness))
-        verdict = None if solved is None else bool(solved[best])
+        verdict, holder = None if solved is None else bool(solved[best]), self.champion
+        if holder is not None and (holder.policy.genome.id, holder.score) == (population.ids[best], fitness[best]):
+            return  # an elite, which has held the title since an earlier generation
         policy = policy_for(self._task, population[best], normalization, self._recipe)
         self._challenge(Champion(policy, float(fitness[best]), float(fitness[best]), 0.0, verdict))
 

@@ -108,6 +108,7 @@ class RunFolder:
 
     def __init__(self, path: StrPath, start: Checkpoint) -> None:
         self.path, self.latest = Path(path), start
+        self._metrics = self.path / METRICS_FILE
         self._stored: Checkpoint | None = None
         self._champion: Policy | None = None
         self._champion_due = self._checkpoint_due = -math.inf
@@ -120,8 +121,8 @@ class RunFolder:
     def record(self, checkpoint: Checkpoint) -> None:
         """Take note of one more generation."""
         self.latest = checkpoint
-        with writing(self.path / METRICS_FILE), (self.path / METRICS_FILE).open("a", encoding="utf-8") as metrics:
-            metrics.write(json_text(metrics_section(checkpoint.history[-1])))
+        with writing(self._metrics), open(self._metrics, "ab") as metrics:
+            metrics.write(json_text(metrics_section(checkpoint.history[-1])).encode())
         if time.monotonic() >= self._checkpoint_due:
             self._save_checkpoint()
         if time.monotonic() >= self._champion_due:
@@ -132,7 +133,7 @@ class RunFolder:
         self._save_checkpoint()
         self._save_champion()
         lines = (json_text(metrics_section(metrics)) for metrics in history_of(self.latest))
-        write_text(self.path / METRICS_FILE, "".join(lines))
+        write_text(self._metrics, "".join(lines))
 
     def summarise(self, result: Result) -> None:
         if result.ancestry is not None:

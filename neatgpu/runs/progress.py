@@ -26,6 +26,7 @@ class Progress:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=True)
         self._status = self._console.status("starting")
+        self._redraws = self._console.is_terminal or self._console.is_jupyter
         self._said: set[str] = set()
         self._unshown: str | None = None
         self._shown_at = -math.inf
@@ -64,11 +65,10 @@ class Progress:
     def show(self, line: str) -> None:
         """Say how things stand, in place of the last such line."""
         self._unshown = line
-        live = self._console.is_terminal or self._console.is_jupyter
-        if time.monotonic() - self._shown_at < (_SECONDS_BETWEEN_REDRAWS if live else _SECONDS_BETWEEN_LINES):
+        if time.monotonic() - self._shown_at < (_SECONDS_BETWEEN_REDRAWS if self._redraws else _SECONDS_BETWEEN_LINES):
             return
         self._shown_at = time.monotonic()
-        if live:
+        if self._redraws:
             self._status.update(Text(line))
         else:
             self._print_last()

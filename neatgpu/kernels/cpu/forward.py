@@ -15,7 +15,7 @@ from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.network import Network, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import LANES
-from neatgpu.kernels.layout import MEMORY, Array, Layout, value_counts
+from neatgpu.kernels.layout import MEMORY, Array, Layout, most_values
 
 
 class _Batch(NamedTuple):
@@ -33,7 +33,7 @@ def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, sta
     rows = x.shape[1]
     y = np.empty((genomes, rows, outputs), np.float32)
     state = np.empty((0, 0), np.float32) if state is None else state
-    batch = _Batch(layout, addresses_of(activations), int(value_counts(layout).max()), x, y, state)
+    batch = _Batch(layout, addresses_of(activations), most_values(layout), x, y, state)
     cost = rows * (len(layout.connection_points) + 15 * len(layout.neurons))
     _forward_tiles(batch, genomes * -(-rows // LANES), cost)
     return y

@@ -11,7 +11,7 @@ from neatgpu.kernels.cpu.jit import allocator, helper
 from neatgpu.kernels.cpu.network import Network, memory_start
 from neatgpu.kernels.cpu.physics import GROUP, PhysicsAddresses, physics_addresses
 from neatgpu.kernels.episodes import Codec, Episodes, Physics
-from neatgpu.kernels.layout import Array, Layout, value_counts
+from neatgpu.kernels.layout import Array, Layout, most_values
 
 REWARD, ENDED = 0, 1  # the rows of `Lanes.results`
 
@@ -53,7 +53,7 @@ def arena_of(
     layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
 ) -> Arena:
     lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size
-    sizes = Sizes(int(value_counts(layout).max()), *lengths)
+    sizes = Sizes(most_values(layout), *lengths)
     return Arena(layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1))
 
 

@@ -36,7 +36,7 @@ class Purpose(enum.IntEnum):
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:
     """A 63-bit key for one purpose of one run, at the given generation, genome or episode."""
-    text = ",".join(str(int(part)) for part in (seed, purpose, *counters))
+    text = ",".join(map(str, map(int, (seed, purpose, *counters))))
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
 
 

@@ -17,7 +17,7 @@ from neatgpu.kernels.cpu.scoring import Scores, score
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import LANES, load, spread, store
 from neatgpu.kernels.devices import require_memory
-from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, value_counts
+from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, most_values
 from neatgpu.kernels.sweeps import UNSCORED, Sums, Sweep, summed, zeroed_shares
 
 _LEAST_SHARE_ROWS = 4 * LANES
@@ -56,7 +56,7 @@ class Sweeper:
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
         self._layout, self._functions = layout, activations
-        self._sizes = int(value_counts(layout).max()), int(np.diff(layout.offsets[:, MEMORY]).max())
+        self._sizes = most_values(layout), int(np.diff(layout.offsets[:, MEMORY]).max())
         self._activations, self._slopes = addresses_of(activations), np.empty(0, np.int64)
 
     def __call__(self, parameters: Array, sweep: Sweep) -> Sums:

@@ -1,59 +1,80 @@
-// The batched forward pass. A job is one network on as many rows as the mapping takes at once.
+// The batched forward pass. A job is one network on every `work.repeats`-th bundle of rows.
 
 struct Batch {
     const float* x;
     long long genome_stride, row_stride, input_stride;  // the first is 0 when all networks share the rows
-    long long rows;
+    long long rows, outputs;
     float* y;
     float* state;  // (memory slots, rows), or null to start from zero and keep nothing
 };
 
-// A job's rows lie `spacing` apart, so that neighbouring threads touch neighbouring rows. Past the end, they repeat.
-struct Place {
-    long long genome, first_row, spacing, rows;
+// The rows that a thread has at once. They lie far apart, so that neighbouring threads touch neighbouring rows.
+// Where the batch has run out they repeat the first, and so write the same results again.
+template <int ROWS>
+struct Bundle {
+    long long rows[ROWS];
 
-    __device__ bool has(int r) const { return first_row + r * spacing < rows; }
-    __device__ long long row(int r) const { return first_row + has(r) * r * spacing; }
+    __device__ Bundle(long long first, long long spacing, long long end) {
+        for (int r = 0; r < ROWS; ++r) rows[r] = first + r * spacing < end ? first + r * spacing : first;
+    }
 };
 
-template <class Values>
-__device__ void read_rows(const Network& network, const Values& values, const Batch& batch, const Place& at) {
-    const float* x[Values::rows];
-    for (int r = 0; r < Values::rows; ++r) x[r] = batch.x + at.genome * batch.genome_stride + at.row(r) * batch.row_stride;
+template <class Values, int ROWS>
+__device__ void read_rows(const Network& network, const Values& values, const Batch& batch, const Bundle<ROWS>& at) {
+    const float* x[ROWS];
+    for (int r = 0; r < ROWS; ++r) x[r] = batch.x + at.rows[r] * batch.row_stride;
+#pragma unroll 4
     for (int i = Values::rank(); i < network.inputs; i += Values::size()) {
-        Rows<Values::rows> input;
-        for (int r = 0; r < Values::rows; ++r) input.of[r] = __ldg(x[r] + i * batch.input_stride);
+        Rows<ROWS> input;
+        for (int r = 0; r < ROWS; ++r) input.of[r] = __ldg(x[r] + i * batch.input_stride);
         values.all_rows(i) = input;
     }
-    for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
-        for (int r = 0; r < Values::rows; ++r) {
-            const long long index = (network.first_memory + slot) * at.rows + at.row(r);
-            values.row(r)[network.memory_start() + slot] = batch.state ? batch.state[index] : 0.0f;
-        }
+#pragma unroll 1
+    for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size()) {
+        Rows<ROWS> held = {};
+        for (int r = 0; r < ROWS && batch.state; ++r) held.of[r] = batch.state[slot * batch.rows + at.rows[r]];
+        values.all_rows(network.memory_start() + slot) = held;
+    }
 }
 
-template <class Values>
-__device__ void write_rows(const Network& network, const Values& values, const Batch& batch, const Place& at, int outputs) {
-    for (int i = Values::rank(); i < outputs; i += Values::size()) {
-        const auto output = values.all_rows(network.output_points[i]);
-        for (int r = 0; r < Values::rows; ++r)
-            if (at.has(r)) batch.y[(at.genome * at.rows + at.row(r)) * outputs + i] = output.of[r];
+template <class Values, int ROWS>
+__device__ void write_rows(const Network& network, const Values& values, const Batch& batch, const Bundle<ROWS>& at) {
+    float* y[ROWS];
+    for (int r = 0; r < ROWS; ++r) y[r] = batch.y + at.rows[r] * batch.outputs;
+#pragma unroll 2
+    for (int i = Values::rank(); i < (int)batch.outputs; i += Values::size()) {
+        const Rows<ROWS> output = values.all_rows(__ldg(network.output_points + i));
+        for (int r = 0; r < ROWS; ++r) y[r][i] = output.of[r];
     }
-    for (int slot = Values::rank(); batch.state && slot < network.memory_count; slot += Values::size())
-        for (int r = 0; r < Values::rows && at.has(r); ++r)
-            batch.state[(network.first_memory + slot) * at.rows + at.row(r)] = values.row(r)[network.memory_start() + slot];
+#pragma unroll 1
+    for (int slot = Values::rank(); batch.state && slot < network.memory_count; slot += Values::size()) {
+        const Rows<ROWS> held = values.all_rows(network.memory_start() + slot);
+        for (int r = 0; r < ROWS; ++r) batch.state[slot * batch.rows + at.rows[r]] = held.of[r];
+    }
+}
+
+__device__ Batch part_for(Batch batch, const Network& network, long long genome) {
+    batch.x += genome * batch.genome_stride;
+    batch.y += genome * batch.rows * batch.outputs;
+    if (batch.state) batch.state += network.first_memory * batch.rows;
+    return batch;
 }
 
 template <class Values>
 __device__ void forward(const Layout& layout, const Work& work, const Batch& batch) {
+    const long long bundles = (batch.rows + Values::rows - 1) / Values::rows;
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
-        const Place at{work.genomes[job / work.repeats], job % work.repeats, work.repeats, batch.rows};
-        const Network network = network_of(layout, at.genome);
-        const Values values(layout, work, at.genome);
-        read_rows(network, values, batch, at);
-        run_network(network, values);
-        write_rows(network, values, batch, at, layout.outputs);
-        Values::wait();
+        const long long genome = work.genomes[job / work.repeats];
+        const Network network = network_of(layout, genome);
+        const Values values(layout, work, genome);
+        const Batch own = part_for(batch, network, genome);
+        for (long long first = job % work.repeats; first < bundles; first += work.repeats) {
+            const Bundle<Values::rows> at(first, bundles, batch.rows);
+            read_rows(network, values, own, at);
+            run_network(network, values);
+            write_rows(network, values, own, at);
+            Values::wait();
+        }
     }
 }
 

@@ -86,18 +86,19 @@ __device__ int close_neuron(const Network& network, const Values& values, const 
 template <int ROWS, int AHEAD>
 __device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& values) {
     const Quad* address = values.quads;
-    Quad waiting[AHEAD];
-    for (int i = 0; i < AHEAD; ++i) waiting[i] = loaded(address++);
+    Quad next[AHEAD];
+    for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
     float totals[ROWS] = {};
 #pragma unroll 1
     for (int n = 0;;) {
+        Quad present[AHEAD];
+        for (int i = 0; i < AHEAD; ++i) present[i] = next[i];
+        for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
+        if (AHEAD > 1) prefetch(address + PF);
 #pragma unroll
         for (int i = 0; i < AHEAD; ++i) {
-            const Quad quad = waiting[i];
-            add_terms(quad, values, totals);
-            if (AHEAD > 1) prefetch(address + PF);
-            waiting[i] = loaded(address++);
-            n = close_neuron(network, values, quad, totals, n);
+            add_terms(present[i], values, totals);
+            n = close_neuron(network, values, present[i], totals, n);
             if (n == network.neuron_count) return;
         }
     }

@@ -30,6 +30,7 @@ from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
 
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
+_ENOUGH_WARPS = 16_000
 _QUAD_BYTES = 32
 _MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
 
@@ -65,7 +66,9 @@ class DeviceNetworks:
         wide, strides = rows >= WARP * WIDE_ROWS, (rows * inputs * (len(x) > 1), inputs, 1)
         if wide and len(x) < self._count:  # so that a warp reads one line, for a copy that all networks share
             x, strides = x[0].T.copy(), (0, 1, rows)
-        self._launch(compiled(forward_source, self._activations), rows, record(x, *strides, rows, y, state), wide)
+        self._launch(
+            compiled(forward_source, self._activations), rows, record(x, *strides, rows, self._outputs, y, state), wide
+        )
         return y
 
     def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:
@@ -136,6 +139,9 @@ class DeviceNetworks:
                 continue
             name, rows = ("wide", WIDE_ROWS) if wide and group.mapping == "solo" else (group.mapping, 1)
             jobs_each, shared = -(-repeats // rows), solo_bytes(group.values_each) * rows
+            if wide:  # a thread goes on to further rows, while there are enough warps to fill the GPU
+                turns = max(1, group.size * jobs_each // (WARP * _ENOUGH_WARPS))
+                jobs_each = -(-jobs_each // (WARP * turns)) * WARP
             blocks, kernel = min(-(-group.size * jobs_each // WARP), _MOST_BLOCKS), module.get_function(name)
             if shared > GRANTED_BYTES:
                 kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
@@ -147,7 +153,7 @@ class DeviceNetworks:
 
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
-            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + MOST_AHEAD
+            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * MOST_AHEAD
             self._quads = cupy.empty(room * _QUAD_BYTES, np.uint8)
             work = record(None, self._count, 0, 0, self._quads)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))

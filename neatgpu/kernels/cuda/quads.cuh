@@ -45,7 +45,7 @@ __device__ Quad loaded(const Quad* address) {
 #define PF 16
 #endif
 #ifndef WA
-#define WA 2
+#define WA 1
 #endif
 __device__ void prefetch(const Quad* address) { if (PF) asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 

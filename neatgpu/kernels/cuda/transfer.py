@@ -14,7 +14,8 @@ from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 _ALIGNMENT = 16
-_SLICES = 64  # of each array, for the threads to share out
+_WORTH_THREADS = 2**19  # bytes
+_SLICES = 128  # of each array, for the threads to share out
 
 
 class _Staging(NamedTuple):
@@ -27,14 +28,16 @@ class Upload:
     """Several host arrays, sent through one pinned buffer in one copy. Keep it for as long as kernels read them."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        sources = tuple(np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in arrays)
+        sources = tuple(np.frombuffer(array.ravel(), np.uint8) for array in arrays)
         *starts, size = itertools.accumulate((-(-len(each) // _ALIGNMENT) * _ALIGNMENT for each in sources), initial=0)
-        pinned, stream = cupy.cuda.alloc_pinned_memory(size), cupy.cuda.get_current_stream()
-        _stage(_Staging(sources, np.array(starts), np.frombuffer(pinned, np.uint8, size)), _SLICES, size / 3)
-        self._memory = cupy.cuda.alloc(size)
-        self._memory.copy_from_host_async(pinned.ptr, size, stream)
-        stream.synchronize()  # the pinned buffer goes back to CuPy's pool
-        self.pointers: list[int] = [self._memory.ptr + start for start in starts]
+        pinned = np.frombuffer(cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
+        if size >= _WORTH_THREADS:
+            _stage(_Staging(sources, np.array(starts), pinned), _SLICES, size / 3)
+        else:
+            for source, start in zip(sources, starts, strict=True):
+                pinned[start : start + len(source)] = source
+        self._memory = cupy.asarray(pinned)  # which does not wait, and keeps `pinned` until it has arrived
+        self.pointers: list[int] = [self._memory.data.ptr + start for start in starts]
 
 
 @ParallelKernel

@@ -25,28 +25,27 @@ from timing.works import WORKS
 HEADING = "# Speed results\n\nWritten by `benchmarks/speed.py`. [Speed](speed.md) gives the method.\n"
 
 
-def measured(name: str, index: int) -> dict:
+def measured(name: str, index: int, scratch: str) -> dict:
     """In a new process, so that its start and its memory are its own."""
-    threads = WORKS[name].threads
-    limits = dict.fromkeys(["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads)) if threads else {}
-    with tempfile.NamedTemporaryFile("r") as file:
-        command = [sys.executable, "-m", "timing", name, str(index), str(time.time()), file.name]
-        run = subprocess.run(
-            command, cwd=Path(__file__).parent, env=os.environ | limits, capture_output=True, text=True
-        )
-        if run.returncode:
-            sys.exit(f"{WORKS[name].systems[index].label} failed on {name}:\n{run.stderr}")
-        return json.load(file)
+    work, file = WORKS[name], Path(scratch, "measurement.json")
+    limits = dict.fromkeys(["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(work.threads)) if work.threads else {}
+    command = [sys.executable, "-m", "timing", name, str(index), str(time.time()), file]
+    environment = os.environ | limits | {"TMPDIR": scratch}
+    run = subprocess.run(command, cwd=Path(__file__).parent, env=environment, capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(f"{work.systems[index].label} failed on {name}:\n{run.stderr}")
+    return json.loads(file.read_text())
 
 
 def record_of(name: str, peers: bool) -> dict | None:
     work, measurements = WORKS[name], {}
-    for index, system in enumerate(work.systems):
-        missing = [module for module in system.needs if importlib.util.find_spec(module) is None]
-        if missing:
-            print(f"{name}: {system.label} is left out, since {missing[0]} is not installed")
-        elif peers or not index or work.sizes:
-            measurements[system.label] = measured(name, index)
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, system in enumerate(work.systems):
+            missing = [module for module in system.needs if importlib.util.find_spec(module) is None]
+            if missing:
+                print(f"{name}: {system.label} is left out, since {missing[0]} is not installed")
+            elif peers or not index or work.sizes:
+                measurements[system.label] = measured(name, index, scratch)
     return {"hardware": hardware(work.device, work.threads), "measurements": measurements} if measurements else None
 
 

@@ -23,12 +23,13 @@ class Work(NamedTuple):
 _GYMNAX = ("tensorneat", "gymnax")
 
 
-def _against_tensorneat(task: str, population: int, default: float, tight: float | None) -> list[System]:
-    return [
+def _against_tensorneat(task: str, population: int, default: float, tight: float | None = None) -> list[System]:
+    systems = [
         System("neatgpu", f"generations.{task}", (population,)),
         System("TensorNEAT", f"tensorneat_loop.{task}", (population,), _GYMNAX, default),
         System("TensorNEAT, tight", f"tensorneat_loop.{task}", (population, True), _GYMNAX, tight),
     ]
+    return systems if tight else systems[:2]
 
 
 def _xor(population: int, target: float) -> Work:
@@ -62,10 +63,8 @@ WORKS = {
         _against_tensorneat("cartpole", 10_000, 200, 25),
         seconds=0.006,
     ),
-    "cartpole-small": Work(
-        "CartPole generation, population 1,000", "cuda", _against_tensorneat("cartpole", 1000, 100, None)
-    ),
-    "acrobot": Work("Acrobot generation, population 10,000", "cuda", _against_tensorneat("acrobot", 10_000, 100, None)),
+    "cartpole-small": Work("CartPole generation, population 1,000", "cuda", _against_tensorneat("cartpole", 1000, 100)),
+    "acrobot": Work("Acrobot generation, population 10,000", "cuda", _against_tensorneat("acrobot", 10_000, 100)),
     "parity": Work(
         "3-input XOR generation, population 10,000",
         "cuda",
@@ -96,8 +95,8 @@ WORKS = {
         "cuda",
         [
             System("neatgpu", "commands.warm", ("cuda",)),
-            System("TensorNEAT", "commands.tensorneat", (False,), _GYMNAX, 8),
-            System("TensorNEAT, with JAX's cache", "commands.tensorneat", (True,), _GYMNAX),
+            System("TensorNEAT", "commands.tensorneat", (), _GYMNAX, 8),
+            System("TensorNEAT, with JAX's cache", "commands.tensorneat", (), _GYMNAX),
         ],
     ),
     "xor": _xor(10_000, 100),

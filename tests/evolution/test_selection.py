@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import neatgpu as ng
+from neatgpu.genome.scores import best_first
 
 from support import linear, only, run_generations, xor_fitness
 
@@ -141,3 +142,10 @@ def test_without_crossover_no_child_has_two_parents_and_species_do_not_mix_unles
         run_generations(run, 1, lambda population: np.ones(500))
         couples = run.ask().parents[run.ask().parents[:, 1] >= 0]
         assert ((couples[:, 0] < 250) != (couples[:, 1] < 250)).any() == bool(interspecies)
+
+
+def test_a_large_generation_is_ranked_as_a_stable_sort_would():
+    rng = np.random.default_rng(0)
+    values = [0.0, -0.0, -np.inf, 1e308, -1e308, 5e-324, *(1 + 2.0**-52 * np.arange(9)), *rng.normal(size=900)]
+    fitness = rng.choice(values, 5000)
+    assert best_first(fitness).tolist() == np.argsort(-fitness, kind="stable").tolist()

@@ -1,9 +1,12 @@
 import networkx as nx
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import neatgpu as ng
+from neatgpu.genome.distance import NO_MATCH, first_matches
+from neatgpu.genome.population import columns_of
 
 from support import grown, linear
 
@@ -96,3 +99,16 @@ def test_distance_counts_the_unmatched_links(first, second):
     a, b, config = grown(first), grown(second), ng.Config(speciation={"weight": 0})
     assert a.distance(b, config) == len(weights(a).keys() ^ weights(b).keys())
     assert a.distance(a, ng.Config()) == 0
+
+
+@pytest.mark.parametrize("changes", [{}, {"excess": 2, "node": 0.5}, {"by_size": True, "disjoint": 9}])
+def test_each_genome_matches_the_first_of_many_representatives(changes):
+    config = ng.Config(speciation=changes)
+    genomes, rivals = (ng.Population(grown(first + i, i % 9) for i in range(30)) for first in (0, 100))
+    distances = np.array([[genome.distance(rival, config) for rival in rivals] for genome in genomes])
+    for threshold in np.quantile(distances, [0.01, 0.05, 0.3]):
+        near = distances < threshold
+        found = first_matches(
+            columns_of(genomes)[0], np.arange(30), columns_of(rivals)[0], config.speciation, threshold
+        )
+        assert found.tolist() == np.where(near.any(axis=1), near.argmax(axis=1), NO_MATCH).tolist()

@@ -169,8 +169,25 @@ def test_one_genome_of_5000_nodes_among_1000_tiny_ones(device):
 
 
 def test_sizes_on_both_sides_of_each_mapping(device):
-    population = ng.Population(wide(hidden, seed=hidden) for hidden in (1, 78, 82, 100, 330, 340, 600))
+    population = ng.Population(wide(hidden, seed=hidden) for hidden in (1, 78, 82, 100, 330, 340, 600, 1550, 1900))
     assert_matches_reference(population, np.random.default_rng(0).normal(size=(35, 3)), device, steps=2)
+
+
+def test_many_rows_of_networks_of_every_size(device):
+    """On the GPU a thread then takes several rows at once, and several such bundles in turn."""
+    shapes = ng.Population([*(grown(seed, recurrent=True) for seed in range(5)), wide(30), wide(120), wide(1900)])
+    x, copies = np.random.default_rng(0).normal(size=(7, 3)), np.r_[np.arange(8), np.arange(3000) % 5]
+    networks, rows = shapes[copies].flatten().to(device), np.arange(1501) % 7
+    second = networks.step(x[rows], networks.step(x[rows])[1])[0]
+    few = shapes.flatten().to(device)
+    assert_array_equal(second, few.step(x, few.step(x)[1])[0][copies][:, rows])
+
+
+def test_more_activations_than_a_quad_can_name(device):
+    for i in range(14):
+        ng.register_activation(f"shifted{i}", lambda z: z + 1.0)
+    genome = linear(1, 1, [], [(-1, 0, 2.0)]).replace_node(0, activation="shifted13")
+    assert outputs([genome], [[3.0]], device).item() == 7.0
 
 
 def test_a_chain_3000_nodes_deep(device):

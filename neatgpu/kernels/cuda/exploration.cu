@@ -89,5 +89,4 @@ __device__ void explore_all(const Layout& layout, const Work& work, const Explor
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Exploration job) { explore_all<Solo>(layout, work, job); }
-extern "C" __global__ void deep(Layout layout, Work work, Exploration job) { explore_all<Deep>(layout, work, job); }
 extern "C" __global__ void team(Layout layout, Work work, Exploration job) { explore_all<Team>(layout, work, job); }

@@ -79,6 +79,5 @@ __device__ void forward(const Layout& layout, const Work& work, const Batch& bat
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Batch batch) { forward<Solo>(layout, work, batch); }
-extern "C" __global__ void deep(Layout layout, Work work, Batch batch) { forward<Deep>(layout, work, batch); }
 extern "C" __global__ void wide(Layout layout, Work work, Batch batch) { forward<Wide>(layout, work, batch); }
 extern "C" __global__ void team(Layout layout, Work work, Batch batch) { forward<Team>(layout, work, batch); }

@@ -8,12 +8,14 @@ import cupy
 import numpy as np
 
 from neatgpu.kernels.cpu.jit import kernel
-from neatgpu.kernels.cuda.program import POINT_BITS, WARP
+from neatgpu.kernels.cuda.program import WARP
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 
 GRANTED_BYTES = 48 * 1024  # of shared memory, to a block that does not ask for more
 # The classes of networks. The last two part where a warp's values no longer fit in shared memory.
-_MAPPINGS, _MOST_VALUES = ("solo", "deep", "deep", "team"), (95, 383)
+SMALL, _MIDDLING, _LARGE, HUGE = _KINDS = range(4)
+_MOST_VALUES = 95, 383
+_PLACES_IN_A_QUAD = 2**16
 _SIZES = 256  # that are told apart within a class
 
 
@@ -23,7 +25,7 @@ class Group(NamedTuple):
     first: int  # in the uploaded order
     size: int
     values_each: int
-    mapping: str  # the kernel's name; mappings.cuh says what it does
+    kind: int
 
 
 class _Sorting(NamedTuple):
@@ -45,15 +47,15 @@ def most_shared_bytes() -> int:
 
 def grouped(layout: Layout) -> tuple[Array, list[Group]]:
     """The networks by class and then by size, the largest first, so that the threads of a warp finish together."""
-    most_solo = min(most_shared_bytes() // solo_bytes(0), 2**POINT_BITS) - 1
+    most_solo = min(most_shared_bytes() // solo_bytes(0), _PLACES_IN_A_QUAD // WARP) - 1
     limits, order = (*_MOST_VALUES, most_solo), np.empty(len(layout.output_points), np.int64)
-    ends, longest = np.zeros((len(_MAPPINGS), _SIZES), np.int64), np.zeros(len(_MAPPINGS), np.int64)
+    ends, longest = np.zeros((len(_KINDS), _SIZES), np.int64), np.zeros(len(_KINDS), np.int64)
     _sort(
         layout.offsets, layout.inputs, limits, _Sorting(np.empty(len(order), np.uint16), ends.ravel(), longest, order)
     )
     bounds = itertools.pairwise([0, *ends[:, -1].tolist()])
-    classes = zip(bounds, longest.tolist(), _MAPPINGS, strict=True)
-    return order, [Group(first, end - first, values, mapping) for (first, end), values, mapping in classes if values]
+    classes = zip(bounds, longest.tolist(), _KINDS, strict=True)
+    return order, [Group(first, end - first, values, kind) for (first, end), values, kind in classes if values]
 
 
 @kernel

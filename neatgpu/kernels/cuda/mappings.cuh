@@ -28,9 +28,8 @@ struct Alone {
     __device__ static int size() { return 1; }
     __device__ static void wait() {}
 };
-using Solo = Alone<1, 1>;           // the quads stay in the cache
-using Deep = Alone<1, MOST_AHEAD>;  // they come from further away
-using Wide = Alone<WIDE_ROWS, WA>;
+using Solo = Alone<1, 2>;
+using Wide = Alone<WIDE_ROWS, 1>;  // its threads share a network, whose quads stay in the cache
 
 // For networks too large for that: a block shares out the neurons of each depth, with the values in global memory.
 struct Team {
@@ -61,26 +60,23 @@ __device__ __noinline__ void run_general_neuron(Network network, Row row, int n)
 
 template <class Values>
 __device__ void add_terms(const Quad& quad, const Values& values, float* totals) {
-    const int points[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
+    const int places[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
     for (int i = 0; i < 4; ++i) {
-        const auto value = values.zero[points[i] * WARP];
+        const auto value = values.zero[places[i]];
         for (int r = 0; r < Values::rows; ++r) totals[r] = fmaf(quad.weights[i], value.of[r], totals[r]);
     }
 }
 
-// Returns the neuron that the next quad belongs to.
 template <class Values>
-__device__ int close_neuron(const Network& network, const Values& values, const Quad& quad, float* totals, int n) {
-    if (quad.role() == CLOSING) {
-        Rows<Values::rows> value;
-        for (int r = 0; r < Values::rows; ++r)
-            value.of[r] = activate(quad.activation(), fmaf(quad.response, totals[r], quad.bias));
-        values.all_rows(network.inputs + n) = value;
-    }
-    if (quad.role() == GENERAL)
+__device__ void close_neuron(const Network& network, const Values& values, const Quad& quad, float* totals, int n) {
+    if (quad.role() == GENERAL) {
         for (int r = 0; r < Values::rows; ++r) run_general_neuron(network, values.row(r), n);
-    for (int r = 0; r < Values::rows; ++r) totals[r] = quad.role() == PARTIAL ? totals[r] : 0.0f;
-    return n + (quad.role() != PARTIAL);
+        return;
+    }
+    Rows<Values::rows> value;
+    for (int r = 0; r < Values::rows; ++r)
+        value.of[r] = activate(quad.activation(), fmaf(quad.response, totals[r], quad.bias));
+    values.all_rows(network.inputs + n) = value;
 }
 
 template <int ROWS, int AHEAD>
@@ -89,16 +85,19 @@ __device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& va
     Quad next[AHEAD];
     for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
     float totals[ROWS] = {};
-#pragma unroll 1
+#pragma unroll 2
     for (int n = 0;;) {
         Quad present[AHEAD];
         for (int i = 0; i < AHEAD; ++i) present[i] = next[i];
         for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
-        if (AHEAD > 1) prefetch(address + PF);
+        if (AHEAD > 1) prefetch(address + PREFETCHED_QUADS);
 #pragma unroll
         for (int i = 0; i < AHEAD; ++i) {
             add_terms(present[i], values, totals);
-            n = close_neuron(network, values, present[i], totals, n);
+            if (present[i].role() != PARTIAL) {
+                close_neuron(network, values, present[i], totals, n++);
+                for (int r = 0; r < ROWS; ++r) totals[r] = 0.0f;
+            }
             if (n == network.neuron_count) return;
         }
     }

@@ -9,9 +9,9 @@ import cupy
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
-from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, Group, grouped, most_shared_bytes, solo_bytes
+from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, HUGE, SMALL, Group, grouped, most_shared_bytes, solo_bytes
 from neatgpu.kernels.cuda.program import (
-    MOST_AHEAD,
+    PREFETCHED_QUADS,
     WARP,
     WIDE_ROWS,
     activations_to_compile,
@@ -40,6 +40,12 @@ class _Room(NamedTuple):
 
     shared: int
     scratch: int
+
+
+def _threads_for_rows(networks: int, bundles: int) -> int:
+    """Whole warps for each network. Where they would be more than fill the GPU, a thread takes several bundles."""
+    turns = max(1, networks * bundles // (WARP * _ENOUGH_WARPS))
+    return -(-bundles // (WARP * turns)) * WARP
 
 
 class DeviceNetworks:
@@ -130,22 +136,22 @@ class DeviceNetworks:
         return summed(shares, self._count)
 
     def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False) -> None:
-        """`wide` says that the module has a kernel whose threads take several rows each."""
+        """`wide` says that the repeats are many rows, of which a thread may take several."""
         for group in self._groups if repeats else ():
-            if group.mapping == "team":
+            if group.kind == HUGE:
                 blocks = max(1, min(group.size * repeats, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
                 work = self._work(group, repeats, cupy.empty(blocks * group.values_each, np.float32))
                 module.get_function("team")((blocks,), (_TEAM_THREADS,), (self._layout, work, job))
                 continue
-            name, rows = ("wide", WIDE_ROWS) if wide and group.mapping == "solo" else (group.mapping, 1)
-            jobs_each, shared = -(-repeats // rows), solo_bytes(group.values_each) * rows
-            if wide:  # a thread goes on to further rows, while there are enough warps to fill the GPU
-                turns = max(1, group.size * jobs_each // (WARP * _ENOUGH_WARPS))
-                jobs_each = -(-jobs_each // (WARP * turns)) * WARP
-            blocks, kernel = min(-(-group.size * jobs_each // WARP), _MOST_BLOCKS), module.get_function(name)
+            name, rows = ("wide", WIDE_ROWS) if wide and group.kind == SMALL else ("solo", 1)
+            threads_each = _threads_for_rows(group.size, -(-repeats // rows)) if wide else repeats
+            blocks, shared = (
+                min(-(-group.size * threads_each // WARP), _MOST_BLOCKS),
+                solo_bytes(group.values_each) * rows,
+            )
+            kernel, work = module.get_function(name), self._work(group, threads_each, self._written_quads(module))
             if shared > GRANTED_BYTES:
                 kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
-            work = self._work(group, jobs_each, self._written_quads(module))
             kernel((blocks,), (WARP,), (self._layout, work, job), shared_mem=shared)
 
     def _work(self, group: Group, repeats: int, scratch: Any) -> Any:
@@ -153,7 +159,7 @@ class DeviceNetworks:
 
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
-            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * MOST_AHEAD
+            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
             self._quads = cupy.empty(room * _QUAD_BYTES, np.uint8)
             work = record(None, self._count, 0, 0, self._quads)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))

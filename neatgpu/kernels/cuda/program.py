@@ -22,8 +22,7 @@ Activations = tuple[tuple[int, Activation], ...]
 
 WARP = 32
 WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batch
-MOST_AHEAD = 4  # quads that a thread loads before it needs them
-POINT_BITS = 11  # in a quad
+PREFETCHED_QUADS = 16
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
@@ -31,8 +30,7 @@ _SHARED_CONSTANTS = {
     **{name: getattr(episodes, name) for name in ("CHOICE", "RANGE", "SWITCH")},
     "UNIT_RANGE_CODES": UNIT_RANGE_CODES,
     "WIDE_ROWS": WIDE_ROWS,
-    "MOST_AHEAD": MOST_AHEAD,
-    "POINT_BITS": POINT_BITS,
+    "PREFETCHED_QUADS": PREFETCHED_QUADS,
 }
 
 

@@ -3,17 +3,17 @@
 
 enum Role { PARTIAL, CLOSING, GENERAL };
 
-// Two points and a small number in one word. Bit fields would take twice the instructions to read.
+// Two places in a warp's values and a small number, in one word. Places are multiples of WARP, so the number fits in
+// the lowest bits of one. Bit fields would take twice the instructions to read.
 struct Packed {
     unsigned bits;
 
-    static constexpr int NUMBERS = 1 << (32 - 2 * POINT_BITS);
-    __device__ static Packed of(unsigned low, unsigned number, unsigned high) {
-        return {low | number % NUMBERS << POINT_BITS | high << (32 - POINT_BITS)};
+    __device__ static Packed of(unsigned low_point, unsigned high_point, unsigned number) {
+        return {high_point * WARP << 16 | low_point * WARP | number % WARP};
     }
-    __device__ int low() const { return bits % (1 << POINT_BITS); }
-    __device__ int number() const { return (bits >> POINT_BITS) % NUMBERS; }
-    __device__ int high() const { return bits >> (32 - POINT_BITS); }
+    __device__ int low() const { return bits & (0x10000 - WARP); }
+    __device__ int high() const { return bits >> 16; }
+    __device__ int number() const { return bits % WARP; }
 };
 
 // Four terms of a neuron's sum. The neuron's last quad closes it; a GENERAL one leaves the neuron to run_neuron.
@@ -41,13 +41,8 @@ __device__ Quad loaded(const Quad* address) {
     return both.quad;
 }
 
-#ifndef PF
-#define PF 16
-#endif
-#ifndef WA
-#define WA 1
-#endif
-__device__ void prefetch(const Quad* address) { if (PF) asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+// Into the second cache, from which the quads of large networks would otherwise have dropped since the last step.
+__device__ void prefetch(const Quad* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 __device__ Quad quad_from(const Network& network, int n, int begin, int end) {
     const Neuron neuron = network.neurons[n];
@@ -55,9 +50,9 @@ __device__ Quad quad_from(const Network& network, int n, int begin, int end) {
     int points[4] = {};
     for (int i = 0; i < 4; ++i)
         if (begin + i < end) quad.weights[i] = network.weights[begin + i], points[i] = network.points[begin + i] + 1;
-    const bool plain = neuron.aggregation == SUM && neuron.activation < Packed::NUMBERS;
-    quad.front = Packed::of(points[0], neuron.activation, points[1]);
-    quad.back = Packed::of(points[2], !plain ? GENERAL : begin + 4 < end ? PARTIAL : CLOSING, points[3]);
+    const bool plain = neuron.aggregation == SUM && neuron.activation < WARP;
+    quad.front = Packed::of(points[0], points[1], neuron.activation);
+    quad.back = Packed::of(points[2], points[3], !plain ? GENERAL : begin + 4 < end ? PARTIAL : CLOSING);
     quad.bias = network.biases[n], quad.response = neuron.response;
     return quad;
 }

@@ -65,5 +65,4 @@ __device__ void play_all(const Layout& layout, const Work& work, const Rollout& 
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Rollout rollout) { play_all<Solo>(layout, work, rollout); }
-extern "C" __global__ void deep(Layout layout, Work work, Rollout rollout) { play_all<Deep>(layout, work, rollout); }
 extern "C" __global__ void team(Layout layout, Work work, Rollout rollout) { play_all<Team>(layout, work, rollout); }

@@ -25,7 +25,7 @@ from timing.works import WORKS
 HEADING = "# Speed results\n\nWritten by `benchmarks/speed.py`. [Speed](speed.md) gives the method.\n"
 
 
-def measured(name: str, index: int, scratch: str) -> dict:
+def measured(name: str, index: int, scratch: str) -> list[dict]:
     """In a new process, so that its start and its memory are its own."""
     work, file = WORKS[name], Path(scratch, "measurement.json")
     limits = dict.fromkeys(["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(work.threads)) if work.threads else {}
@@ -44,8 +44,9 @@ def record_of(name: str, peers: bool) -> dict | None:
             missing = [module for module in system.needs if importlib.util.find_spec(module) is None]
             if missing:
                 print(f"{name}: {system.label} is left out, since {missing[0]} is not installed")
-            elif peers or not index or work.sizes:
-                measurements[system.label] = measured(name, index, scratch)
+            elif system.function and (peers or not index or work.sizes):
+                labels = (each.label for each in work.systems[index:])
+                measurements.update(zip(labels, measured(name, index, scratch), strict=False))
     return {"hardware": hardware(work.device, work.threads), "measurements": measurements} if measurements else None
 
 

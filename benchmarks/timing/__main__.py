@@ -13,9 +13,12 @@ if __name__ == "__main__":
     work, index, started, file = sys.argv[1:]
     system = WORKS[work].systems[int(index)]
     module, function = system.function.split(".")
-    measurement = getattr(importlib.import_module(f"timing.{module}"), function)(*system.arguments)
-    if measurement.ready_at is not None:
-        measurement.start_seconds = measurement.ready_at - float(started)
-    peaks = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    measurement.host_mib = max(peaks) / 1024
-    Path(file).write_text(json.dumps(dataclasses.asdict(measurement)))
+    returned = getattr(importlib.import_module(f"timing.{module}"), function)(*system.arguments)
+    measurements = returned if isinstance(returned, tuple) else (returned,)
+    own = measurements[0]
+    if own.ready_at is not None:
+        own.start_seconds = own.ready_at - float(started)
+    own.host_mib = (
+        max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) / 1024
+    )
+    Path(file).write_text(json.dumps(list(map(dataclasses.asdict, measurements))))

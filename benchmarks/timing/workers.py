@@ -1,18 +1,18 @@
-"""A Gymnasium task in our workers, and the same steps in as many processes with no network and no library."""
+"""A Gymnasium task in our workers, and the same steps in as many processes with no network."""
 
 import multiprocessing
+import statistics
 import time
 
 import gymnasium as gym
-import numpy as np
 
 import neatgpu as ng
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.tasks.resolve import resolve_task
 
-from timing.measurement import Measurement, milliseconds_of
+from timing.measurement import Measurement
 
-_REPEATS, _SEEDS = 7, (0, 1, 2)
+_REPEATS, _SEEDS = 8, (0, 1, 2)
 
 
 def _first_generation(name: str, population: int) -> ng.Population:
@@ -21,14 +21,7 @@ def _first_generation(name: str, population: int) -> ng.Population:
     return ng.Evolution(ng.Config(population=population), **sizes, seed=0).ask()
 
 
-def ours(name: str, population: int) -> Measurement:
-    genomes, trial = _first_generation(name, population), ng.Trial(seeds=_SEEDS)
-    with resolve_task(name, ng.Config().evaluation, {}, thread_count()) as task:
-        steps = task.evaluate(genomes, trial).steps
-        return Measurement(min(milliseconds_of(lambda: task.evaluate(genomes, trial), _REPEATS)), steps=steps)
-
-
-def _replay(name: str, genomes: list[ng.Genome], barrier, results) -> None:
+def _replay(name: str, genomes: list[ng.Genome], barrier, rates) -> None:
     """Record the genomes' actions first, since what a step costs depends on them."""
     env, episodes = gym.make(name), []
     for genome in genomes:
@@ -40,7 +33,6 @@ def _replay(name: str, genomes: list[ng.Genome], barrier, results) -> None:
                 observation, _, terminated, truncated, _ = env.step(actions[-1])
                 ended = terminated or truncated
             episodes.append((seed, actions))
-    seconds = []
     for _ in range(_REPEATS):
         barrier.wait()
         started = time.perf_counter()
@@ -48,20 +40,22 @@ def _replay(name: str, genomes: list[ng.Genome], barrier, results) -> None:
             env.reset(seed=seed)
             for action in actions:
                 env.step(action)
-        seconds.append(time.perf_counter() - started)
-    results.put((sum(len(actions) for _, actions in episodes), seconds))
+        rates.put(sum(len(actions) for _, actions in episodes) / (time.perf_counter() - started))
 
 
-def bare(name: str, population: int) -> Measurement:
-    """The processes' rates are added, as if the work were shared out perfectly."""
-    genomes, count, context = (
-        list(_first_generation(name, population)),
-        thread_count(),
-        multiprocessing.get_context("spawn"),
-    )
-    barrier, results = context.Barrier(count), context.Queue()
+def in_turns(name: str, population: int) -> tuple[Measurement, Measurement]:
+    """Ours and the bare processes, whose rates are added as if the work were shared out perfectly."""
+    genomes, trial, count = _first_generation(name, population), ng.Trial(seeds=_SEEDS), thread_count()
+    context = multiprocessing.get_context("spawn")
+    barrier, rates, own, bare = context.Barrier(count + 1), context.Queue(), [], []
     for first in range(count):
-        context.Process(target=_replay, args=(name, genomes[first::count], barrier, results)).start()
-    steps, seconds = map(np.array, zip(*(results.get() for _ in range(count)), strict=True))
-    best_rate = (steps[:, None] / seconds).sum(axis=0).max()
-    return Measurement(float(1e3 * steps.sum() / best_rate), steps=int(steps.sum()))
+        context.Process(target=_replay, args=(name, list(genomes[first::count]), barrier, rates)).start()
+    with resolve_task(name, ng.Config().evaluation, {}, count) as task:
+        steps = task.evaluate(genomes, trial).steps
+        for _ in range(_REPEATS):
+            barrier.wait()
+            bare.append(steps / sum(rates.get() for _ in range(count)))
+            started = time.perf_counter()
+            task.evaluate(genomes, trial)
+            own.append(time.perf_counter() - started)
+    return Measurement(1e3 * statistics.mean(own), steps=steps), Measurement(1e3 * statistics.mean(bare), steps=steps)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class System(NamedTuple):
     label: str
-    function: str  # in this package
+    function: str | None  # in this package; None if the first system's measures this one too
     arguments: tuple
     needs: tuple[str, ...] = ()  # modules
     target: float | None = None  # the least that its time may be, as a multiple of the first system's
@@ -45,8 +45,8 @@ def _rollouts(episodes: int, target: float | None) -> Work:
 
 
 def _workers(name: str, population: int, module: str) -> Work:
-    ours = System("neatgpu", "workers.ours", (name, population), (module,))
-    bare = System("bare environments", "workers.bare", (name, population), (module,), 0.85)
+    ours = System("neatgpu", "workers.in_turns", (name, population), (module,))
+    bare = System("bare environments", None, (), (module,), 0.85)
     return Work(f"{name} in workers, {population} genomes, 3 episodes", "cpu", [ours, bare])
 
 

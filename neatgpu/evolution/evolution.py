@@ -1,6 +1,5 @@
 """The ask/tell loop."""
 
-import copy
 import dataclasses
 import secrets
 import warnings
@@ -226,7 +225,7 @@ def restored(state: State, config: Config, hooks: Hooks) -> Evolution:
 
 
 def snapshot(evolution: Evolution) -> State:
-    return copy.copy(evolution._state)
+    return State(**vars(evolution._state))
 
 
 def breed_ahead(evolution: Evolution) -> None:

@@ -64,16 +64,16 @@ def speciate(
     members = np.full(len(table.ids) + founded, NO_MATCH)
     shuffled = rng.permutation(len(rows))
     members[rows.take(shuffled)] = shuffled  # one random member of each species remains
-    living = np.flatnonzero(members != NO_MATCH)
+    living = (members != NO_MATCH).nonzero()[0]
     if len(living) < len(members):
-        members, rows = members[living], (np.cumsum(members != NO_MATCH) - 1).take(rows)
+        members, rows = members[living], ((members != NO_MATCH).cumsum() - 1).take(rows)
     if target is not None:
         surplus = min(max(0.5 * math.log(len(living) / target), -_LARGEST_THRESHOLD_STEP), _LARGEST_THRESHOLD_STEP)
         threshold = max(threshold * math.exp(surplus), _LEAST_THRESHOLD)
     renewed = SpeciesTable(
-        ids=np.append(table.ids, table.next_id + np.arange(founded))[living],
-        best_fitness=np.append(table.best_fitness, np.full(founded, -math.inf))[living],
-        improved=np.append(table.improved, np.zeros(founded, np.int64))[living],
+        ids=np.concatenate([table.ids, np.arange(table.next_id, table.next_id + founded)])[living],
+        best_fitness=np.concatenate([table.best_fitness, [-math.inf] * founded])[living],
+        improved=np.concatenate([table.improved, np.zeros(founded, np.int64)])[living],
         representatives=take(genes, members),
         threshold=threshold,
         next_id=table.next_id + founded,

@@ -52,8 +52,8 @@ def _flattened(genes: Genes, trace: bool) -> _Target:
     sizes = np.zeros((count + 1, 3), np.int64)
     survey = _Survey(genes, walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:])
     _measure_range(survey, count, cost)
-    offsets = np.cumsum(sizes, axis=0)
-    connections, neurons, memory = offsets[-1]
+    offsets = sizes.cumsum(axis=0)
+    connections, neurons, memory = offsets[-1].tolist()
     layout = Layout(
         inputs=genes.inputs,
         offsets=offsets,

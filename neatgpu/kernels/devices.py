@@ -1,8 +1,10 @@
 """Choosing between the CPU and the GPU, and knowing what fits in memory."""
 
+import contextlib
 import functools
 import importlib.util
 import sys
+import threading
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -57,6 +59,19 @@ def choose_device(request: str) -> Device:
     if request == "cuda" and not gpu.usable:
         raise UsageError(f"device cuda was asked for, but {gpu.description}")
     return Device("cuda", f"found {gpu.description}") if gpu.usable else Device("cpu", gpu.description)
+
+
+def wake_gpu() -> None:
+    """Let the driver set itself up while the caller does other things. Any failure shows again at the first launch."""
+    runtime = importlib.import_module("cupy").cuda.runtime
+    current = runtime.getDevice()
+
+    def wake() -> None:
+        with contextlib.suppress(RuntimeError):
+            runtime.setDevice(current)
+            runtime.free(0)
+
+    threading.Thread(target=wake).start()
 
 
 def is_gpu_array(value: object) -> bool:

@@ -121,8 +121,11 @@ class FlatPopulation:
 
     def to(self, device: str) -> "FlatPopulation":
         """The same networks, running NumPy inputs on `device` and returning NumPy outputs."""
+        name = choose_device(device).name
+        if name == self._device:
+            return self
         moved = copy.copy(self)
-        moved._device = choose_device(device).name
+        moved._device = name
         return moved
 
     def forward(self, x: ArrayLike, *, time_axis: int | None = None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError, real_number
+from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.layout import Array
 
 _EPSILON, _LIMIT = 1e-8, 10.0
@@ -69,14 +70,29 @@ def normalized(normalization: Normalization | None, rows: Array) -> Array:
 
 def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:
     """With more episodes: each one's step count, and its sums of `observation - old.mean` and of the square."""
-    sums, counts = moments.reshape(steps.size, 2, -1), steps.ravel()
-    sound = (np.abs(sums) < 1e150).all(axis=(1, 2))  # one diverged episode must not blind all later genomes
-    total = old.count + float(counts[sound].sum())
+    sums = np.zeros(2 * len(old.mean))
+    rows, counts = np.ascontiguousarray(moments).reshape(steps.size, -1), steps.ravel().astype(np.int64)
+    total = old.count + float(_add_sound_episodes(rows, counts, sums))
     if not total:
         return old
-    first, second = sums[sound].sum(axis=0) / total
+    first, second = sums.reshape(2, -1) / total
     variance = np.maximum(old.variance * old.count / total + second - first**2, 0.0)
     return replace(old, mean=old.mean + first, variance=variance, count=total)
+
+
+@kernel
+def _add_sound_episodes(moments: Array, steps: Array, sums: Array) -> int:
+    """Returns their steps. One diverged episode must not blind all later genomes."""
+    total = 0
+    for episode in range(len(steps)):
+        sound = True
+        for moment in moments[episode]:
+            sound &= abs(moment) < 1e150
+        if sound:
+            total += steps[episode]
+            for i in range(len(sums)):
+                sums[i] += moments[episode, i]
+    return total
 
 
 def normalization_section(normalization: Normalization) -> dict[str, Any]:

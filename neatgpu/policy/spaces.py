@@ -86,6 +86,8 @@ def action_writer(space: Space) -> Callable[[Array], Any]:
         keyed = dict(zip(space.spaces, writers, strict=True))
         return lambda numbers: {key: write(numbers[own]) for key, (write, own) in keyed.items()}
     shape, dtype = space.shape or (), np.dtype(space.dtype)
+    if dtype.kind == "f" and len(shape) == 1:
+        return lambda numbers: numbers.astype(dtype)
     if dtype.kind == "f":
         return lambda numbers: numbers.astype(dtype).reshape(shape)
     return lambda numbers: np.rint(numbers).astype(dtype).reshape(shape)

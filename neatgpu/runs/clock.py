@@ -1,9 +1,9 @@
 """Seconds per phase of a generation."""
 
 import collections
-import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Self
 
 PHASES = ("reproduce", "flatten", "learn", "evaluate", "speciate", "validate")
 
@@ -16,15 +16,25 @@ class Clock:
         self._open: list[str] = []
         self._last = 0.0
 
-    @contextlib.contextmanager
-    def phase(self, name: str) -> Iterator[None]:
+    def phase(self, name: str) -> Self:
+        """Only for a `with` statement, at whose end the phase is over."""
         self._charge()
         self._open.append(name)
-        try:
-            yield
-        finally:
-            self._charge()
-            self._open.pop()
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self._charge()
+        self._open.pop()
+
+    def as_phase(self, name: str, work: Callable[[], object]) -> Callable[[], None]:
+        def timed() -> None:
+            with self.phase(name):
+                work()
+
+        return timed
 
     def collect(self) -> dict[str, float]:
         """The seconds since the last call, by their names in `Metrics`."""

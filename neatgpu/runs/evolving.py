@@ -38,7 +38,7 @@ class EvolutionLoop(Loop):
             population.flatten()
         with phase("learn"):
             scored = self._learned(population, trial)
-        with phase("evaluate"), meanwhile(phase("speciate")(evolution.speciate)):
+        with phase("evaluate"), meanwhile(self._clock.as_phase("speciate", evolution.speciate)):
             evaluation = checked(self._task.evaluate(scored, trial), len(population))
         with phase("speciate"):
             inherits = scored is not population and self._config.learning.inheritance == "lamarckian"
@@ -48,7 +48,7 @@ class EvolutionLoop(Loop):
                 objectives=evaluation.objectives,
                 parameters=scored.flatten().parameters if inherits else None,
             )
-        with phase("validate"), meanwhile(phase("reproduce")(lambda: breed_ahead(evolution))):
+        with phase("validate"), meanwhile(self._clock.as_phase("reproduce", lambda: breed_ahead(evolution))):
             self.judge.review(scored, evaluation, self._normalization, changed=scored is not population)
         diagnostics = self._fine_tune(population)
         self._normalization = evaluation.normalization or self._normalization

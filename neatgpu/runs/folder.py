@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import filelock
 import networkx as nx
@@ -109,6 +109,7 @@ class RunFolder:
     def __init__(self, path: StrPath, start: Checkpoint) -> None:
         self.path, self.latest = Path(path), start
         self._metrics = self.path / METRICS_FILE
+        self._log: TextIO | None = None  # open from a generation's record until the next `save`
         self._stored: Checkpoint | None = None
         self._champion: Policy | None = None
         self._champion_due = self._checkpoint_due = -math.inf
@@ -121,8 +122,9 @@ class RunFolder:
     def record(self, checkpoint: Checkpoint) -> None:
         """Take note of one more generation."""
         self.latest = checkpoint
-        with writing(self._metrics), open(self._metrics, "ab") as metrics:
-            metrics.write(json_text(metrics_section(checkpoint.history[-1])).encode())
+        with writing(self._metrics):
+            self._log = self._log or self._metrics.open("a", encoding="utf-8", buffering=1)
+            self._log.write(json_text(metrics_section(checkpoint.history[-1])))
         if time.monotonic() >= self._checkpoint_due:
             self._save_checkpoint()
         if time.monotonic() >= self._champion_due:
@@ -130,6 +132,10 @@ class RunFolder:
 
     def save(self) -> None:
         """Bring every file in line with the last whole generation."""
+        log, self._log = self._log, None
+        if log is not None:
+            with contextlib.suppress(OSError):  # the file is written anew below
+                log.close()
         self._save_checkpoint()
         self._save_champion()
         lines = (json_text(metrics_section(metrics)) for metrics in history_of(self.latest))

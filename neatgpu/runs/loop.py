@@ -129,13 +129,14 @@ class Loop(abc.ABC):
     def _record(self, population: Population, diagnostics: dict[str, float]) -> Metrics:
         networks, finite = population.flatten(), population.fitness[np.isfinite(population.fitness)]
         sizes = np.bincount(population.species)
+        living = sizes.nonzero()[0]
         metrics = Metrics(
             generation=len(self._history) + 1,
             best_fitness=float(finite.max()),
-            mean_fitness=float(finite.mean()),
+            mean_fitness=float(finite.sum()) / len(finite),
             non_finite=len(population) - len(finite),
-            species=int(np.count_nonzero(sizes)),
-            species_sizes={str(species): int(sizes[species]) for species in np.flatnonzero(sizes).tolist()},
+            species=len(living),
+            species_sizes=dict(zip(map(str, living.tolist()), sizes[living].tolist(), strict=True)),
             champion_score=self._champion.score,
             mean_connections=int(networks.connection_offsets[-1]) / len(population),
             mean_neurons=int(networks.neuron_offsets[-1]) / len(population),

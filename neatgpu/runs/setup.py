@@ -3,7 +3,7 @@
 import warnings
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config
-from neatgpu.kernels.devices import Device, choose_device
+from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.registry import own_preset, preset_files
 from neatgpu.tasks.task import Task
@@ -40,7 +40,10 @@ def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:
 
 def device_for(task: Task, request: str) -> Device:
     if task.uses_gpu:
-        return choose_device(request)
+        device = choose_device(request)
+        if device.name == "cuda":
+            wake_gpu()
+        return device
     if request != "auto":
         choose_device(request)
     return Device("cpu", f"{task.name} runs in Python, which a GPU would only wait for")

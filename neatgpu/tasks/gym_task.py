@@ -54,7 +54,9 @@ class GymTask(EpisodicTask):
         for part in self._pool.parts_for(len(population) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
-            jobs.append(ScoringJob(population[first : last + 1].flatten(), codec, episodes, trial.track_observations))
+            jobs.append(
+                ScoringJob(part_of(population.flatten(), first, last + 1), codec, episodes, trial.track_observations)
+            )
         shape = (len(population), count)
         columns = (np.concatenate(parts) for parts in zip(*self._pool.map(jobs), strict=True))
         scores, steps, moments = (column.reshape(shape + column.shape[1:]) for column in columns)

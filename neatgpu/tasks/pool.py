@@ -82,9 +82,13 @@ class Pool:
         self._workers: list[_Worker] = []
 
     def parts_for(self, items: int) -> list[range]:
-        """`range(items)` cut finely enough that no worker waits long for the others."""
-        parts = min(items, 8 * self._count or 1)
-        return [range(items * part // parts, items * (part + 1) // parts) for part in range(parts)]
+        """`range(items)` in parts that get smaller, so that there are few and no worker waits long for the last."""
+        parts, first = [], 0
+        while first < items:
+            size = max(items - first, items // 16) // (3 * self._count) + 1 if self._count else items
+            parts.append(range(first, min(first + size, items)))
+            first += size
+        return parts
 
     def map(self, jobs: Sequence[Any]) -> list[Any]:
         results = dict(self.as_completed(jobs))

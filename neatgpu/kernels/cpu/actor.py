@@ -1,17 +1,29 @@
 """From one observation to one action on the CPU, for worker processes and saved policies."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.activating import addresses_of
-from neatgpu.kernels.cpu.coding import add_moments, decode, encode, is_healthy
-from neatgpu.kernels.cpu.jit import kernel, specialised
+from neatgpu.kernels.cpu.coding import add_moments, decode, encode
 from neatgpu.kernels.cpu.network import Network, network_of, run_network
+from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.layout import MEMORY, NEURONS, Array, Layout
+
+
+class _Job(NamedTuple):
+    network: Network
+    activations: Array
+    codec: Codec
+    observations: Array
+    moments: Array
+    values: Array
+    noise: Array
+    actions: Array
 
 
 class Actor:
@@ -22,38 +34,41 @@ class Actor:
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation], genome: int, codec: Codec) -> None:
         sizes = layout.offsets[genome + 1] - layout.offsets[genome]
-        observations, actions = np.zeros((layout.inputs, 1)), np.zeros((len(codec.heads) + 1, 1))
-        self.observation, self.action = observations[:, 0], actions[:-1, 0]
-        self.moments = np.zeros((2, layout.inputs))
-        self._values = np.zeros((layout.inputs + sizes[NEURONS] + sizes[MEMORY], FEW), np.float32)
-        self._network = network_of.py_func(layout, genome)  # type: ignore[attr-defined]
-        self.noise = np.zeros(layout.output_points.shape[1], np.float32)
-        buffers = (observations, self.noise, actions, self.moments, self._values)
-        self._arguments = (self._network, addresses_of(activations), codec, buffers)
-        self._step = specialised(_step, self._arguments)
+        self._job = job = _Job(
+            network=network_of.py_func(layout, genome),  # type: ignore[attr-defined]
+            activations=addresses_of(activations),
+            codec=codec,
+            observations=np.zeros((layout.inputs, 1)),
+            moments=np.zeros((2, layout.inputs)),
+            values=np.zeros((layout.inputs + sizes[NEURONS] + sizes[MEMORY], FEW), np.float32),
+            noise=np.zeros(layout.output_points.shape[1], np.float32),
+            actions=np.zeros((len(codec.heads) + 1, 1)),
+        )
+        self.observation, self.action = job.observations[:, 0], job.actions[:-1, 0]
+        self.moments, self.noise = job.moments, job.noise
+        self._step, self._sickness = _step.prepared(job), job.actions[-1].data
 
     def reset(self) -> None:
-        self._values.fill(0.0)
+        self._job.values.fill(0.0)
         self.moments.fill(0.0)
 
     def step(self) -> bool:
         """False if an output was not finite. The action is valid even then."""
-        return bool(self._step(*self._arguments))
+        self._step()
+        return bool(self._sickness[0] == 0.0)
 
     @property
     def outputs(self) -> Array:
-        outputs: Array = self._values[self._network.output_points, 0]
+        outputs: Array = self._job.values[self._job.network.output_points, 0]
         return outputs
 
 
-@kernel
-def _step(network: Network, activations: Array, codec: Codec, buffers: tuple[Array, ...]) -> bool:
-    observations, noise, actions, moments, values = buffers
-    lanes = observations.shape[1]  # not a literal 1, for which Numba would compile the helpers again
-    encode(codec, observations, values, lanes)
-    add_moments(codec, observations, lanes - 1, moments)
-    run_network(network, activations, values, lanes)
-    for i in range(len(noise)):
-        values[network.output_points[i], 0] += noise[i]
-    decode(codec, network, values, lanes, actions)
-    return is_healthy(actions, lanes - 1)
+@ParallelKernel
+def _step(job: _Job, lane: int, lanes: int) -> None:
+    """There is one lane."""
+    encode(job.codec, job.observations, job.values, lanes)
+    add_moments(job.codec, job.observations, lane, job.moments)
+    run_network(job.network, job.activations, job.values, lanes)
+    for i in range(len(job.noise)):
+        job.values[job.network.output_points[i], lane] += job.noise[i]
+    decode(job.codec, job.network, job.values, lanes, job.actions)

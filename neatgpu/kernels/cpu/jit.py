@@ -90,13 +90,3 @@ def slicer(function: F) -> F:
 def at(index: int) -> Any:
     """An index that is known not to be negative, which spares Numba's test for that."""
     return np.uint32(index)
-
-
-_specialised: dict[Callable[..., Any], Callable[..., Any]] = {}
-
-
-def specialised(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    """A kernel that always gets the types of `arguments`, without Numba's costly check of them on each call."""
-    if function not in _specialised:
-        _specialised[function] = function.compile(tuple(map(numba.typeof, arguments)))
-    return _specialised[function]

@@ -5,6 +5,8 @@ as serial code, and run without Numba's thread pool where that is unsafe. Python
 after another as they get the GIL, which takes longer than a phase of a generation.
 """
 
+import ctypes
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -41,7 +43,7 @@ def thread_count() -> int:
 
 
 def _pack(job: Any, memory: Array) -> Any:
-    return pack(job, memory)
+    return pack(job, memory), memory.ctypes.data
 
 
 def _enter(memory: Any, start: int, stop: int) -> None:
@@ -82,11 +84,21 @@ class ParallelKernel(Generic[Job]):
     def __call__(self, job: Job, count: int, nanoseconds: float) -> None:
         """Run over `range(count)`, whose estimated cost in all is `nanoseconds`."""
         memory = np.empty(PACKED_BYTES // 8, np.int64)
-        entry = self._entry(self._pack(job, memory), job)
+        type_hash, address = self._pack(job, memory)
+        entry = self._entry(type_hash, job)
+        if nanoseconds < 2 * _LEAST_PER_THREAD:
+            entry.ctypes(address, 0, count)
+            return
         threads = max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
         calls = min(-(-count // threads), 1 + int(nanoseconds / threads / _MOST_PER_CALL))
         for call in range(calls):
             _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)
+
+    def prepared(self, job: Job) -> Callable[[], None]:
+        """A cheap call that does item 0 in this thread. Keep the job's arrays for as long as it is used."""
+        memory = np.empty(PACKED_BYTES // 8, np.int64)
+        entry = self._entry(self._pack(job, memory)[0], job)
+        return functools.partial(entry.ctypes, memory.ctypes.data_as(ctypes.c_void_p), 0, 1)
 
     def _entry(self, type_hash: int, job: Job) -> Any:
         if type_hash not in self._entries:

@@ -62,6 +62,7 @@ template <class Values>
 __device__ void add_terms(const Quad& quad, const Values& values, float* totals) {
     const int places[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
     for (int i = 0; i < 4; ++i) {
+        if (Values::rows > 1 && i && !places[i]) continue;  // worth a test where a load is wide
         const auto value = values.zero[places[i]];
         for (int r = 0; r < Values::rows; ++r) totals[r] = fmaf(quad.weights[i], value.of[r], totals[r]);
     }

@@ -21,7 +21,7 @@ from neatgpu.kernels.cuda.program import (
     rollout_source,
     sweep_source,
 )
-from neatgpu.kernels.cuda.transfer import Upload, downloading, record
+from neatgpu.kernels.cuda.transfer import Upload, device_bytes, downloading, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.exploration import Experience, Noise, empty_experience
 from neatgpu.kernels.layout import MEMORY, Array, Layout
@@ -56,7 +56,8 @@ class DeviceNetworks:
         arrays = [layout.offsets, layout.connection_points, layout.parameters, layout.neurons]
         self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points])
         self._order, *self._pointers = self._upload.pointers
-        self._host, self._quads = layout, None
+        self._host = layout
+        self._quads: Any = None
         self._layout = record(layout.inputs, self._outputs, *self._pointers)
 
     def with_parameters(self, parameters: Any) -> "DeviceNetworks":
@@ -160,7 +161,7 @@ class DeviceNetworks:
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
             room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
-            self._quads = cupy.empty(room * _QUAD_BYTES, np.uint8)
-            work = record(None, self._count, 0, 0, self._quads)
+            self._quads = device_bytes(room * _QUAD_BYTES)
+            work = record(None, self._count, 0, 0, self._quads.ptr)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))
-        return self._quads
+        return self._quads.ptr

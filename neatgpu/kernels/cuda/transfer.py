@@ -1,7 +1,9 @@
 """Moving arrays and records to the GPU, and arrays back."""
 
+import functools
 import itertools
 import struct
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,8 +16,11 @@ from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 _ALIGNMENT = 16
-_WORTH_THREADS = 2**19  # bytes
+_WORTH_PINNING = 2**16  # bytes
 _SLICES = 128  # of each array, for the threads to share out
+
+_under_way: list[tuple[Any, Any]] = []  # copies, as (the event of the arrival, the pinned memory)
+_under_way_lock = threading.Lock()
 
 
 class _Staging(NamedTuple):
@@ -24,20 +29,37 @@ class _Staging(NamedTuple):
     target: Array
 
 
+def device_bytes(size: int) -> Any:
+    """Memory on the GPU. Genomes grow, and CuPy's pool would keep a block of every size that they have had."""
+    step = 1 << max(size.bit_length() - 2, 0)
+    return cupy.cuda.alloc(-(-size // step) * step)
+
+
 class Upload:
-    """Several host arrays, sent through one pinned buffer in one copy. Keep it for as long as kernels read them."""
+    """Several host arrays, sent in one copy without waiting. Keep it for as long as kernels read them."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
-        sources = tuple(np.frombuffer(array.ravel(), np.uint8) for array in arrays)
-        *starts, size = itertools.accumulate((-(-len(each) // _ALIGNMENT) * _ALIGNMENT for each in sources), initial=0)
-        pinned = np.frombuffer(cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
-        if size >= _WORTH_THREADS:
-            _stage(_Staging(sources, np.array(starts), pinned), _SLICES, size / 3)
-        else:
-            for source, start in zip(sources, starts, strict=True):
-                pinned[start : start + len(source)] = source
-        self._memory = cupy.asarray(pinned)  # which does not wait, and keeps `pinned` until it has arrived
-        self.pointers: list[int] = [self._memory.data.ptr + start for start in starts]
+        *starts, size = itertools.accumulate((-(-each.nbytes // _ALIGNMENT) * _ALIGNMENT for each in arrays), initial=0)
+        self._memory, stream = device_bytes(size), cupy.cuda.get_current_stream()
+        self.pointers: list[int] = [self._memory.ptr + start for start in starts]
+        if size < _WORTH_PINNING:  # the driver has taken a copy of ordinary memory by the time that it returns
+            joined = b"".join([each.tobytes() + bytes(-each.nbytes % _ALIGNMENT) for each in arrays])
+            self._memory.copy_from_host_async(np.frombuffer(joined, np.uint8).ctypes.data, size, stream)
+            return
+        sources, pinned = (
+            tuple(np.frombuffer(each.ravel(), np.uint8) for each in arrays),
+            cupy.cuda.alloc_pinned_memory(size),
+        )
+        _stage(_Staging(sources, np.array(starts), np.frombuffer(pinned, np.uint8, size)), _SLICES, size / 3)
+        self._memory.copy_from_host_async(pinned.ptr, size, stream)
+        _keep_until_arrived(pinned, stream)
+
+
+def _keep_until_arrived(pinned: Any, stream: Any) -> None:
+    """Or CuPy's pool would lend the memory again while it is being read."""
+    with _under_way_lock:
+        _under_way[:] = [each for each in _under_way if not each[0].done]
+        _under_way.append((stream.record(), pinned))
 
 
 @ParallelKernel
@@ -59,5 +81,10 @@ def downloading(array: Any) -> Array:
 def record(*fields: Any) -> Any:
     """A struct to pass by value, whose fields are all 8 bytes: doubles, integers, addresses, CuPy arrays, None."""
     values = [field.data.ptr if isinstance(field, cupy.ndarray) else 0 if field is None else field for field in fields]
-    packed = struct.pack("".join("d" if isinstance(value, float) else "q" for value in values), *values)
-    return np.frombuffer(packed, np.dtype([("fields", np.int64, len(values))]))[0]
+    packed = struct.pack("".join(["d" if isinstance(value, float) else "q" for value in values]), *values)
+    return np.frombuffer(packed, _struct_of(len(values)))[0]
+
+
+@functools.cache
+def _struct_of(fields: int) -> np.dtype[Any]:
+    return np.dtype([("fields", np.int64, fields)])

@@ -190,8 +190,7 @@ class Policy:
             raise UsageError(f"{name} must be numbers in the form that the task gives them, got {describe(given)}")
         if flat.shape != (self._genome.inputs,):
             raise UsageError(f"{name} must have shape ({self._genome.inputs},), got {flat.shape}")
-        self._actor.observation[:] = flat
-        self._actor.step()
+        self._actor.step(flat)
 
 
 def policy_on(network: Actor, genome: Genome) -> Policy:

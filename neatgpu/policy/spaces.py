@@ -76,7 +76,7 @@ def _leaf_heads(space: _Leaf) -> Array:
 def action_writer(space: Space) -> Callable[[Array], Any]:
     """A function from the numbers that the heads give to a new action of the space's own type."""
     if isinstance(space, spaces.Discrete):
-        return lambda numbers: int(numbers[0])
+        return lambda numbers: int(numbers.item())
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = list(space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces)
         ends = np.cumsum([0, *(len(_heads(part)) for part in parts)]).tolist()

@@ -15,7 +15,7 @@ from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
 from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.spaces import action_writer, observation_reader
+from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
 
 Env = gym.Env[Any, Any]
 
@@ -57,6 +57,7 @@ class Player:
         # BipedalWalker keeps its Box2D world over resets, so an episode would depend on those played before it.
         self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in type(self._env.unwrapped).__mro__)
         self._read = observation_reader(self._env.observation_space)
+        self._shape = (flat_size(self._env.observation_space, "observation"),)
         self._write = action_writer(self._env.action_space)
 
     def close(self) -> None:
@@ -78,27 +79,26 @@ class Player:
         observation, total, steps, ended = self._begin(network, seed), 0.0, 0, False
         while not ended and steps < self._max_steps:
             heartbeat()
-            self._show(network, observation)
-            healthy = network.step()
+            healthy = network.step(self._flat(observation))
             observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
             total, steps = total + float(reward) if healthy else math.nan, steps + 1
             ended = terminated or truncated or not healthy
         return total, steps
 
     def _explore(self, network: Actor, lane: Lane, heartbeat: Callable[[], None]) -> Trace:
-        (length, outputs), inputs = lane.noise.shape, len(network.observation)
+        (length, outputs), inputs = lane.noise.shape, network.inputs
         trace = Trace._make(np.empty((length, width)) for width in (inputs, inputs, outputs, 1, 1))
         seeds, steps = itertools.cycle(lane.seeds), 0
         for i in range(length):
             heartbeat()
             if not steps:
-                self._show(network, self._begin(network, next(seeds)))
-            trace.observations[i], network.noise[:] = network.observation, lane.noise[i]
-            network.step()
+                seen = self._flat(self._begin(network, next(seeds)))
+            trace.observations[i], network.noise[:] = seen, lane.noise[i]
+            network.step(seen)
             observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
-            self._show(network, observation)
+            seen = self._flat(observation)
             ending = TERMINATED if terminated else TRUNCATED if truncated or steps + 1 >= self._max_steps else RUNNING
-            trace.following[i], trace.samples[i] = network.observation, network.outputs
+            trace.following[i], trace.samples[i] = seen, network.outputs
             trace.rewards[i], trace.endings[i] = reward, ending
             steps = steps + 1 if ending == RUNNING else 0
         return trace
@@ -110,9 +110,9 @@ class Player:
         network.reset()
         return self._env.reset(seed=seed)[0]
 
-    def _show(self, network: Actor, observation: Any) -> None:
-        flat = self._read(observation)
-        if flat.shape != network.observation.shape:
+    def _flat(self, observation: Any) -> Array:
+        flat: Array = self._read(observation)
+        if flat.shape != self._shape:
             expected = self._env.observation_space
             raise UsageError(f"the environment gave an observation of shape {flat.shape} for the space {expected}")
-        network.observation[:] = flat
+        return flat

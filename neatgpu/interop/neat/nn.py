@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import population_of_one
@@ -27,10 +29,9 @@ class FeedForwardNetwork:
         return cls(genome)
 
     def activate(self, inputs: Sequence[float]) -> list[float]:
-        if len(inputs) != len(self._actor.observation):
-            raise UsageError(f"expected {len(self._actor.observation)} inputs, got {len(inputs)}")
-        self._actor.observation[:] = inputs
-        self._actor.step()
+        if len(inputs) != self._actor.inputs:
+            raise UsageError(f"expected {self._actor.inputs} inputs, got {len(inputs)}")
+        self._actor.step(np.array(inputs, np.float64).reshape(self._actor.inputs))
         outputs: list[float] = self._actor.outputs.tolist()
         return outputs
 

@@ -8,11 +8,15 @@ import numpy as np
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.coding import add_moments, decode, encode
+from neatgpu.kernels.cpu.intrinsics import call_address
+from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.cpu.network import Network, network_of, run_network
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.layout import MEMORY, NEURONS, Array, Layout
+
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class _Job(NamedTuple):
@@ -29,7 +33,7 @@ class _Job(NamedTuple):
 class Actor:
     """One network of a layout, stepped one observation at a time.
 
-    Write `observation`, call `step`, then read `action` or `outputs`. What `noise` holds is added to the outputs.
+    Call `step`, then read `action` or `outputs`. What `noise` holds is added to the outputs.
     """
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation], genome: int, codec: Codec) -> None:
@@ -44,17 +48,19 @@ class Actor:
             noise=np.zeros(layout.output_points.shape[1], np.float32),
             actions=np.zeros((len(codec.heads) + 1, 1)),
         )
-        self.observation, self.action = job.observations[:, 0], job.actions[:-1, 0]
+        self.inputs, self.action = layout.inputs, job.actions[:-1, 0]
         self.moments, self.noise = job.moments, job.noise
-        self._step, self._sickness = _step.prepared(job), job.actions[-1].data
+        self._observation, self._sickness = job.observations[:, 0], job.actions[-1].data
+        self._address, self._memory = _step.prepared(job)
 
     def reset(self) -> None:
         self._job.values.fill(0.0)
         self.moments.fill(0.0)
 
-    def step(self) -> bool:
-        """False if an output was not finite. The action is valid even then."""
-        self._step()
+    def step(self, observation: Array) -> bool:
+        """False if an output was not finite. The action is valid even then. `observation` has one number an input."""
+        flat = observation if observation.dtype in _FLOATS else observation.astype(np.float64)
+        _show_and_step(self._address, self._memory, flat, self._observation)
         return bool(self._sickness[0] == 0.0)
 
     @property
@@ -72,3 +78,11 @@ def _step(job: _Job, lane: int, lanes: int) -> None:
     for i in range(len(job.noise)):
         job.values[job.network.output_points[i], lane] += job.noise[i]
     decode(job.codec, job.network, job.values, lanes, job.actions)
+
+
+@kernel
+def _show_and_step(address: int, memory: Array, observation: Array, inputs: Array) -> None:
+    """A simulator's step leaves the caches cold, so each further call from Python would cost microseconds."""
+    for i in range(min(len(observation), len(inputs))):
+        inputs[i] = observation[i]
+    call_address(address, (memory, np.int64(0), np.int64(1)))

@@ -5,8 +5,6 @@ as serial code, and run without Numba's thread pool where that is unsafe. Python
 after another as they get the GIL, which takes longer than a phase of a generation.
 """
 
-import ctypes
-import functools
 import os
 import threading
 from collections.abc import Callable
@@ -94,11 +92,10 @@ class ParallelKernel(Generic[Job]):
         for call in range(calls):
             _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)
 
-    def prepared(self, job: Job) -> Callable[[], None]:
-        """A cheap call that does item 0 in this thread. Keep the job's arrays for as long as it is used."""
+    def prepared(self, job: Job) -> tuple[int, Array]:
+        """For `call_address(address, (memory, start, stop))`. Keep the job's arrays for as long as those are used."""
         memory = np.empty(PACKED_BYTES // 8, np.int64)
-        entry = self._entry(self._pack(job, memory)[0], job)
-        return functools.partial(entry.ctypes, memory.ctypes.data_as(ctypes.c_void_p), 0, 1)
+        return self._entry(self._pack(job, memory)[0], job).address, memory
 
     def _entry(self, type_hash: int, job: Job) -> Any:
         if type_hash not in self._entries:

@@ -6,6 +6,8 @@ The names in `__all__` are the public API. Modules inside the package are not.
 import importlib.metadata
 
 from neatgpu.config.settings import Config
+from neatgpu.encoding.choice import encoding_of
+from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError, WorkerError
 from neatgpu.evolution.evolution import Evolution
 from neatgpu.genome.genome import Genome
@@ -20,7 +22,7 @@ from neatgpu.runs.evaluate import evaluate
 from neatgpu.runs.evolve import evolve
 from neatgpu.runs.finetune import finetune
 from neatgpu.runs.play import play
-from neatgpu.runs.records import Generation, Metrics, Result
+from neatgpu.runs.records import Generation, Metrics, Result, Tradeoff
 from neatgpu.runs.report import report
 from neatgpu.runs.resume import resume
 from neatgpu.runs.setup import preset
@@ -42,6 +44,7 @@ __all__ = [
     "Config",
     "Connection",
     "Dataset",
+    "Encoding",
     "Evaluation",
     "Evolution",
     "Examples",
@@ -58,10 +61,12 @@ __all__ = [
     "Study",
     "Task",
     "TensorBoard",
+    "Tradeoff",
     "Trial",
     "UsageError",
     "WorkerError",
     "check_environment",
+    "encoding_of",
     "evaluate",
     "evolve",
     "export",

@@ -4,6 +4,7 @@ from typing import Any
 
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
 from neatgpu.policy.policy import schema_of
+from neatgpu.runs.folder import FRONT_FILE
 from neatgpu.runs.records import Result
 
 
@@ -33,4 +34,4 @@ def outcome(result: Result) -> str:
         f"{ending} after {result.generations:,} generations and {result.seconds:.1f} s: "
         f"{score} {result.test_score:.5g}\n"
         f"champion with {hidden} hidden nodes and {len(genome.connections)} connections saved in {result.folder}"
-    )
+    ) + f"\nPareto front of {len(result.front)} networks listed in {result.folder}/{FRONT_FILE}" * bool(result.front)

@@ -8,6 +8,8 @@ import typing
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, Self, TypeVar
 
+import numpy as np
+
 from neatgpu.errors import UsageError, describe, is_number, nearest
 
 T = TypeVar("T")
@@ -137,8 +139,9 @@ def _converted(kind: Any, value: Any) -> Any:
     if origin is Literal:
         return value if isinstance(value, str) and value in options else _MISMATCH
     if origin is tuple:
-        is_names = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
-        return tuple(value) if is_names else _MISMATCH
+        listed = value.tolist() if isinstance(value, np.ndarray) else value
+        items = tuple(_converted(options[0], item) for item in listed) if isinstance(listed, list | tuple) else None
+        return _MISMATCH if items is None or any(item is _MISMATCH for item in items) else items
     if kind in (int, float):
         return _number(kind, value)
     return value if isinstance(value, kind) else _MISMATCH
@@ -157,5 +160,5 @@ def _expectation(kind: Any) -> str:
     if origin is Literal:
         return " or ".join(f'"{option}"' for option in options)
     if origin is tuple:
-        return "a list of names"
+        return "a list of names" if options[0] is str else f"a list, each {_expectation(options[0])}"
     return '"none"' if kind is types.NoneType else _TYPE_NAMES.get(kind, "a table of settings")

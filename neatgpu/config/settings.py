@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal, Self
 
+from neatgpu.config.combinations import refuse_conflicts
 from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, parsed_toml, read_text, toml_text, write_text
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
+from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
 from neatgpu.errors import UsageError, describe
 
 FORMAT_VERSION = 1
@@ -96,6 +98,7 @@ class SelectionSettings(Section):
     stagnation: int | None = bounded(15, 1)
     protected_species: int = bounded(2, 1)
     connection_cost: float = bounded(0.0, 0, _LARGEST_VALUE)
+    objectives: tuple[Literal["fitness", "connections", "novelty", "task"], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,20 +164,29 @@ class Config(Section):
     population: int = bounded(150, 2)
     seed: int | None = bounded(None, 0)
     topology_checks: Literal["champions", "all"] = "champions"
+    encoding: Literal["direct", "hyperneat", "ctrnn"] = "direct"
     genome: GenomeSettings = GenomeSettings()
     weight: ValueSettings = ValueSettings(power=1.0)
     bias: ValueSettings = ValueSettings()
     response: ValueSettings = ValueSettings(mean=1.0, std=0.0, rate=0.0, power=0.1)
+    time_constant: ValueSettings = ValueSettings(mean=1.0, std=0.5, low=0.05, high=100.0)
     mutation: MutationSettings = MutationSettings()
     crossover: CrossoverSettings = CrossoverSettings()
     speciation: SpeciationSettings = SpeciationSettings()
     selection: SelectionSettings = SelectionSettings()
+    novelty: NoveltySettings = NoveltySettings()
+    hyperneat: HyperNEATSettings = HyperNEATSettings()
+    ctrnn: CTRNNSettings = CTRNNSettings()
     learning: LearningSettings = LearningSettings()
     ppo: PPOSettings = PPOSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     validation: ValidationSettings = ValidationSettings()
     limits: LimitSettings = LimitSettings()
     record: RecordSettings = RecordSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        refuse_conflicts(self)
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:

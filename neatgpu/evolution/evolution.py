@@ -12,6 +12,7 @@ from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
+from neatgpu.evolution.ranking import Archives, RankingHook, ranked_by, ranking_for
 from neatgpu.evolution.selection import SelectionHook, less_costs, ranking_of
 from neatgpu.evolution.speciation import (
     DistanceHook,
@@ -25,7 +26,7 @@ from neatgpu.evolution.state import State, reconfigured, state_from_section, sta
 from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
-from neatgpu.genome.population import Population, columns_of
+from neatgpu.genome.population import Ledger, Population, columns_of, with_ledger
 from neatgpu.genome.rules import rules_of
 from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
@@ -43,8 +44,8 @@ def chosen_seed(seed: int | None, config: Config) -> int:
 class Evolution:
     """NEAT with the loop in your hands: `ask` for a population, score it, and `tell` the fitness.
 
-    `genomes` replaces the random start. `mutation`, `distance` and `selection` replace the built-in operators.
-    A call that raises changes nothing, so the run can go on.
+    `genomes` replaces the random start. `mutation`, `distance`, `selection` and `ranking` replace the built-in
+    operators. A call that raises changes nothing, so the run can go on.
     """
 
     def __init__(
@@ -58,10 +59,11 @@ class Evolution:
         mutation: MutationHook | None = None,
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
+        ranking: RankingHook | None = None,
     ) -> None:
         config = Config() if config is None else checked_config(config)
         sizes = checked_sizes(inputs, outputs)
-        hooks = Hooks(mutation, distance, selection)
+        hooks = Hooks(mutation, distance, selection, ranking)
         state = State(config, chosen_seed(seed, config), sizes, _names(hooks), no_species(config.speciation))
         self._adopt(state, hooks)
         if genomes is not None:
@@ -71,6 +73,7 @@ class Evolution:
 
     def _adopt(self, state: State, hooks: Hooks) -> None:
         self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)
+        self._ranking = ranking_for(state.config, hooks.ranking)
         self._bred_ahead: Population | None = None
         activation_code(state.config.genome.output_activation)
         require_room(state.config.population, state.config.population * state.sizes[1])
@@ -101,6 +104,11 @@ class Evolution:
     def non_finite(self) -> int:
         """How many fitness values so far were NaN or infinite."""
         return self._state.non_finite
+
+    @property
+    def archives(self) -> dict[str, Population]:
+        """What the ranking has kept: "novelty", the "front" of several objectives, or your own."""
+        return dict(self._state.archives)
 
     def ask(self) -> Population:
         """The generation that waits to be scored. Asking again gives the same one."""
@@ -152,11 +160,13 @@ class Evolution:
         assert state.rows is not None
 
         ledger = columns_of(population)[1]
-        ledger.fitness, ledger.behaviours, ledger.objectives = told, behaviours, objectives
+        recorded = vars(ledger) | {"fitness": told, "behaviours": behaviours, "objectives": objectives}
+        net, archives = self._scores(learned or population, Ledger(**recorded), ranked)
+        vars(ledger).update(recorded)
         if learned is not None:
-            vars(columns_of(learned)[1]).update(vars(ledger))
+            vars(columns_of(learned)[1]).update(recorded)
             population = learned
-        net = less_costs(ranked, population, self.config.selection)
+        state.archives, state.rescored = archives, self._ranking is not None
         state.table = with_progress(state.table, state.rows, net, state.generation)
         state.told, state.ranking = population, ranking_of(net, state.rows, state.generation - state.table.improved)
         if self.best_fitness is None or ranked.max() > self.best_fitness:
@@ -188,11 +198,20 @@ class Evolution:
         mutation: MutationHook | None = None,
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
+        ranking: RankingHook | None = None,
     ) -> "Evolution":
         """From `save`, or from a run's checkpoint. `config` changes the stored settings; hooks are given again."""
         with opened_archive(path, "evolution") as sections:
             state = state_from_section(sections["evolution"])
-        return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection))
+        return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
+
+    def _scores(self, population: Population, ledger: Ledger, fitness: Array) -> tuple[Array, Archives]:
+        """What selection goes by, and the archives after this generation."""
+        state = self._state
+        if self._ranking is None:
+            return less_costs(fitness, population, self.config.selection), state.archives
+        rng = generator(state.seed, Purpose.RANKING, state.generation)
+        return ranked_by(self._ranking, with_ledger(population, ledger), state.archives, rng)
 
     def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]
@@ -230,5 +249,5 @@ def snapshot(evolution: Evolution) -> State:
 
 def breed_ahead(evolution: Evolution) -> None:
     """Do the work of the next `ask` now. It may be thrown away, so a user's hooks are not called for it."""
-    if evolution._state.asked is None and not evolution._state.hooks:
+    if evolution._state.asked is None and evolution._state.hooks.keys() <= {"ranking"}:
         evolution._bred_ahead = next_generation(evolution._state, evolution._rules, evolution._hooks)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.evolution.state import State
@@ -26,6 +27,7 @@ class Hooks(NamedTuple):
     mutation: MutationHook | None = None
     distance: DistanceHook | None = None
     selection: SelectionHook | None = None
+    ranking: RankingHook | None = None
 
 
 class _Lineage(NamedTuple):

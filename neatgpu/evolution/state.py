@@ -1,7 +1,7 @@
 """Everything that an evolution carries from one call to the next, and its stored form."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class State:
     told: Population | None = None
     ranking: Ranking | None = None
     best: Genome | None = None
+    rescored: bool = False  # the ranking goes by other scores than the fitness
+    archives: dict[str, Population] = field(default_factory=dict)
 
 
 def state_section(state: State) -> dict[str, Any]:
@@ -64,9 +66,14 @@ def state_section(state: State) -> dict[str, Any]:
         "injected": optional(genes_section, state.injected),
         "asked": optional(population_section, state.asked),
         "told": optional(population_section, state.told),
-        "ranking": state.ranking and {"rows": state.ranking.rows, "idle": state.ranking.idle},
+        "ranking": state.ranking and _ranking_section(state.ranking, state.rescored),
+        "archives": {name: population_section(archive) for name, archive in state.archives.items()},
         "best": optional(individual_section, state.best),
     }
+
+
+def _ranking_section(ranking: Ranking, rescored: bool) -> dict[str, Any]:
+    return {"rows": ranking.rows, "idle": ranking.idle, "scores": ranking.fitness if rescored else None}
 
 
 def state_from_section(section: dict[str, Any]) -> State:
@@ -87,13 +94,16 @@ def state_from_section(section: dict[str, Any]) -> State:
     )
     state.founders, state.injected = (sized(genes_from_section, section[name]) for name in ("founders", "injected"))
     state.asked, state.told = (sized(population_from_section, section[name]) for name in ("asked", "told"))
+    state.archives = {name: sized(population_from_section, own) for name, own in section.get("archives", {}).items()}
     if state.asked is not None and section["rows"] is not None:
         state.rows = column("rows", section["rows"], np.int64, (len(state.asked),), range(len(state.table.ids)))
     if state.told is not None:
         idle = column("idle", section["ranking"]["idle"], np.int64, (-1,))
         rows = column("rows", section["ranking"]["rows"], np.int64, (len(state.told),), range(len(idle)))
-        fitness = comparable(state.told.fitness, refuse_hopeless=True)
-        state.ranking = ranking_of(less_costs(fitness, state.told, state.config.selection), rows, idle)
+        scores = less_costs(comparable(state.told.fitness, refuse_hopeless=True), state.told, state.config.selection)
+        if (stored := section["ranking"].get("scores")) is not None:
+            scores = comparable(column("scores", stored, np.float64, scores.shape), refuse_hopeless=True)
+        state.ranking, state.rescored = ranking_of(scores, rows, idle), stored is not None
         state.best = sized(individual_from_section, section["best"])
     return state
 
@@ -117,5 +127,12 @@ def reconfigured(state: State, config: Config) -> State:
         table = table._replace(threshold=config.speciation.threshold)
     if state.injected is not None and len(state.injected.spans) > config.population:
         raise UsageError(f"{len(state.injected.spans)} injected genomes are waiting, more than the new population")
+    if _ranked_by(config) != _ranked_by(old):  # the species' records, and the archives, were on other terms
+        table = table._replace(best_fitness=np.full(len(table.ids), -np.inf))
+        state = dataclasses.replace(state, archives=state.archives if "ranking" in state.hooks else {})
     seed = state.seed if config.seed in (None, old.seed) else whole_number("seed", config.seed)
     return dataclasses.replace(state, config=config, table=table, seed=seed)
+
+
+def _ranked_by(config: Config) -> tuple[object, ...]:
+    return config.selection.objectives, bool(config.novelty.weight)

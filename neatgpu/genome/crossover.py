@@ -36,6 +36,7 @@ def cross_nodes(child: Array, mate: Array, averaging: bool, stream: Array) -> No
             continue
         if averaging:
             node.bias, node.response = 0.5 * (node.bias + mate[j].bias), 0.5 * (node.response + mate[j].response)
+            node.time_constant = 0.5 * (node.time_constant + mate[j].time_constant)
         elif chance(stream, 0.5):
-            node.bias, node.response = mate[j].bias, mate[j].response
+            node.bias, node.response, node.time_constant = mate[j].bias, mate[j].response, mate[j].time_constant
             node.activation, node.aggregation = mate[j].activation, mate[j].aggregation

@@ -33,3 +33,8 @@ def opened_document(path: StrPath) -> Iterator[dict[str, Any]]:
             document = {"format": FORMAT, "version": VERSION, "genome": section_from_export(document)}
         check_version(document, FORMAT, VERSION, "a genome or policy saved by neatgpu, or exported by neat-python")
         yield document
+
+
+def activations_in(document: Mapping[str, Any]) -> list[str]:
+    genomes = (document[part] for part in ("genome", "genotype") if part in document)
+    return [node.get("activation", "tanh") for genome in genomes for node in genome["nodes"]]

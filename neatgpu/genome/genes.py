@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import helper, kernel, slicer
@@ -32,6 +33,7 @@ NODE = np.dtype(
         ("id", np.int64),
         ("bias", np.float64),
         ("response", np.float64),
+        ("time_constant", np.float64),
         ("birth", np.int32),
         ("activation", np.int16),
         ("aggregation", np.int16),
@@ -93,6 +95,23 @@ def _lay_end_to_end(spans: Array, spare_links: int, spare_nodes: int) -> tuple[i
         links += span.links + spare_links
         nodes += span.nodes + spare_nodes
     return links, nodes
+
+
+def room_for(inputs: int, outputs: int, link_counts: Array, node_counts: Array) -> Genes:
+    """Unwritten genomes of these sizes."""
+    links, nodes = int(link_counts.sum()), int(node_counts.sum())
+    require_room(len(link_counts), links + nodes)
+    return packed(inputs, outputs, recycled_empty(links, LINK), recycled_empty(nodes, NODE), (link_counts, node_counts))
+
+
+def plain_nodes(outputs: int, hidden: int, output_activation: str, activation: str) -> Array:
+    """Numbered from 0, without a bias, and summing."""
+    nodes = np.zeros(outputs + hidden, NODE)
+    nodes["id"], nodes["response"], nodes["time_constant"] = np.arange(len(nodes)), 1.0, 1.0
+    nodes["activation"] = np.repeat(
+        [activation_code(output_activation), activation_code(activation)], [outputs, hidden]
+    )
+    return nodes
 
 
 def packed(inputs: int, outputs: int, links: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:

@@ -132,9 +132,9 @@ class Genome:
         return self._rebuilt(self.nodes, [*self.connections, new])
 
     def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
-        """Change a node's `bias`, `response`, `activation` or `aggregation`."""
+        """Change a node's `bias`, `response`, `time_constant`, `activation` or `aggregation`."""
         old = self._own_node(node, ("output", "hidden"))
-        new = _changed(old, changes, ("bias", "response", "activation", "aggregation"))
+        new = _changed(old, changes, ("bias", "response", "time_constant", "activation", "aggregation"))
         return self._rebuilt([new if each is old else each for each in self.nodes], self.connections)
 
     def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":
@@ -274,9 +274,14 @@ def genome_section(genome: Genome) -> dict[str, Any]:
     return {
         "inputs": genome.inputs,
         "outputs": genome.outputs,
-        "nodes": [vars(node) for node in genome.nodes[genome.inputs :]],
+        "nodes": list(map(_node_section, genome.nodes[genome.inputs :])),
         "connections": [vars(connection) for connection in genome.connections],
     }
+
+
+def _node_section(node: Node) -> dict[str, Any]:
+    """Without the usual time constant, so that releases which have none read the file."""
+    return {name: value for name, value in vars(node).items() if (name, value) != ("time_constant", 1.0)}
 
 
 def genome_from_section(section: Mapping[str, Any]) -> Genome:

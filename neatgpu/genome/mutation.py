@@ -41,6 +41,7 @@ def _mutate_values(genes: Genes, genome: int, rules: Rules, stream: Array) -> No
         node = nodes[i]
         node.bias = _mutated(node.bias, rules.bias, stream)
         node.response = _mutated(node.response, rules.response, stream)
+        node.time_constant = _mutated(node.time_constant, rules.time_constant, stream)
         if i >= genes.outputs:  # an output's range is part of how actions are decoded
             node.activation = _switched(node.activation, rules.activation, stream)
             node.aggregation = _switched(node.aggregation, rules.aggregation, stream)
@@ -94,6 +95,7 @@ def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array
         i += 1
     node = split_link(genes, genome, i, birth)
     node.bias, node.response = _bounded(rules.bias.mean, rules.bias), _bounded(rules.response.mean, rules.response)
+    node.time_constant = _bounded(rules.time_constant.mean, rules.time_constant)
     node.activation, node.aggregation = rules.activation.default, rules.aggregation.default
 
 

@@ -1,5 +1,6 @@
 """Many genomes, stored as columns."""
 
+import copy
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -43,6 +44,15 @@ class Ledger:
 
     def of(self, chosen: Array) -> "Ledger":
         return Ledger(**{name: values[chosen] for name, values in vars(self).items() if values is not None})
+
+    def joined(self, other: "Ledger") -> "Ledger":
+        pairs = {name: (own, getattr(other, name)) for name, own in vars(self).items()}
+        alike = {
+            name: (a, b)
+            for name, (a, b) in pairs.items()
+            if a is not None and b is not None and a.shape[1:] == b.shape[1:]
+        }
+        return Ledger(**{name: np.concatenate(both) for name, both in alike.items()})
 
     def standing(self, i: int) -> Standing:
         return Standing(
@@ -100,6 +110,14 @@ class Population(Sequence[Genome]):
         chosen = np.arange(len(self))[index]
         return population_from(take(self._genes, chosen), self._ledger.of(chosen))
 
+    def __add__(self, other: "Population") -> "Population":
+        """Both, with what has been recorded about both."""
+        if not isinstance(other, Population):
+            return NotImplemented
+        if (self.inputs, self.outputs) != (other.inputs, other.outputs):
+            raise UsageError(f"cannot join {self!r} and {other!r}, whose inputs or outputs differ")
+        return population_from(joined([self._genes, other._genes]), self._ledger.joined(other._ledger))
+
     @property
     def inputs(self) -> int:
         return self._genes.inputs
@@ -144,6 +162,13 @@ def population_from(genes: Genes, ledger: Ledger) -> Population:
     population = Population.__new__(Population)
     population._genes, population._ledger = genes, ledger
     return population
+
+
+def with_ledger(population: Population, ledger: Ledger) -> Population:
+    """The same genomes, and their networks if those are flat already."""
+    other = copy.copy(population)
+    other._ledger = ledger
+    return other
 
 
 def population_of_one(genome: Genome) -> Population:

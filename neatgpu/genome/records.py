@@ -26,6 +26,7 @@ class Node:
     _: KW_ONLY
     bias: float = 0.0
     response: float = 1.0
+    time_constant: float = 1.0  # only for encoding = "ctrnn"
     activation: str = "tanh"
     aggregation: str = "sum"
     birth: int = 0
@@ -57,12 +58,13 @@ def nodes_from(genome: Genes) -> tuple[Node, ...]:
             node_id,
             bias=bias,
             response=response,
+            time_constant=time_constant,
             activation=activations[activation],
             aggregation=AGGREGATIONS[aggregation],
             birth=birth,
             kind="output" if node_id < genome.outputs else "hidden",
         )
-        for node_id, bias, response, birth, activation, aggregation in genome.nodes.tolist()
+        for node_id, bias, response, time_constant, birth, activation, aggregation in genome.nodes.tolist()
     )
     return (
         *map(input_node, range(genome.inputs)),
@@ -80,7 +82,10 @@ def connections_from(genome: Genes) -> tuple[Connection, ...]:
 
 def node_fields(node: Node) -> dict[str, float]:
     """What a node computes with, checked and coded as the columns hold it."""
+    if real_number(f"the time constant of node {node.id}", node.time_constant) <= 0:
+        raise UsageError(f"the time constant of node {node.id} must be above 0, got {node.time_constant}")
     return {
+        "time_constant": float(node.time_constant),
         "bias": real_number(f"the bias of node {node.id}", node.bias),
         "response": real_number(f"the response of node {node.id}", node.response),
         "activation": activation_code(node.activation),

@@ -10,6 +10,7 @@ from neatgpu.kernels.activations import activation_code, aggregation_code
 from neatgpu.kernels.layout import Array
 
 UNIFORM_REACH = 3**0.5  # of a uniform distribution, in standard deviations
+_TIMELESS = ValueSettings(mean=1.0, rate=0.0)
 
 
 class ValueRule(NamedTuple):
@@ -42,6 +43,7 @@ class Rules(NamedTuple):
     weight: ValueRule
     bias: ValueRule
     response: ValueRule
+    time_constant: ValueRule
     activation: FunctionRule
     aggregation: FunctionRule
     structure: StructureRule
@@ -65,6 +67,7 @@ def rules_of(config: Config) -> Rules:
         weight=_value_rule(config.weight),
         bias=_value_rule(config.bias),
         response=_value_rule(config.response),
+        time_constant=_value_rule(config.time_constant if config.encoding == "ctrnn" else _TIMELESS),
         activation=FunctionRule(activation_code(genome.activation), mutation.activation, activations),
         aggregation=FunctionRule(aggregation_code(genome.aggregation), mutation.aggregation, aggregations),
         structure=StructureRule(

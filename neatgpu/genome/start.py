@@ -3,10 +3,10 @@
 import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
-from neatgpu.genome.genes import LINK, NODE, Genes, packed, require_room
+from neatgpu.genome.genes import LINK, Genes, packed, plain_nodes, require_room
 from neatgpu.genome.markings import mark_links
 from neatgpu.genome.rules import UNIFORM_REACH
-from neatgpu.kernels.activations import activation_code, aggregation_code
+from neatgpu.kernels.activations import aggregation_code
 from neatgpu.kernels.layout import Array
 
 
@@ -26,9 +26,12 @@ def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.r
         link_counts, links = np.full(count, len(template)), np.tile(template, count)
     links["weight"] = _drawn(config.weight, len(links), rng)
 
-    nodes = np.tile(_nodes(config, outputs), count)
+    nodes = np.tile(plain_nodes(outputs, hidden, config.genome.output_activation, config.genome.activation), count)
+    nodes["aggregation"] = aggregation_code(config.genome.aggregation)
     nodes["bias"] = _drawn(config.bias, len(nodes), rng)
     nodes["response"] = _drawn(config.response, len(nodes), rng)
+    if config.encoding == "ctrnn":
+        nodes["time_constant"] = _drawn(config.time_constant, len(nodes), rng)
     return packed(inputs, outputs, links, nodes, (link_counts, np.full(count, outputs + hidden)))
 
 
@@ -38,15 +41,6 @@ def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Arr
     else:
         values = rng.normal(settings.mean, settings.std, count)
     return values.clip(settings.low, settings.high)
-
-
-def _nodes(config: Config, outputs: int) -> Array:
-    nodes = np.zeros(outputs + config.genome.hidden, NODE)
-    nodes["id"] = np.arange(len(nodes))
-    nodes["activation"][:outputs] = activation_code(config.genome.output_activation)
-    nodes["activation"][outputs:] = activation_code(config.genome.activation)
-    nodes["aggregation"] = aggregation_code(config.genome.aggregation)
-    return nodes
 
 
 def _possible_links(inputs: int, outputs: int, hidden: int) -> Array:

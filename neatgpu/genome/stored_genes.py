@@ -42,7 +42,8 @@ def genes_from_section(section: dict[str, Any]) -> Genes:
     inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
     link_counts = column("link_counts", section["link_counts"], np.int64, (-1,), range(2**31))
     node_counts = column("node_counts", section["node_counts"], np.int64, link_counts.shape, range(outputs, 2**31))
-    links, nodes = _records(section["links"], LINK, link_counts), _records(section["nodes"], NODE, node_counts)
+    links = _records(section["links"], LINK, link_counts)
+    nodes = _records({"time_constant": np.ones(len(section["nodes"]["id"])), **section["nodes"]}, NODE, node_counts)
     for end in ("source", "target"):
         column(end, np.repeat(inputs + node_counts, link_counts) - 1 - links[end], np.int64, (-1,), range(2**31))
         column(end, links[end], np.int32, (-1,), range(2**31))

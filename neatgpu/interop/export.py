@@ -7,7 +7,7 @@ from typing import Any
 
 from neatgpu.config.files import StrPath, replacing
 from neatgpu.errors import UsageError, describe
-from neatgpu.genome.document import opened_document
+from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome
 from neatgpu.interop.descriptions import dot_source, latex_source
 from neatgpu.interop.onnx_model import onnx_bytes
@@ -55,7 +55,7 @@ def _stored_activations(source: object) -> list[str]:
     if not isinstance(source, str | PathLike):
         return []
     with opened_document(source) as document:
-        return [node.get("activation", "tanh") for node in document["genome"]["nodes"]]
+        return activations_in(document)
 
 
 def to_torch(source: Policy | Genome | StrPath) -> Any:

@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import opened_document, write_document
-from neatgpu.genome.genome import Genome, genes_of, genome_from_section, genome_section
+from neatgpu.genome.genome import (
+    Genome,
+    genes_of,
+    genome_from_section,
+    genome_section,
+    individual_from_section,
+    individual_section,
+)
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.flat import FlatPopulation, actor
@@ -58,6 +65,7 @@ class Policy:
         normalization: Normalization | None = None,
         recipe: Mapping[str, Any] | None = None,
         schema: Schema | None = None,
+        genotype: Genome | None = None,
     ) -> None:
         genes_of(genome, "genome")
         for role, space, size in (
@@ -69,7 +77,7 @@ class Policy:
         if schema is not None and (len(schema.features), schema.outputs) != (genome.inputs, genome.outputs):
             needs = f"the dataset needs {len(schema.features)} inputs and {schema.outputs} outputs"
             raise UsageError(f"{needs}, but the genome has {genome.inputs} and {genome.outputs}")
-        self._genome, self._schema = genome, schema
+        self._genome, self._genotype, self._schema = genome, genotype, schema
         self._spaces = observation_space, action_space
         self._normalization = normalization
         self._recipe = None if recipe is None else dict(recipe)
@@ -82,12 +90,17 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts from a cleared state."""
-        rebuild = functools.partial(Policy, normalization=self._normalization, recipe=self._recipe, schema=self._schema)
-        return rebuild, (self._genome, *self._spaces)
+        parts = {name: getattr(self, f"_{name}") for name in ("normalization", "recipe", "schema", "genotype")}
+        return functools.partial(Policy, **parts), (self._genome, *self._spaces)
 
     @property
     def genome(self) -> Genome:
         return self._genome
+
+    @property
+    def genotype(self) -> Genome:
+        """What evolved: under an encoding the genome that stands for the network, and otherwise `genome` itself."""
+        return self._genotype or self._genome
 
     @property
     def observation_space(self) -> Space | None:
@@ -206,6 +219,12 @@ def with_recipe(policy: Policy, recipe: Mapping[str, Any] | None) -> Policy:
     return policy
 
 
+def with_genotype(policy: Policy, genotype: Genome) -> Policy:
+    """For a policy that has just been made, which it changes."""
+    policy._genotype = genotype
+    return policy
+
+
 def schema_of(policy: Policy) -> Schema | None:
     return policy._schema
 
@@ -224,6 +243,7 @@ def policy_sections(policy: Policy) -> dict[str, Any]:
         "dataset": (schema_of(policy), schema_section),
         "recipe": (policy.recipe, dict),
         "genome": (policy.genome, genome_section),
+        "genotype": (policy._genotype, individual_section),
     }
     return {name: write(part) for name, (part, write) in parts.items() if part is not None}
 
@@ -232,7 +252,9 @@ def policy_from_sections(sections: dict[str, Any], genome: Genome) -> Policy:
     spaces = (space_from_section(sections[name]) if name in sections else None for name in _SPACES)
     normalization = Normalization(**sections["normalization"]) if "normalization" in sections else None
     schema = schema_from_section(sections["dataset"]) if "dataset" in sections else None
-    return Policy(genome, *spaces, normalization=normalization, recipe=sections.get("recipe"), schema=schema)
+    genotype = individual_from_section(sections["genotype"]) if "genotype" in sections else None
+    recipe = sections.get("recipe")
+    return Policy(genome, *spaces, normalization=normalization, recipe=recipe, schema=schema, genotype=genotype)
 
 
 def load(path: StrPath) -> Policy:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config
+from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population, population_of_one
 from neatgpu.genome.scores import best_first, comparable
 from neatgpu.kernels.cpu.random import Purpose
@@ -55,7 +56,7 @@ class Judge:
         """Score the champion again, because the terms under which it won have changed."""
         if self.champion is not None:
             policy, self.champion, self._screened = self.champion.policy, None, frozenset()
-            alone = population_of_one(policy.genome)
+            alone = population_of_one(policy.genotype)
             if self._task.noisy:
                 self._validate(alone, policy.normalization)
             else:
@@ -78,7 +79,7 @@ class Judge:
         solved = evaluation.solved
         best = int(np.argmax(np.where(solved, fitness, -math.inf) if solved is not None and solved.any() else fitness))
         verdict, holder = None if solved is None else bool(solved[best]), self.champion
-        if holder is not None and (holder.policy.genome.id, holder.score) == (population.ids[best], fitness[best]):
+        if holder is not None and (holder.policy.genotype.id, holder.score) == (population.ids[best], fitness[best]):
             return  # an elite, which has held the title since an earlier generation
         policy = policy_for(self._task, population[best], normalization, self._recipe)
         self._challenge(Champion(policy, float(fitness[best]), float(fitness[best]), 0.0, verdict))
@@ -93,6 +94,16 @@ class Judge:
         """Screen every genome."""
         self._validate(population, normalization)
 
+    def assess(self, genomes: Population, episodes: int) -> Evaluation:
+        """On the first validation episodes, with the champion's normalization. The steps are not counted."""
+        assert self.champion is not None
+        return self._tried(genomes, self._seeds[:episodes], self.champion.policy.normalization)
+
+    def policy_of(self, genome: Genome) -> Policy:
+        """As `assess` runs it."""
+        assert self.champion is not None
+        return policy_for(self._task, genome, self.champion.policy.normalization, self._recipe)
+
     def satisfied(self) -> bool:
         return self.champion is not None and self._solves(self.champion.score - self.champion.doubt)
 
@@ -103,7 +114,7 @@ class Judge:
         if self._task.noisy:
             policy = self.champion.policy
             trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization, stage="test")
-            evaluation = checked(self._task.test(Population([policy.genome]), trial), 1)
+            evaluation = checked(self._task.test(Population([policy.genotype]), trial), 1)
             score, steps = float(evaluation.fitness[0]), evaluation.steps
         return score, steps, self._solves(score)
 
@@ -153,10 +164,13 @@ class Judge:
         self._challenge(Champion(policy, score, first_score, doubt, verdict, steady, merit))
 
     def _evaluate(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
-        trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
-        evaluation = checked(self._task.evaluate(genomes, trial), len(genomes))
+        evaluation = self._tried(genomes, seeds, normalization)
         self.steps += evaluation.steps
         return evaluation
+
+    def _tried(self, genomes: Population, seeds: tuple[int, ...], normalization: Normalization | None) -> Evaluation:
+        trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
+        return checked(self._task.evaluate(genomes, trial), len(genomes))
 
     def _challenge(self, rival: Champion) -> None:
         holder = self.champion
@@ -165,13 +179,13 @@ class Judge:
             own, held = self._rank(rival)[1:], self._rank(holder)[1:]
             if own < held and not (rival.verdict and not holder.verdict) and not self._tries_runners_up():
                 return
-            if own == held and rival.policy.genome.id == holder.policy.genome.id:
+            if own == held and rival.policy.genotype.id == holder.policy.genotype.id:
                 return
         success = self._task.succeeds(rival.policy)
         if success is not None:
             rival = rival._replace(verdict=success and rival.verdict is not False)
         if holder is None or self._rank(rival) > self._rank(holder):
-            rival.policy.genome.validate()
+            rival.policy.genotype.validate()
             self.champion = rival
 
     def _rank(self, champion: Champion) -> tuple[bool, bool, float]:

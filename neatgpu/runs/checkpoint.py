@@ -31,6 +31,7 @@ class Checkpoint:
     recipe: dict[str, Any] | None
     device: str
     normalization: Normalization | None
+    encoding: str | None = None  # the name of the user's own
     verdicts: Verdicts = field(default_factory=Verdicts)
     ancestry: Ancestry = field(default_factory=Ancestry)
     history: list[Metrics] = field(default_factory=list)  # may have grown since; the search knows its length
@@ -46,6 +47,7 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
         "task_name": checkpoint.task_name,
         "recipe": checkpoint.recipe,
         "device": checkpoint.device,
+        "encoding": checkpoint.encoding,
         "normalization": checkpoint.normalization and normalization_section(checkpoint.normalization),
         "champion": champion and _champion_section(champion),
         "screened": sorted(screened),
@@ -91,6 +93,7 @@ def read_checkpoint(path: StrPath) -> Checkpoint:
             task_name=str(run["task_name"]),
             recipe=run["recipe"],
             device=str(run["device"]),
+            encoding=run.get("encoding"),
             normalization=run["normalization"] and Normalization(**run["normalization"]),
             verdicts=Verdicts(champion, frozenset(run["screened"]), whole_number("steps", run["validation_steps"])),
             ancestry=Ancestry(tuple(cohorts), int(run["newest_id"])),

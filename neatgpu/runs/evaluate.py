@@ -12,8 +12,10 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.seeds import episode_seeds
 from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.tasks.behaviours import evaluated
+from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.resolve import TaskLike, resolve_task
-from neatgpu.tasks.task import Evaluation, Trial, checked, require_same_data, require_sizes
+from neatgpu.tasks.task import Evaluation, Trial, require_same_data, require_sizes
 
 _MAX_EPISODES = 10**6
 
@@ -29,10 +31,12 @@ def evaluate(
     device: str = "auto",
     workers: int | None = None,
     env_args: Mapping[str, Any] | None = None,
+    behaviours: bool = False,
 ) -> Evaluation:
     """Score a population, a genome or a policy, on episodes that no run trains, validates or tests on.
 
-    A policy brings its own normalization. The other arguments are those of `evolve`.
+    A policy brings its own normalization, and is a network already; genomes go through the `config`'s encoding.
+    `behaviours` asks for those of any task. The other arguments are those of `evolve`.
     """
     policy = genomes if isinstance(genomes, Policy) else None
     if isinstance(genomes, Policy):
@@ -42,9 +46,12 @@ def evaluate(
     population = listed if isinstance(listed, Population) else Population(listed)
     count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
-    with resolve_task(task, layered_config(task, config).evaluation, env_args or {}, workers) as resolved:
-        require_sizes(resolved, (population.inputs, population.outputs), "the genomes")
+    settings = layered_config(task, config)
+    with resolve_task(task, settings.evaluation, env_args or {}, workers) as resolved:
+        met = resolved if policy is not None else encoded(resolved, settings, None)
+        require_sizes(met, (population.inputs, population.outputs), "the genomes")
         if policy is not None:
             require_same_data(resolved, policy)
-        trial = Trial(seeds=seeds, device=device_for(resolved, device).name, normalization=normalization, stage="test")
-        return checked(resolved.evaluate(population, trial), len(population))
+        chosen = device_for(resolved, device).name
+        trial = Trial(seeds=seeds, device=chosen, normalization=normalization, stage="test", behaviours=behaviours)
+        return evaluated(met, population, trial)

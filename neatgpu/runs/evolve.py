@@ -6,8 +6,10 @@ from typing import Any
 
 from neatgpu.config.files import StrPath
 from neatgpu.config.settings import ConfigLike
+from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import Evolution, chosen_seed, snapshot
 from neatgpu.evolution.offspring import MutationHook
+from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.genome.genome import Genome
@@ -19,6 +21,7 @@ from neatgpu.runs.folder import claimed
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_outputs
+from neatgpu.tasks.encoded_task import encoded, name_of
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 
@@ -39,13 +42,16 @@ def evolve(
     mutation: MutationHook | None = None,
     distance: DistanceHook | None = None,
     selection: SelectionHook | None = None,
+    ranking: RankingHook | None = None,
+    encoding: Encoding | None = None,
 ) -> Result:
     """Evolve networks until the task is solved or a limit is reached.
 
     `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
     is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
-    `normalization` is the one that `genomes` evolved with. The last four arguments are those of `Evolution`.
+    `normalization` is the one that `genomes` evolved with. `genomes` and the four hooks are those of `Evolution`.
+    `encoding` says which network a genome stands for.
     """
     settings = layered_config(task, config)
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
@@ -53,14 +59,16 @@ def evolve(
     with shown(progress) as display, resolve_task(task, settings.evaluation, env_args, workers) as resolved:
         chosen = device_for(resolved, device)
         warn_of_unsuitable_outputs(resolved, settings)
+        met = encoded(resolved, settings, encoding)
         evolution = Evolution(
             settings,
-            inputs=resolved.inputs,
-            outputs=resolved.outputs,
+            inputs=met.inputs,
+            outputs=met.outputs,
             genomes=genomes,
             mutation=mutation,
             distance=distance,
             selection=selection,
+            ranking=ranking,
         )
         start = Checkpoint(
             search=snapshot(evolution),
@@ -68,8 +76,9 @@ def evolve(
             recipe=recipe_of(task, settings.evaluation, env_args),
             device=chosen.name,
             normalization=normalization,
+            encoding=name_of(encoding),
         )
-        loop = EvolutionLoop(resolved, evolution, start)
+        loop = EvolutionLoop(met, evolution, start)
         with contextlib.nullcontext() if out is None else claimed(out):
             display.introduce(resolved, loop.description, settings, chosen)
             return drive(loop, out, listeners, display)

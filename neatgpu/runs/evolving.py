@@ -1,12 +1,18 @@
 """The generations of an evolution."""
 
+import dataclasses
 from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
 
 from neatgpu.errors import UsageError
+from neatgpu.evolution import pareto
 from neatgpu.evolution.evolution import Evolution, breed_ahead, snapshot
+from neatgpu.evolution.ranking import wants_behaviours
 from neatgpu.evolution.state import State
 from neatgpu.genome.genome import Genome
-from neatgpu.genome.population import Ledger, Population, columns_of, population_from
+from neatgpu.genome.population import Ledger, Population, columns_of, population_from, population_of_one
 from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.overlap import meanwhile
@@ -15,16 +21,21 @@ from neatgpu.runs.ancestry import extended
 from neatgpu.runs.champion import best_of_each_species
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.coach import Coach
+from neatgpu.runs.front import validated_front
 from neatgpu.runs.loop import Loop
-from neatgpu.runs.records import Metrics
+from neatgpu.runs.records import Metrics, Result
 from neatgpu.runs.seeds import episode_seeds
-from neatgpu.tasks.task import Examples, Task, Trial, checked
+from neatgpu.tasks.behaviours import evaluated
+from neatgpu.tasks.task import Examples, Task, Trial
+
+_LAST_CANDIDATES = 20  # for the front, from the last generation
 
 
 class EvolutionLoop(Loop):
     def __init__(self, task: Task, evolution: Evolution, start: Checkpoint) -> None:
         super().__init__(task, start)
         self._evolution, self.description = evolution, f"population {self._config.population:,}"
+        self._wants_behaviours = wants_behaviours(self._config, snapshot(evolution).hooks)
         self._coach = None if self._config.ppo.every is None else Coach(task, self._config, start.device)
         if self._config.learning.steps:
             self._examples(self._trial())
@@ -39,7 +50,7 @@ class EvolutionLoop(Loop):
         with phase("learn"):
             scored = self._learned(population, trial)
         with phase("evaluate"), meanwhile(self._clock.as_phase("speciate", evolution.speciate)):
-            evaluation = checked(self._task.evaluate(scored, trial), len(population))
+            evaluation = evaluated(self._task, scored, trial)
         with phase("speciate"):
             inherits = scored is not population and self._config.learning.inheritance == "lamarckian"
             evolution.tell(
@@ -56,6 +67,17 @@ class EvolutionLoop(Loop):
         if self._config.record.ancestry:
             self._ancestry = extended(self._ancestry, population, evolution.generation, self._champion_id())
         return self._record(population, diagnostics)
+
+    def result(self, stopped_by: str, folder: Path | None) -> Result:
+        result = dataclasses.replace(super().result(stopped_by, folder), archives=self._evolution.archives)
+        if not self._config.selection.objectives:
+            return result
+        candidates = self._evolution.top(_LAST_CANDIDATES) + population_of_one(self._champion.policy.genotype)
+        candidates += result.archives.get(pareto.ARCHIVE, candidates[:0])
+        front, steps = validated_front(
+            candidates[np.unique(candidates.ids, return_index=True)[1]], self.judge, self._config
+        )
+        return dataclasses.replace(result, front=front, test_steps=result.test_steps + steps, seconds=self._seconds)
 
     def _search(self) -> State:
         return snapshot(self._evolution)
@@ -101,4 +123,5 @@ class EvolutionLoop(Loop):
             device=self._start.device,
             normalization=self._normalization,
             track_observations=self._config.evaluation.normalize,
+            behaviours=self._wants_behaviours,
         )

@@ -22,7 +22,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import CHAMPION_FILE
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
-from neatgpu.runs.records import Metrics, Result, metrics_from, metrics_section
+from neatgpu.runs.records import Metrics, Result, Tradeoff, metrics_from, metrics_section
 
 FORMAT_VERSION = 1
 CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
@@ -31,11 +31,12 @@ CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
     "summary.json",
     "checkpoint.npz",
 )
+FRONT_FILE, _FRONT_FOLDER = "front.json", "front"
 _ANCESTRY_FILE, _LOCK_FILE = "ancestry.json", ".lock"
-_RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, _ANCESTRY_FILE)
+_RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, _ANCESTRY_FILE, FRONT_FILE)
 _MAX_METRICS_BYTES = 2**31
 _MOST_TIME_FOR_CHECKPOINTS = 0.05
-_NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry")
+_NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry", "front", "archives")
 _SECONDS_BETWEEN_CHAMPIONS = 1.0
 
 
@@ -116,7 +117,9 @@ class RunFolder:
         self.save()
         start.search.config.save(self.path / CONFIG_FILE)
         with writing(self.path):
-            for name in (SUMMARY_FILE, _ANCESTRY_FILE):
+            for file in self.path.glob(f"{_FRONT_FOLDER}/member-*.json") if (self.path / FRONT_FILE).exists() else ():
+                file.unlink()
+            for name in (SUMMARY_FILE, _ANCESTRY_FILE, FRONT_FILE):
                 (self.path / name).unlink(missing_ok=True)
 
     def record(self, checkpoint: Checkpoint) -> None:
@@ -144,10 +147,21 @@ class RunFolder:
     def summarise(self, result: Result) -> None:
         if result.ancestry is not None:
             write_text(self.path / _ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
+        if result.front:
+            self._save_front(result.front)
         names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
         summary = {"format_version": FORMAT_VERSION, "task": self.latest.task_name, "seed": result.config.seed}
         summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
         write_text(self.path / SUMMARY_FILE, json_text(summary, indent=1))
+
+    def _save_front(self, front: tuple[Tradeoff, ...]) -> None:
+        with writing(self.path / _FRONT_FOLDER):
+            (self.path / _FRONT_FOLDER).mkdir(exist_ok=True)
+        members = {f"{_FRONT_FOLDER}/member-{i}.json": member for i, member in enumerate(front)}
+        for name, member in members.items():
+            member.policy.save(self.path / name)
+        listed = [{"file": name, "objectives": member.objectives} for name, member in members.items()]
+        write_text(self.path / FRONT_FILE, json.dumps(listed, indent=1) + "\n")
 
     def _save_checkpoint(self) -> None:
         if self.latest is not self._stored:

@@ -12,6 +12,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.policy.normalization import neutral
+from neatgpu.policy.spaces import flat_size
 from neatgpu.runs.ancestry import family_tree
 from neatgpu.runs.champion import Champion, Judge
 from neatgpu.runs.checkpoint import Checkpoint, Search, history_of
@@ -29,10 +30,13 @@ class Loop(abc.ABC):
 
     def __init__(self, task: Task, start: Checkpoint) -> None:
         self._task, self._config, self._start = task, start.search.config, start
-        if self._config.evaluation.normalize and task.observation_space is None:
+        normalize = self._config.evaluation.normalize
+        if normalize and task.observation_space is None:
             raise UsageError(f"evaluation.normalize is for environments, and {task.name} has no observations")
         self._normalization = start.normalization or (
-            neutral(task.inputs) if self._config.evaluation.normalize else None
+            neutral(flat_size(task.observation_space, "observation"))
+            if normalize and task.observation_space is not None
+            else None
         )
         self._history, self._ancestry = history_of(start), start.ancestry
         last = self._history[-1] if self._history else None
@@ -124,7 +128,7 @@ class Loop(abc.ABC):
         return self._config.limits.stop_at is not None and self.judge.satisfied()
 
     def _champion_id(self) -> int:
-        return int(self._champion.policy.genome.id or 0)
+        return int(self._champion.policy.genotype.id or 0)
 
     def _record(self, population: Population, diagnostics: dict[str, float]) -> Metrics:
         networks, finite = population.flatten(), population.fitness[np.isfinite(population.fitness)]

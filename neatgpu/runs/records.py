@@ -53,6 +53,14 @@ class Generation(Metrics):
 Callback = Callable[[Generation], object]
 
 
+@dataclass(frozen=True)
+class Tradeoff:
+    """A member of the Pareto front."""
+
+    policy: Policy
+    objectives: dict[str, float]  # on the validation episodes
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     solved: bool
@@ -71,6 +79,8 @@ class Result:
     population: Population = field(repr=False)  # the last one, with its fitness
     history: tuple[Metrics, ...] = field(repr=False)
     ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry
+    front: tuple[Tradeoff, ...] = field(default=(), repr=False)  # with selection.objectives
+    archives: dict[str, Population] = field(default_factory=dict, repr=False)  # what the ranking has kept
 
 
 def metrics_section(metrics: Metrics) -> dict[str, Any]:

@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError
-from neatgpu.genome.document import opened_document
+from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome, genome_from_section
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.schema import Schema, schema_from_section
-from neatgpu.runs.folder import CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
+from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, FRONT_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
 from neatgpu.runs.records import Metrics
 
 
 def report(run: StrPath, out: StrPath | None = None) -> Path:
     """Write the page, by default as report.html in the run's folder. The run may still be going."""
     from neatgpu.genome.drawing import network_figure, svg_of
-    from neatgpu.runs import figures
+    from neatgpu.runs import family_figures, figures
 
     def image(figure: Any, description: str, kind: str = "plot") -> str:
         data = base64.b64encode(svg_of(figure).encode()).decode()
@@ -30,9 +31,18 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
     if not Path(run, METRICS_FILE).is_file():
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
     history, summary = figures.history_in(run), _summary(run)
-    with opened_document(run) as document, standing_in_for(node["activation"] for node in document["genome"]["nodes"]):
-        genome = genome_from_section(document["genome"])
+    with opened_document(run) as document, standing_in_for(activations_in(document)):
+        genome = genome_from_section(document.get("genotype", document["genome"]))
         champion, network = _described(genome), image(network_figure(genome), "The champion's network", "network")
+        if "genotype" in document:
+            champion += " This is the genome that evolved, from which an encoding makes the network."
+        encoding = Config.load(Path(run, CONFIG_FILE)).encoding if "genotype" in document else "direct"
+        shown = {
+            family_figures.behaviours: Path(run, CHECKPOINT_FILE).is_file() and family_figures.stored_behaviours(run),
+            family_figures.front: Path(run, FRONT_FILE).is_file(),
+            family_figures.substrate: encoding == "hyperneat",
+        }
+        family = "".join(image(plot(run), f"Plot of the {plot.__name__}") for plot, wanted in shown.items() if wanted)
         task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
         schema = schema_from_section(document["dataset"]) if "dataset" in document else None
     with loading(run):
@@ -44,7 +54,7 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
     page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(str(task)),
         facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
-        plots=plots,
+        plots=family + plots,
         champion=champion,
         network=network,
         config="".join(f"<pre>{html.escape(section)}</pre>" for section in settings.split("\n\n")),

@@ -8,9 +8,11 @@ from typing import Any
 from neatgpu.config.files import StrPath
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import restored, snapshot
 from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.runs.checkpoint import Checkpoint, read_checkpoint, stored_recipe
@@ -23,6 +25,7 @@ from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for
 from neatgpu.runs.tuning import TuningLoop
 from neatgpu.runs.tuning_state import TuningState, retuned
+from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Task, require_same_data, require_sizes
@@ -41,11 +44,13 @@ def resume(
     mutation: MutationHook | None = None,
     distance: DistanceHook | None = None,
     selection: SelectionHook | None = None,
+    ranking: RankingHook | None = None,
+    encoding: Encoding | None = None,
 ) -> Result:
     """Go on with the run in a folder, exactly as if it had never stopped.
 
     `config` changes its settings; limits count from the start of the run. A task that is not a plain name, and any
-    hooks and callbacks, are given again, because a checkpoint holds no code.
+    hooks, callbacks and encoding of your own, are given again, because a checkpoint holds no code.
     """
     file, listeners = Path(run, CHECKPOINT_FILE), checked_callbacks(callbacks)
     if not file.is_file():
@@ -54,15 +59,17 @@ def resume(
         task, env_args = _task_again(file, task, env_args)
         stored = read_checkpoint(file)
         settings = _settings(run, stored.search.config, config)
-        loop_from = _continuation(stored, settings, Hooks(mutation, distance, selection))
+        loop_from = _continuation(stored, settings, Hooks(mutation, distance, selection, ranking))
+        _require_same_encoding(stored, settings, encoding)
         with resolve_task(task, settings.evaluation, env_args, workers) as resolved:
-            require_sizes(resolved, stored.search.sizes, "the run's genomes")
+            met = resolved if isinstance(stored.search, TuningState) else encoded(resolved, settings, encoding)
+            require_sizes(met, stored.search.sizes, "the run's genomes")
             if stored.verdicts.champion is not None:
                 require_same_data(resolved, stored.verdicts.champion.policy)
             chosen = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
             recipe = recipe_of(task, settings.evaluation, env_args)
             loop = loop_from(
-                resolved, dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
+                met, dataclasses.replace(stored, task_name=resolved.name, recipe=recipe, device=chosen.name)
             )
             display.introduce(resolved, loop.description, settings, chosen)
             changed = "".join(
@@ -81,6 +88,13 @@ def _continuation(stored: Checkpoint, settings: Config, hooks: Hooks) -> Callabl
         return lambda task, start: TuningLoop(task, dataclasses.replace(start, search=tuning))
     evolution = restored(stored.search, settings, hooks)
     return lambda task, start: EvolutionLoop(task, evolution, dataclasses.replace(start, search=snapshot(evolution)))
+
+
+def _require_same_encoding(stored: Checkpoint, settings: Config, own: Encoding | None) -> None:
+    if stored.encoding is not None and own is None:
+        raise UsageError(f"it evolved with the encoding {stored.encoding!r}; pass that again as encoding=")
+    if settings.encoding != stored.search.config.encoding or (own is not None and stored.encoding is None):
+        raise UsageError("a run cannot change its encoding, since its genomes would stand for other networks")
 
 
 def _task_again(
@@ -107,7 +121,7 @@ def _settings(run: StrPath, stored: Config, changes: ConfigLike) -> Config:
 
 def _terms_differ(stored: Checkpoint, task: Task, recipe: dict[str, Any] | None, settings: Config) -> bool:
     def terms(config: Config) -> tuple[object, ...]:
-        return config.seed, config.validation, config.evaluation.max_steps
+        return config.seed, config.validation, config.evaluation.max_steps, config.hyperneat, config.ctrnn
 
     other_recipe = None not in (stored.recipe, recipe) and stored.recipe != recipe
     return other_recipe or stored.task_name != task.name or terms(stored.search.config) != terms(settings)

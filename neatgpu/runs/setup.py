@@ -29,10 +29,11 @@ def layered_config(task: object, config: ConfigLike, preset_name: str | None = N
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:
     """A complete `Config` is obeyed, though its default outputs cannot get further than 1 from 0."""
-    activation = config.genome.output_activation
+    section = "hyperneat" if config.encoding == "hyperneat" else "genome"
+    activation = getattr(config, section).output_activation
     if isinstance(task, Dataset) and activation != "identity":
         warnings.warn(
-            f"genome.output_activation is {activation!r}, but a dataset's outputs are standardised targets or "
+            f"{section}.output_activation is {activation!r}, but a dataset's outputs are standardised targets or "
             'log-odds, which need "identity"; give config as a dict of changes, or start from ng.preset("dataset")',
             stacklevel=3,
         )

@@ -31,12 +31,15 @@ class CompiledTask(EpisodicTask):
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         count = len(population) * len(trial.seeds)
-        numbers = 2 + self._environment.behaviour_size + 4 * self.inputs * trial.track_observations
+        physics = self._physics
+        if trial.behaviours and physics.behaviour is None:
+            physics = physics._replace(behaviour=physics.observe, behaviour_size=self.inputs)
+        numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         codec = self._codec(trial.normalization)
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
         networks = population.flatten().to(trial.device)
-        return evaluation_of(rollout(networks, self._physics, codec, episodes), trial)
+        return evaluation_of(rollout(networks, physics, codec, episodes), trial)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)

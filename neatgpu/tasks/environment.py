@@ -102,7 +102,14 @@ class _PlainEnvironment(gym.Env[Any, Any]):
         self._total, self._steps = self._total + reward, self._steps + 1
         if environment.score is not None and (terminated or self._steps == environment.max_steps):
             reward += float(environment.score(self.state, self._total, self._steps)) - self._total
-        return self._observation(), reward, terminated, False, {}
+        return self._observation(), reward, terminated, False, self._info()
+
+    def _info(self) -> dict[str, Any]:
+        if self._environment.behaviour is None:
+            return {}
+        out = np.full(self._environment.behaviour_size, np.nan)
+        self._environment.behaviour(self.state, out)
+        return {"behaviour": out}
 
     def _observation(self) -> Array:
         out = np.full(self._environment.observation_space.shape, np.nan)

@@ -3,7 +3,7 @@
 import copy
 import functools
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ class FitnessFunction(Task):
 
     With `batched=True` it gets the whole `FlatPopulation`, on the run's device, and returns an array of fitness.
     With `noisy=True` it takes a seed as well and is called once for each episode.
+    To give behaviours or objectives too, it returns an `Evaluation`.
     """
 
     def __init__(
@@ -51,14 +52,19 @@ class FitnessFunction(Task):
         calls: list[tuple[int, ...]] = [(seed,) for seed in trial.seeds] if self.noisy else [()]
         if self._batched:
             networks = population.flatten().to(trial.device)
-            returned = (self._function(networks, *arguments) for arguments in calls)
-            scores = np.stack([per_genome("the function's result", each, len(population)) for each in returned], axis=1)
+            returned = [_batch_result(self._function(networks, *arguments), len(population)) for arguments in calls]
+            columns = _Result._make(_stacked(name, own, axis=1) for name, own in _by_field(returned))
         else:
             parts = self._pool.parts_for(len(population))
             jobs = [_Job(population[part.start : part.stop], calls, registered_activations()) for part in parts]
-            scores = np.concatenate(self._pool.map(jobs))
+            returned = [result for part in self._pool.map(jobs) for result in part]
+            tables = (_stacked(name, own, axis=0) for name, own in _by_field(returned))
+            columns = _Result._make(
+                None if own is None else own.reshape(len(population), len(calls), *own.shape[1:]) for own in tables
+            )
         with np.errstate(invalid="ignore", over="ignore"):
-            return Evaluation(scores.mean(axis=1), scores=scores)
+            fitness, behaviours, objectives = (None if own is None else own.mean(axis=1) for own in columns)
+        return Evaluation(fitness, scores=columns.fitness, behaviours=behaviours, objectives=objectives)  # type: ignore[arg-type]
 
     def close(self) -> None:
         self._pool.close()
@@ -68,6 +74,43 @@ def in_workers(task: FitnessFunction, workers: int, timeout: float | None) -> Fi
     spread = copy.copy(task)
     spread._pool = Pool(functools.partial(_Scorer, task._function), workers, timeout)
     return spread
+
+
+class _Result(NamedTuple):
+    """Of one call."""
+
+    fitness: Any
+    behaviours: Any = None
+    objectives: Any = None
+
+
+def _batch_result(returned: Any, count: int) -> _Result:
+    if not isinstance(returned, Evaluation):
+        return _Result(per_genome("the function's result", returned, count))
+    given = {name: getattr(returned, name) for name in _Result._fields}
+    return _Result(
+        **{name: per_genome(name, own, count, rows=name != "fitness") for name, own in given.items() if own is not None}
+    )
+
+
+def _single_result(returned: Any) -> _Result:
+    if not isinstance(returned, Evaluation):
+        return _Result(_number(returned))
+    given = {name: getattr(returned, name) for name in _Result._fields[1:]}
+    rows = {name: per_genome(name, [own], 1, rows=True)[0] for name, own in given.items() if own is not None}
+    return _Result(_number(returned.fitness), **rows)
+
+
+def _by_field(results: list[_Result]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    return zip(_Result._fields, zip(*results, strict=True), strict=True)
+
+
+def _stacked(name: str, parts: tuple[Any, ...], axis: int) -> Array | None:
+    if all(part is None for part in parts):
+        return None
+    if len({None if part is None else np.shape(part) for part in parts}) > 1:
+        raise UsageError(f"the fitness function must return as many {name} from every call")
+    return np.stack(parts, axis)
 
 
 class _Job(NamedTuple):
@@ -83,17 +126,17 @@ class _Scorer:
     def close(self) -> None:
         pass
 
-    def __call__(self, job: _Job, heartbeat: Callable[[], None]) -> Array:
+    def __call__(self, job: _Job, heartbeat: Callable[[], None]) -> list[_Result]:
         adopt_activations(job.activations)
         networks, codec = job.population.flatten(), codec_of(job.population.inputs, None, None)
-        scores = np.empty((len(networks), len(job.calls)))
+        results = []
         for i, genome in enumerate(job.population):
             policy = policy_on(actor(networks, i, codec), genome)
-            for j, arguments in enumerate(job.calls):
+            for arguments in job.calls:
                 heartbeat()
                 policy.reset()
-                scores[i, j] = _number(self._function(policy, *arguments))
-        return scores
+                results.append(_single_result(self._function(policy, *arguments)))
+        return results
 
 
 def _number(value: Any) -> float:

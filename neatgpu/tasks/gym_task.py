@@ -17,6 +17,7 @@ from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, actor, part_of
+from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import normalized
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.player import Env as Env
@@ -54,13 +55,13 @@ class GymTask(EpisodicTask):
         for part in self._pool.parts_for(len(population) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
-            jobs.append(
-                ScoringJob(part_of(population.flatten(), first, last + 1), codec, episodes, trial.track_observations)
-            )
+            networks = part_of(population.flatten(), first, last + 1)
+            jobs.append(ScoringJob(networks, codec, episodes, trial.track_observations, trial.behaviours))
         shape = (len(population), count)
-        columns = (np.concatenate(parts) for parts in zip(*self._pool.map(jobs), strict=True))
-        scores, steps, moments = (column.reshape(shape + column.shape[1:]) for column in columns)
-        return evaluation_of(Outcomes(scores, steps, np.empty((*shape, 0)), moments), trial)
+        *parts, described = zip(*self._pool.map(jobs), strict=True)
+        columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]
+        scores, steps, moments, behaviours = (column.reshape(shape + column.shape[1:]) for column in columns)
+        return evaluation_of(Outcomes(scores, steps, behaviours, moments), trial)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         codec, (steps, _, count), seeds = self._codec(networks, trial), noise.draws.shape, trial.seeds
@@ -88,6 +89,17 @@ class GymTask(EpisodicTask):
             np.zeros(self.inputs, np.float32)
         )  # compile once, here, for the workers to find in the cache
         return codec
+
+
+def _table(behaviours: list[Array | None], episodes: int) -> Array:
+    """With NaN for the episodes that have none."""
+    lengths = {len(row) for row in behaviours if row is not None} or {0}
+    if len(lengths) > 1:
+        raise UsageError(f'each episode must end with as many numbers in info["behaviour"], got {sorted(lengths)}')
+    table = np.full((episodes, lengths.pop()), np.nan)
+    for i, row in enumerate(behaviours):
+        table[i] = np.nan if row is None else row
+    return table
 
 
 def _has_time_limit(env: Env) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
@@ -25,6 +25,7 @@ class ScoringJob(NamedTuple):
     codec: Codec
     episodes: list[tuple[int, int]]  # (network, seed)
     track_observations: bool
+    behaviours: bool
 
 
 class Lane(NamedTuple):
@@ -70,20 +71,30 @@ class Player:
         count = len(job.episodes)
         scores, steps = np.empty(count), np.empty(count, np.int32)
         moments = np.zeros((count, 2, job.networks.inputs * job.track_observations))
+        behaviours = []
         for i, (genome, seed) in enumerate(job.episodes):
-            scores[i], steps[i] = self._play(network_for(genome), seed, heartbeat)
+            scores[i], steps[i], observation, info = self._play(network_for(genome), seed, heartbeat)
+            if job.behaviours:
+                behaviours.append(self._behaviour(observation, info) if math.isfinite(scores[i]) else None)
             moments[i] = network_for(genome).moments[:, : moments.shape[2]]
-        return scores, steps, moments
+        return scores, steps, moments, behaviours
 
-    def _play(self, network: Actor, seed: int, heartbeat: Callable[[], None]) -> tuple[float, int]:
+    def _behaviour(self, observation: Any, info: dict[str, Any]) -> Array:
+        try:
+            return np.array(info["behaviour"] if "behaviour" in info else self._flat(observation), np.float64).ravel()
+        except (TypeError, ValueError):
+            raise UsageError(f'info["behaviour"] must be numbers, got {describe(info.get("behaviour"))}') from None
+
+    def _play(self, network: Actor, seed: int, heartbeat: Callable[[], None]) -> tuple[float, int, Any, Any]:
+        """The score, the steps, and the last observation and info."""
         observation, total, steps, ended = self._begin(network, seed), 0.0, 0, False
         while not ended and steps < self._max_steps:
             heartbeat()
             healthy = network.step(self._flat(observation))
-            observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
+            observation, reward, terminated, truncated, info = self._env.step(self._write(network.action))
             total, steps = total + float(reward) if healthy else math.nan, steps + 1
             ended = terminated or truncated or not healthy
-        return total, steps
+        return total, steps, observation, info
 
     def _explore(self, network: Actor, lane: Lane, heartbeat: Callable[[], None]) -> Trace:
         (length, outputs), inputs = lane.noise.shape, network.inputs

@@ -25,12 +25,15 @@ _BUILT_IN = {
     "Pendulum-v1": "neatgpu.environments.pendulum:pendulum",
     "double-pole": "neatgpu.environments.double_pole:double_pole",
     "double-pole-no-velocity": "neatgpu.environments.double_pole_no_velocity:double_pole_no_velocity",
+    "maze": "neatgpu.environments.maze:maze",
+    "squares": "neatgpu.environments.squares:squares",
     "xor": "neatgpu.environments.xor:xor",
 }
 # Gymnasium's ids for the built-in environments that it lacks, with each one's name, time limit and threshold.
 _GYMNASIUM_IDS = {
     "neatgpu/DoublePole-v0": ("double-pole", 100_000, 100_000.0),
     "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
+    "neatgpu/Maze-v0": ("maze", 250, -5.0),
 }
 
 

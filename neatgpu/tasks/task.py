@@ -30,6 +30,7 @@ class Trial:
     normalization: Normalization | None = None
     track_observations: bool = False  # report the normalization with this trial's observations added
     stage: Literal["training", "validation", "test"] = "training"  # `ng.evaluate` counts as a test
+    behaviours: bool = False  # they are wanted. For a task that returns none, the networks' outputs stand in
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,7 @@ class Purpose(enum.IntEnum):
     MINIBATCH = 11
     PPO_START = 12
     PPO_ROLLOUT = 13
+    RANKING = 14
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

@@ -1,0 +1,1 @@
+"""From genomes to the networks that they stand for."""

@@ -6,19 +6,15 @@ Champions are scored on 100 unseen episodes of Gymnasium's environment. Finished
 """
 
 import argparse
-import dataclasses
 import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-import gymnasium as gym
-import numpy as np
-
 import neatgpu as ng
-from neatgpu.environments.cartpole import cartpole
 
+from blinkered import BLINKERED, score_without_velocities
 from machine import hardware, verdict
 from records import kept
 from rivals import RIVALS
@@ -95,20 +91,14 @@ def rivals(device: str, out: Path) -> bool:
     return True
 
 
-def positions(state: np.ndarray, out: np.ndarray) -> None:
-    out[0], out[1] = state[0], state[2]
-
-
 def memory(device: str, _: Path) -> bool:
     """CartPole with its velocities hidden, on CartPole's preset."""
-    seen = {"observation_space": gym.spaces.Box(-np.inf, np.inf, (2,)), "observe": positions}
-    blinkered, solved = dataclasses.replace(cartpole, name="positions", stands_in_for=None, **seen), {}
+    solved = {}
     for recurrent in (False, True):
         config, runs = ng.preset("CartPole-v1").updated({"genome.recurrent": recurrent}), []
         for seed in range(10):
-            result = ng.evolve(blinkered, config=config, seed=seed, device=device, progress=False)
-            policy = result.champion
-            score = score_in_gymnasium("CartPole-v1", lambda seen, policy=policy: policy.act(seen[::2]), policy.reset)
+            result = ng.evolve(BLINKERED, config=config, seed=seed, device=device, progress=False)
+            score = score_without_velocities(result.champion)
             runs.append({"score": score, "steps": result.env_steps, "seconds": result.seconds})
         solved[recurrent] = successes(runs, 475)
         print(f"recurrent = {recurrent}: {solved[recurrent]} of 10; {summary(runs)}")

@@ -63,6 +63,11 @@ def parity(population: int) -> Measurement:
     return _timed(Parity(), xor_config(population), "cuda")
 
 
+def hyperneat(population: int) -> Measurement:
+    changes = {"population": population, "mutation": XOR_MUTATION, "hyperneat.hidden": [5, 5, 5]}
+    return _timed(Parity(), ng.preset("hyperneat", "xor").updated(changes), "cuda")
+
+
 def _timed(task, config: ng.Config, device: str, founders=None, full_score: float | None = None) -> Measurement:
     ends, full = [], []
 

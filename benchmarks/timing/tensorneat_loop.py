@@ -6,6 +6,7 @@ import jax
 import networkx as nx
 import numpy as np
 from tensorneat.algorithm import NEAT
+from tensorneat.algorithm.hyperneat import HyperNEATFeedForward, MLPSubstrate
 from tensorneat.common import ACT, AGG
 from tensorneat.genome import BiasNode, DefaultGenome
 from tensorneat.pipeline import Pipeline
@@ -38,7 +39,7 @@ class _Watched(Pipeline):
         self.resumed = time.time()
 
     def _expressed(self, genes: np.ndarray) -> int:
-        graph, outputs = nx.DiGraph(), self.algorithm.genome.output_idx.tolist()
+        graph, outputs = nx.DiGraph(), getattr(self.algorithm, "neat", self.algorithm).genome.output_idx.tolist()
         graph.add_nodes_from(outputs)
         graph.add_edges_from(genes[~np.isnan(genes[:, 0]), :2].astype(int).tolist())
         return len(graph.in_edges(set(outputs).union(*(nx.ancestors(graph, output) for output in outputs))))
@@ -61,6 +62,14 @@ def parity(population: int) -> Measurement:
     return _timed(NEAT(genome, population, SPECIES, survival_threshold=0.01), XOR3d())[0]
 
 
+def hyperneat(population: int) -> Measurement:
+    """Its substrate's fourth input is the bias."""
+    cppns = NEAT(DefaultGenome(4, 1, output_transform=ACT.tanh), population, SPECIES, survival_threshold=0.01)
+    substrate = MLPSubstrate(layers=[4, 5, 5, 5, 1], coor_range=(-5.0, 5.0, -5.0, 5.0))
+    algorithm = HyperNEATFeedForward(substrate, cppns, activation=ACT.tanh, output_transform=ACT.sigmoid)
+    return _timed(algorithm, XOR3d())[0]
+
+
 def solve_cartpole() -> None:
     pipeline = Pipeline(_controllers(4, 2, 1000, False), GymNaxEnv("CartPole-v1", repeat_times=5), fitness_target=500)
     pipeline.auto_run(pipeline.setup())
@@ -75,7 +84,7 @@ def _controllers(inputs: int, outputs: int, population: int, tight: bool) -> NEA
     return NEAT(genome, population, SPECIES, compatibility_threshold=1.0)
 
 
-def _timed(algorithm: NEAT, problem) -> tuple[Measurement, np.ndarray]:
+def _timed(algorithm, problem) -> tuple[Measurement, np.ndarray]:
     pipeline = _Watched(algorithm, problem)
     pipeline.auto_run(pipeline.setup())
     whole, step, species, connections = np.mean(pipeline.rows[WARM_UP:], axis=0).tolist()

@@ -73,6 +73,14 @@ WORKS = {
             System("TensorNEAT", "tensorneat_loop.parity", (10_000,), ("tensorneat",), 2.5),
         ],
     ),
+    "hyperneat": Work(
+        "HyperNEAT generation on 3-input XOR, population 10,000",
+        "cuda",
+        [
+            System("neatgpu", "generations.hyperneat", (10_000,)),
+            System("TensorNEAT", "tensorneat_loop.hyperneat", (10_000,), ("tensorneat",), 1),
+        ],
+    ),
     "forward": Work(
         "Forward pass, 10,000 genomes on 1,024 rows",
         "cuda",

@@ -105,7 +105,9 @@ def substrate(run: Result | StrPath) -> Figure:
     lines = LineCollection(segments, array=links["weight"], cmap="RdBu", norm=scale, linewidths=width, rasterized=True)
     axes.add_collection(lines)
     inner = (layers > 0) & (layers < layers.max())
-    axes.scatter(places[:, 0], places[:, 1], s=min(40, 1500 / len(places)), c=np.where(inner, "#999999", "#1c2530"), zorder=2)
+    axes.scatter(
+        places[:, 0], places[:, 1], s=min(40, 1500 / len(places)), c=np.where(inner, "#999999", "#1c2530"), zorder=2
+    )
     axes.set_axis_off()
     figure.colorbar(lines, label="weight")
     return figure

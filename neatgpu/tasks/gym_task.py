@@ -85,9 +85,8 @@ class GymTask(EpisodicTask):
 
     def _codec(self, networks: FlatPopulation, trial: Trial) -> Codec:
         codec = codec_of(self.inputs, self.action_space, trial.normalization)
-        actor(networks, 0, codec).step(
-            np.zeros(self.inputs, np.float32)
-        )  # compile once, here, for the workers to find in the cache
+        # Compile once, here, for the workers to find in the cache.
+        actor(networks, 0, codec).step(np.zeros(self.inputs, np.float32))
         return codec
 
 

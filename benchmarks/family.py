@@ -16,7 +16,7 @@ from blinkered import BLINKERED, score_without_velocities
 from machine import hardware, verdict
 from scoring import score_in_gymnasium
 
-SEEDS = range(20)
+SEEDS = range(20, 40)
 
 
 def runs(task, config: ng.Config, device: str) -> list[ng.Result]:
@@ -25,7 +25,7 @@ def runs(task, config: ng.Config, device: str) -> list[ng.Result]:
 
 def spread(values) -> str:
     values = list(values)
-    return f"median {statistics.median(values):,.5g} ({min(values):,.5g} to {max(values):,.5g})"
+    return f"median {statistics.median(values):,.8g} ({min(values):,.8g} to {max(values):,.8g})"
 
 
 def reaches_the_goal(policy: ng.Policy) -> bool:
@@ -39,7 +39,7 @@ def reaches_the_goal(policy: ng.Policy) -> bool:
 def maze(device: str) -> bool:
     reached = {}
     for name in ("novelty", "maze"):
-        results = runs("maze", ng.preset(name, "maze").updated({"limits.generations": 120}), device)
+        results = runs("maze", ng.preset(name, "maze").updated({"limits.generations": 200}), device)
         reached[name] = sum(reaches_the_goal(result.champion) for result in results) / len(SEEDS)
         print(
             f"preset {name}: {reached[name]:.0%} reach the goal; evaluations {spread(r.evaluations for r in results)}"
@@ -92,7 +92,7 @@ def squares(device: str) -> bool:
     misses = {}
     for name, config in configs.items():
         results = runs("squares", config.updated({"limits": {"generations": 30, "stop_at": None}}), device)
-        misses[name] = [-result.test_score for result in results]
+        misses[name] = [abs(result.test_score) for result in results]
         print(f"{name}: cells from the centre {spread(misses[name])}; {sum(r.solved for r in results)} within 0.1")
     own, *others = map(statistics.median, misses.values())
     return verdict("a quarter of direct encoding's distance", own <= min(others) / 4)

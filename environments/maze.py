@@ -29,7 +29,9 @@ WALLS = (
     (66.0, 72.0, 66.0, 10.0),
     (66.0, 10.0, 56.0, 30.0),
     (82.0, 0.0, 82.0, 50.0),
+    (70.0, 72.0, 74.0, 90.0),
     (50.0, 100.0, 44.0, 82.0),
+    (30.0, 72.0, 26.0, 88.0),
 )
 SENSORS = (-math.pi / 2, -math.pi / 4, 0.0, math.pi / 4, math.pi / 2, math.pi)  # their angles to the heading
 SIGHT, CLEARANCE, FASTEST, SHARPEST = 50.0, 1.5, 2.5, 0.4
@@ -88,7 +90,7 @@ maze = ng.CompiledEnvironment(
     name="maze",
     observation_space=spaces.Box(0, 1, (10,)),
     action_space=spaces.Box(-1, 1, (2,)),
-    max_steps=250,
+    max_steps=200,
     threshold=-REACHED,
     reset=reset,
     observe=observe,

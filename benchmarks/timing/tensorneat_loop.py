@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 from tensorneat.algorithm import NEAT
 from tensorneat.algorithm.hyperneat import HyperNEATFeedForward, MLPSubstrate
+from tensorneat.algorithm.hyperneat.hyperneat import HyperNEATNode
 from tensorneat.common import ACT, AGG
 from tensorneat.genome import BiasNode, DefaultGenome
 from tensorneat.pipeline import Pipeline
@@ -63,11 +64,13 @@ def parity(population: int) -> Measurement:
 
 
 def hyperneat(population: int) -> Measurement:
-    """Its substrate's fourth input is the bias."""
+    """Its substrate's fourth input is the bias. At commit ee20490 its nodes fail on a mask, so we skip NaN instead."""
+    unmasked = HyperNEATNode.forward
+    HyperNEATNode.forward = lambda *arguments, valid_mask=None, **named: unmasked(*arguments, **named)
     cppns = NEAT(DefaultGenome(4, 1, output_transform=ACT.tanh), population, SPECIES, survival_threshold=0.01)
     substrate = MLPSubstrate(layers=[4, 5, 5, 5, 1], coor_range=(-5.0, 5.0, -5.0, 5.0))
-    algorithm = HyperNEATFeedForward(substrate, cppns, activation=ACT.tanh, output_transform=ACT.sigmoid)
-    return _timed(algorithm, XOR3d())[0]
+    functions = {"aggregation": jax.numpy.nansum, "activation": ACT.tanh, "output_transform": ACT.sigmoid}
+    return _timed(HyperNEATFeedForward(substrate, cppns, **functions), XOR3d())[0]
 
 
 def solve_cartpole() -> None:

@@ -22,7 +22,7 @@ from neatgpu.kernels.layout import Array
 from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, FRONT_FILE
 from neatgpu.runs.records import Result
 
-_MOST_LINES = 2000
+_MOST_LINES = 500
 
 
 def _canvas(title: str) -> tuple[Figure, Axes]:
@@ -90,7 +90,7 @@ def front(run: Result | StrPath) -> Figure:
 
 
 def substrate(run: Result | StrPath) -> Figure:
-    """The champion's nodes at their places, and its 2,000 strongest connections. Grids are drawn as slanted planes."""
+    """The champion's nodes at their places, and its connections. Grids are drawn as slanted planes."""
     config = run.config if isinstance(run, Result) else Config.load(Path(run, CONFIG_FILE))
     if config.encoding != "hyperneat":
         raise UsageError('only a run with encoding = "hyperneat" has a substrate')
@@ -98,8 +98,11 @@ def substrate(run: Result | StrPath) -> Figure:
     points, layers, _ = substrate_of(config.hyperneat, genes.inputs, genes.outputs)
     x, y, z = np.pad(points, [(0, 0), (0, 2)]).T[:3]
     places = np.c_[x, y] if points.shape[1] < 3 else np.c_[x + 0.4 * y, z + 0.3 * y]
-    links = genes.links[np.argsort(np.abs(genes.links["weight"]))[-_MOST_LINES:]]
-    figure, axes = _canvas("Substrate")
+    links, title = genes.links[np.argsort(np.abs(genes.links["weight"]))], "Substrate"
+    if len(links) > _MOST_LINES:
+        links = links[np.isin(links["target"], _middle_nodes(points, layers))]
+        title = "Substrate: connections to each layer's middle node"
+    figure, axes = _canvas(title)
     width, scale = min(1.5, 12 / np.sqrt(len(links) + 1)), CenteredNorm(0, config.hyperneat.scale or 1)
     segments = list(np.stack([places[links["source"]], places[links["target"]]], axis=1))
     lines = LineCollection(segments, array=links["weight"], cmap="RdBu", norm=scale, linewidths=width, rasterized=True)
@@ -111,3 +114,8 @@ def substrate(run: Result | StrPath) -> Figure:
     axes.set_axis_off()
     figure.colorbar(lines, label="weight")
     return figure
+
+
+def _middle_nodes(points: Array, layers: Array) -> list[int]:
+    members = (np.flatnonzero(layers == layer) for layer in np.unique(layers))
+    return [own[np.linalg.norm(points[own] - points[own].mean(axis=0), axis=1).argmin()] for own in members]

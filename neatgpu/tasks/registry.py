@@ -33,7 +33,7 @@ _BUILT_IN = {
 _GYMNASIUM_IDS = {
     "neatgpu/DoublePole-v0": ("double-pole", 100_000, 100_000.0),
     "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
-    "neatgpu/Maze-v0": ("maze", 250, -5.0),
+    "neatgpu/Maze-v0": ("maze", 200, -5.0),
 }
 
 

@@ -58,7 +58,6 @@ def test_trajectories_converge_to_scipys(device):
     for substeps in (1, 10, 100):
         networks = expressed([oscillator()], step=0.1, substeps=substeps).flatten().to(device)
         errors.append(np.abs(networks.forward(inputs[:, None], time_axis=0)[0, :, 0] - exact).max())
-    print(errors)
     assert errors[2] < 0.003
     assert errors[0] > 8 * errors[1] > 64 * errors[2]
 

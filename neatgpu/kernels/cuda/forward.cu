@@ -2,8 +2,9 @@
 
 struct Batch {
     const float* x;
-    long long genome_stride, row_stride, input_stride;  // the first is 0 when all networks share the rows
-    long long rows, outputs;
+    Rows<WIDE_ROWS>* bundled;  // null, or shared rows again as (inputs, bundles), for one wide load each
+    long long genome_stride;   // 0 when all networks share the rows
+    long long rows, bundles, outputs;
     float* y;
     float* state;  // (memory slots, rows), or null to start from zero and keep nothing
 };
@@ -19,16 +20,31 @@ struct Bundle {
     }
 };
 
+template <int ROWS>
+__device__ Rows<ROWS> input_of(const Batch& batch, const Bundle<ROWS>& at, int input, int inputs) {
+    Rows<ROWS> found;
+    for (int r = 0; r < ROWS; ++r) found.of[r] = __ldg(batch.x + at.rows[r] * inputs + input);
+    return found;
+}
+
+template <class Values, int ROWS>
+__device__ void read_inputs(const Network& network, const Values& values, const Batch& batch, const Bundle<ROWS>& at) {
+    if constexpr (ROWS == WIDE_ROWS) {
+        if (batch.bundled) {
+            const Rows<ROWS>* x = batch.bundled + at.rows[0];
+#pragma unroll 4
+            for (int i = 0; i < network.inputs; ++i) values.all_rows(i) = loaded(x + i * batch.bundles);
+            return;
+        }
+    }
+#pragma unroll 4
+    for (int i = Values::rank(); i < network.inputs; i += Values::size())
+        values.all_rows(i) = input_of(batch, at, i, network.inputs);
+}
+
 template <class Values, int ROWS>
 __device__ void read_rows(const Network& network, const Values& values, const Batch& batch, const Bundle<ROWS>& at) {
-    const float* x[ROWS];
-    for (int r = 0; r < ROWS; ++r) x[r] = batch.x + at.rows[r] * batch.row_stride;
-#pragma unroll 4
-    for (int i = Values::rank(); i < network.inputs; i += Values::size()) {
-        Rows<ROWS> input;
-        for (int r = 0; r < ROWS; ++r) input.of[r] = __ldg(x[r] + i * batch.input_stride);
-        values.all_rows(i) = input;
-    }
+    read_inputs(network, values, batch, at);
 #pragma unroll 1
     for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size()) {
         Rows<ROWS> held = {};
@@ -76,6 +92,13 @@ __device__ void forward(const Layout& layout, const Work& work, const Batch& bat
             Values::wait();
         }
     }
+}
+
+extern "C" __global__ void bundle_rows(Layout layout, Batch batch) {
+    const long long place = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (place >= layout.inputs * batch.bundles) return;
+    const Bundle<WIDE_ROWS> at(place % batch.bundles, batch.bundles, batch.rows);
+    batch.bundled[place] = input_of(batch, at, place / batch.bundles, layout.inputs);
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Batch batch) { forward<Solo>(layout, work, batch); }

@@ -29,7 +29,7 @@ struct Alone {
     __device__ static void wait() {}
 };
 using Solo = Alone<1, 2>;
-using Wide = Alone<WIDE_ROWS, 1>;  // its threads share a network, whose quads stay in the cache
+using Wide = Alone<WIDE_ROWS, 2>;  // its threads share a network
 
 // For networks too large for that: a block shares out the neurons of each depth, with the values in global memory.
 struct Team {
@@ -86,12 +86,12 @@ __device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& va
     Quad next[AHEAD];
     for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
     float totals[ROWS] = {};
-#pragma unroll 2
+#pragma unroll(ROWS > 1 ? 1 : 2)
     for (int n = 0;;) {
         Quad present[AHEAD];
         for (int i = 0; i < AHEAD; ++i) present[i] = next[i];
         for (int i = 0; i < AHEAD; ++i) next[i] = loaded(address++);
-        if (AHEAD > 1) prefetch(address + PREFETCHED_QUADS);
+        if (ROWS == 1) prefetch(address + PREFETCHED_QUADS);
 #pragma unroll
         for (int i = 0; i < AHEAD; ++i) {
             add_terms(present[i], values, totals);

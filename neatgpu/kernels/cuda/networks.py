@@ -70,12 +70,13 @@ class DeviceNetworks:
         """The outputs for CuPy's float32 `x` of (genomes or 1, rows, inputs). `state` is updated in place."""
         _, rows, inputs = x.shape
         y = cupy.empty((self._count, rows, self._outputs), np.float32)
-        wide, strides = rows >= WARP * WIDE_ROWS, (rows * inputs * (len(x) > 1), inputs, 1)
-        if wide and len(x) < self._count:  # so that a warp reads one line, for a copy that all networks share
-            x, strides = x[0].T.copy(), (0, 1, rows)
-        self._launch(
-            compiled(forward_source, self._activations), rows, record(x, *strides, rows, self._outputs, y, state), wide
-        )
+        module, wide = compiled(forward_source, self._activations), rows >= WARP * WIDE_ROWS
+        bundles = -(-rows // WIDE_ROWS)
+        bundled = cupy.empty((inputs, bundles, WIDE_ROWS), np.float32) if wide and len(x) < self._count else None
+        batch = record(x, bundled, rows * inputs * (len(x) > 1), rows, bundles, self._outputs, y, state)
+        if bundled is not None:
+            module.get_function("bundle_rows")((-(-inputs * bundles // WARP),), (WARP,), (self._layout, batch))
+        self._launch(module, rows, batch, wide)
         return y
 
     def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:

@@ -33,12 +33,15 @@ __device__ Quad* quads_of(const Layout& layout, const Work& work, long long geno
     return reinterpret_cast<Quad*>(work.scratch) + first[NEURONS] + first[CONNECTIONS] / 4;
 }
 
-__device__ Quad loaded(const Quad* address) {
+// In loads of 16 bytes, through the read-only cache.
+template <class Record>
+__device__ Record loaded(const Record* address) {
     union {
-        uint4 halves[2];
-        Quad quad;
-    } both = {__ldg(reinterpret_cast<const uint4*>(address)), __ldg(reinterpret_cast<const uint4*>(address) + 1)};
-    return both.quad;
+        uint4 parts[sizeof(Record) / 16];
+        Record record;
+    } both;
+    for (int i = 0; i < sizeof(Record) / 16; ++i) both.parts[i] = __ldg(reinterpret_cast<const uint4*>(address) + i);
+    return both.record;
 }
 
 // Into the second cache, from which the quads of large networks would otherwise have dropped since the last step.

@@ -1,6 +1,7 @@
 """Choosing between the CPU and the GPU, and knowing what fits in memory."""
 
 import contextlib
+import ctypes
 import functools
 import importlib.util
 import sys
@@ -40,6 +41,7 @@ def import_extra(module: str, extra: str) -> Any:
 def gpu_status() -> GpuStatus:
     if importlib.util.find_spec("cupy") is None:
         return GpuStatus(False, f"CuPy is not installed ({install_hint('cuda13')}, or cuda12 for a CUDA 12 driver)")
+    threading.Thread(target=_start_driver).start()
     try:
         import cupy
 
@@ -47,6 +49,12 @@ def gpu_status() -> GpuStatus:
     except (ImportError, RuntimeError) as error:
         return GpuStatus(False, f"CuPy finds no GPU ({str(error).strip().splitlines()[0]})")
     return GpuStatus(True, properties["name"].decode())
+
+
+def _start_driver() -> None:
+    """While CuPy is imported. It would do the same afterwards, and report any failure."""
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuInit(0)
 
 
 def choose_device(request: str) -> Device:

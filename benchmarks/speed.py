@@ -40,13 +40,14 @@ def measured(name: str, index: int, scratch: str) -> list[dict]:
 def record_of(name: str, peers: bool) -> dict | None:
     work, measurements = WORKS[name], {}
     with tempfile.TemporaryDirectory() as scratch:
-        for index, system in enumerate(work.systems):
+        for index, system in [*enumerate(work.systems)] * work.rounds:
             missing = [module for module in system.needs if importlib.util.find_spec(module) is None]
             if missing:
                 print(f"{name}: {system.label} is left out, since {missing[0]} is not installed")
             elif system.function and (peers or not index or work.sizes):
                 labels = (each.label for each in work.systems[index:])
-                measurements.update(zip(labels, measured(name, index, scratch), strict=False))
+                for label, new in zip(labels, measured(name, index, scratch), strict=False):
+                    measurements[label] = min(new, measurements.get(label, new), key=lambda own: own["milliseconds"])
     return {"hardware": hardware(work.device, work.threads), "measurements": measurements} if measurements else None
 
 

@@ -16,6 +16,7 @@ class Work(NamedTuple):
     device: str
     systems: list[System]
     threads: int | None = None
+    rounds: int = 1  # in which the systems take turns; each one's best counts
     seconds: float | None = None  # the most that the first system may take
     sizes: dict[str, float] | None = None  # of each system's work, where one system is timed on several
 
@@ -32,10 +33,10 @@ def _against_tensorneat(task: str, population: int, default: float, tight: float
     return systems if tight else systems[:2]
 
 
-def _xor(population: int, target: float) -> Work:
+def _xor(population: int, target: float, rounds: int = 1) -> Work:
     peer = System("neat-python", "neat_python_loop.xor", (population,), ("neat",), target)
     systems = [System("neatgpu", "generations.xor", (population,)), peer]
-    return Work(f"XOR generation, population {population:,}", "cpu", systems, threads=1)
+    return Work(f"XOR generation, population {population:,}", "cpu", systems, threads=1, rounds=rounds)
 
 
 def _rollouts(episodes: int, target: float | None) -> Work:
@@ -108,7 +109,7 @@ WORKS = {
         ],
     ),
     "xor": _xor(10_000, 100),
-    "xor-small": _xor(150, 25),
+    "xor-small": _xor(150, 25, rounds=7),
     "rollouts": _rollouts(16, 3),
     "rollouts-few": _rollouts(3, None),
     "lander": _workers("LunarLander-v3", 150, "Box2D"),

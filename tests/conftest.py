@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,6 +11,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or the first process to use JAX takes most of the GPU
 
 
 def pytest_addoption(parser):

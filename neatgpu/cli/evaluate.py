@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from neatgpu.cli.assignments import parsed_assignments
-from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
+from neatgpu.cli.options import EnvArgOption, RayOption, RunArgument, TaskOption
 from neatgpu.policy.policy import schema_of
 from neatgpu.runs.evaluate import evaluate
 from neatgpu.tasks.recipe import policy_and_task
@@ -17,7 +17,8 @@ def evaluate_command(
     seed: Annotated[int, typer.Option(help="Picks the episodes, which no run has seen.")] = 0,
     task: TaskOption = None,
     env_arg: EnvArgOption = None,
-    workers: Annotated[int, typer.Option(help="Processes to spread the episodes over.")] = 0,
+    workers: Annotated[int | None, typer.Option(help="Processes to spread the episodes over; by default none.")] = None,
+    ray: RayOption = None,
 ) -> None:
     """Score a saved champion on fresh episodes of the real environment, or on its dataset's held-out rows."""
     policy, (name, env_args, max_steps) = policy_and_task(run, task)
@@ -28,7 +29,8 @@ def evaluate_command(
         seed=seed,
         config={"evaluation": {"compiled": False, "max_steps": max_steps}},
         device="cpu",
-        workers=workers,
+        workers=0 if workers is None and ray is None else workers,
+        ray=ray,
         env_args=env_args | parsed_assignments("--env-arg", env_arg),
     )
     schema = schema_of(policy)

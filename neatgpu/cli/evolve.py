@@ -14,6 +14,7 @@ from neatgpu.cli.options import (
     OutOption,
     PopulationOption,
     PresetOption,
+    RayOption,
     SecondsOption,
     SeedOption,
     SetOption,
@@ -44,6 +45,7 @@ def evolve_command(
     env_arg: EnvArgOption = None,
     device: DeviceOption = "auto",
     workers: WorkersOption = None,
+    ray: RayOption = None,
     out: OutOption = None,
 ) -> None:
     """Evolve networks for TASK, and save the champion."""
@@ -51,7 +53,9 @@ def evolve_command(
     settings = layered_config(task, config, preset).updated(setting_changes(changes, flags))
     env_args = parsed_assignments("--env-arg", env_arg)
     folder = out or fresh_path(task)
-    typer.echo(outcome(evolve(task, config=settings, out=folder, device=device, workers=workers, env_args=env_args)))
+    typer.echo(
+        outcome(evolve(task, config=settings, out=folder, device=device, workers=workers, ray=ray, env_args=env_args))
+    )
 
 
 def resume_command(
@@ -64,7 +68,8 @@ def resume_command(
     task: TaskOption = None,
     device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, the run's own.")] = None,
     workers: WorkersOption = None,
+    ray: RayOption = None,
 ) -> None:
     """Go on with RUN from its checkpoint. Limits count from the start of the run."""
     config = setting_changes(changes, limit_flags(generations, steps, seconds, stop_at))
-    typer.echo(outcome(resume(run, task=task, config=config, device=device, workers=workers)))
+    typer.echo(outcome(resume(run, task=task, config=config, device=device, workers=workers, ray=ray)))

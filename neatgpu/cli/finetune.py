@@ -9,6 +9,7 @@ from neatgpu.cli.options import (
     EnvArgOption,
     GenerationsOption,
     OutOption,
+    RayOption,
     RunArgument,
     SecondsOption,
     SeedOption,
@@ -37,6 +38,7 @@ def finetune_command(
     env_arg: EnvArgOption = None,
     device: DeviceOption = "auto",
     workers: WorkersOption = None,
+    ray: RayOption = None,
     out: OutOption = None,
 ) -> None:
     """Train a saved champion's weights by PPO, in a new run folder."""
@@ -45,6 +47,14 @@ def finetune_command(
     settings = settings.updated(setting_changes(changes, limit_flags(generations, steps, seconds, stop_at)))
     env_args, folder = parsed_assignments("--env-arg", env_arg), out or fresh_path(f"{recipe.name}-finetuned")
     result = finetune(
-        policy, recipe.name, config=settings, seed=seed, out=folder, device=device, workers=workers, env_args=env_args
+        policy,
+        recipe.name,
+        config=settings,
+        seed=seed,
+        out=folder,
+        device=device,
+        workers=workers,
+        ray=ray,
+        env_args=env_args,
     )
     typer.echo(outcome(result))

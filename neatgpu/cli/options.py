@@ -9,6 +9,9 @@ DeviceOption = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where 
 WorkersOption = Annotated[
     int | None, typer.Option(help="Processes for Gymnasium environments: one per core by default, 0 for none.")
 ]
+RayOption = Annotated[
+    str | None, typer.Option(metavar="local|auto|HOST:PORT", help="Run the workers on Ray: here, or on a cluster.")
+]
 EnvArgOption = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A keyword argument for the Gymnasium environment.")
 ]

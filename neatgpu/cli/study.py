@@ -34,6 +34,7 @@ def study_command(
     env_arg: options.EnvArgOption = None,
     device: options.DeviceOption = "auto",
     workers: Annotated[int | None, typer.Option(help="Runs at once: one per core by default, 0 for here.")] = None,
+    ray: options.RayOption = None,
     out: Annotated[Path | None, typer.Option(help="The study's folder; an earlier study in it goes on.")] = None,
 ) -> None:
     """Compare how often and how fast variants of the settings solve TASK, over many seeds."""
@@ -52,6 +53,7 @@ def study_command(
         out=out or fresh_path(f"{task}-study"),
         device=device,
         workers=workers,
+        ray=ray,
         env_args=parsed_assignments("--env-arg", env_arg),
     )
     typer.echo(f"{outcome}\nruns, tables and plot saved in {outcome.folder}")

@@ -123,6 +123,8 @@ class EvaluationSettings(Section):
     max_steps: int | None = bounded(None, 1, 2**31 - 1)
     normalize: bool = False
     compiled: bool = True
+    batched: bool = False
+    batch_size: int = bounded(16_384, 1, 10**7)
     remake: bool = False
     worker_timeout: float | None = bounded(120.0, 0.1)
 
@@ -131,6 +133,7 @@ class EvaluationSettings(Section):
 class ValidationSettings(Section):
     """How the champion is chosen and scored."""
 
+    every: int = bounded(1, 1)
     candidates: int = bounded(3, 1)
     screening_episodes: int = bounded(10, 1, 10**6)
     episodes: int = bounded(100, 1, 10**6)

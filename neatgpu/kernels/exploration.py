@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.kernels.array_coding import encoded
+from neatgpu.kernels.devices import array_module
+from neatgpu.kernels.episodes import Codec
+
 ENDINGS = ("RUNNING", "TERMINATED", "TRUNCATED")
 RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
 
@@ -35,3 +39,24 @@ def empty_experience(noise: Noise, inputs: int, track_observations: bool, xp: An
     (steps, outputs, lanes), genomes = noise.draws.shape, len(noise.scales)
     tables = (xp.empty((genomes, steps, width, lanes), np.float32) for width in (inputs, inputs, outputs, 1, 1))
     return Experience._make([*tables, xp.zeros((genomes, lanes, 2, inputs * track_observations))])
+
+
+class Trace(NamedTuple):
+    """What is gathered outside the kernels, as float64 (..., steps, width). Observations are as the task gave them."""
+
+    observations: Any
+    following: Any
+    samples: Any
+    rewards: Any
+    endings: Any
+
+
+def experience_of(trace: Trace, codec: Codec, track_observations: bool) -> Experience:
+    """The trace's tables start with (genomes, lanes), and lie on the codec's device."""
+    xp, tracked = array_module(trace.observations), len(codec.mean) * track_observations
+    offsets = (trace.observations - codec.mean)[..., :tracked]
+    moments = xp.stack([offsets.sum(axis=2), (offsets * offsets).sum(axis=2)], axis=2)
+    tables = (encoded(codec, trace.observations), encoded(codec, trace.following), *trace[2:])
+    return Experience._make(
+        [*(xp.ascontiguousarray(each.transpose(0, 2, 3, 1), np.float32) for each in tables), moments]
+    )

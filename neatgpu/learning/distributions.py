@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.kernels.activations import UNIT_RANGE_CODES
+from neatgpu.kernels.array_coding import unit_range_outputs
 from neatgpu.kernels.costs import log_softmax, one_hot
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.episodes import CHOICE, RANGE, SWITCH
 from neatgpu.kernels.exploration import Noise
-from neatgpu.kernels.layout import NEURONS, Array, Layout
+from neatgpu.kernels.layout import Array, Layout
 
 # From the derivative of each row's loss by its log-probability, to the derivatives by the outputs and the log-spreads.
 Pull = Callable[[Any], tuple[Any, Any]]
@@ -44,10 +44,7 @@ class Distribution:
     def __init__(self, heads: Array, layout: Layout, device: str) -> None:
         self._groups, self._device = _groups_of(heads), device
         self._head_of_output = np.repeat(np.arange(len(heads)), heads["count"])
-        neurons = layout.neurons[layout.offsets[:-1, NEURONS, None] + layout.output_points - layout.inputs]
-        # Decoding maps an output between 0 and 1 to one between -1 and 1.
-        unit_range = (neurons["activation"] < UNIT_RANGE_CODES)[:, None, :, None]
-        self._middle = to_device(np.float32(0.5) * unit_range, device)
+        self._middle = to_device(np.float32(0.5) * unit_range_outputs(layout)[:, None, :, None], device)
 
     def first_log_spreads(self, spread: float, y: Any = None) -> Any:
         """(genomes, heads). Given outputs, it is in proportion to their size, so that large ones are explored too."""

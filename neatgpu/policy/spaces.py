@@ -51,12 +51,12 @@ def codec_of(inputs: int, action_space: Space | None, normalization: Normalizati
 
 
 def _heads(space: Space) -> Array:
-    heads = np.concatenate([_leaf_heads(leaf) for leaf in _leaves(space, "action")])
+    heads = np.concatenate([leaf_heads(leaf) for leaf in _leaves(space, "action")])
     heads["first"] = np.cumsum(heads["count"]) - heads["count"]
     return heads
 
 
-def _leaf_heads(space: _Leaf) -> Array:
+def leaf_heads(space: _Leaf) -> Array:
     heads = np.zeros(math.prod(space.shape or ()), HEAD)
     if isinstance(space, spaces.MultiBinary):
         heads["kind"], heads["count"] = SWITCH, 1

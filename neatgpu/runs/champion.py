@@ -153,7 +153,12 @@ class Judge:
         promising = self._tries_runners_up() or (self._reaches(float(screening.fitness[best])) and not self.satisfied())
         if self.champion is not None and first_score <= self.champion.screening_score and not promising:
             return
-        full = self._evaluate(candidates[[best]], self._seeds, normalization)
+        screened_in_full = cut >= len(self._seeds)
+        full = (
+            _row(screening, best)
+            if screened_in_full
+            else self._evaluate(candidates[[best]], self._seeds, normalization)
+        )
         score, doubt = float(comparable(full.fitness)[0]), 0.0
         if full.scores is not None and math.isfinite(score):
             doubt = self._settings.margin * float(full.scores.std()) / math.sqrt(full.scores.size)
@@ -194,6 +199,11 @@ class Judge:
 
     def _reaches(self, score: float) -> bool:
         return self._target is not None and score >= self._target
+
+
+def _row(evaluation: Evaluation, genome: int) -> Evaluation:
+    columns = {name: getattr(evaluation, name) for name in ("fitness", "scores", "solved", "merit")}
+    return Evaluation(**{name: column[[genome]] for name, column in columns.items() if column is not None})
 
 
 def best_of_each_species(species: Array, fitness: Array) -> Array:

@@ -16,6 +16,7 @@ from neatgpu.tasks.behaviours import evaluated
 from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Evaluation, Trial, require_same_data, require_sizes
+from neatgpu.workers.cluster import joined
 
 _MAX_EPISODES = 10**6
 
@@ -30,6 +31,7 @@ def evaluate(
     config: ConfigLike = None,
     device: str = "auto",
     workers: int | None = None,
+    ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     behaviours: bool = False,
 ) -> Evaluation:
@@ -47,7 +49,7 @@ def evaluate(
     count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     settings = layered_config(task, config)
-    with resolve_task(task, settings.evaluation, env_args or {}, workers) as resolved:
+    with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args or {}, workers, on_ray) as resolved:
         met = resolved if policy is not None else encoded(resolved, settings, None)
         require_sizes(met, (population.inputs, population.outputs), "the genomes")
         if policy is not None:

@@ -24,6 +24,7 @@ from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_ou
 from neatgpu.tasks.encoded_task import encoded, name_of
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.workers.cluster import joined
 
 
 def evolve(
@@ -34,6 +35,7 @@ def evolve(
     out: StrPath | None = None,
     device: str = "auto",
     workers: int | None = None,
+    ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     callbacks: Iterable[Callback] = (),
     progress: bool = True,
@@ -51,12 +53,16 @@ def evolve(
     is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
     `normalization` is the one that `genomes` evolved with. `genomes` and the four hooks are those of `Evolution`.
-    `encoding` says which network a genome stands for.
+    `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
     """
     settings = layered_config(task, config)
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
     listeners, env_args = checked_callbacks(callbacks), env_args or {}
-    with shown(progress) as display, resolve_task(task, settings.evaluation, env_args, workers) as resolved:
+    with (
+        shown(progress) as display,
+        joined(ray) as on_ray,
+        resolve_task(task, settings.evaluation, env_args, workers, on_ray) as resolved,
+    ):
         chosen = device_for(resolved, device)
         warn_of_unsuitable_outputs(resolved, settings)
         met = encoded(resolved, settings, encoding)

@@ -26,7 +26,7 @@ from neatgpu.runs.loop import Loop
 from neatgpu.runs.records import Metrics, Result
 from neatgpu.runs.seeds import episode_seeds
 from neatgpu.tasks.behaviours import evaluated
-from neatgpu.tasks.task import Examples, Task, Trial
+from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
 _LAST_CANDIDATES = 20  # for the front, from the last generation
 
@@ -60,7 +60,8 @@ class EvolutionLoop(Loop):
                 parameters=scored.flatten().parameters if inherits else None,
             )
         with phase("validate"), meanwhile(self._clock.as_phase("reproduce", lambda: breed_ahead(evolution))):
-            self.judge.review(scored, evaluation, self._normalization, changed=scored is not population)
+            if self._is_judged():
+                self.judge.review(scored, evaluation, self._normalization, changed=scored is not population)
         diagnostics = self._fine_tune(population)
         self._normalization = evaluation.normalization or self._normalization
         self._training_steps += evaluation.steps
@@ -69,7 +70,12 @@ class EvolutionLoop(Loop):
         return self._record(population, diagnostics)
 
     def result(self, stopped_by: str, folder: Path | None) -> Result:
-        result = dataclasses.replace(super().result(stopped_by, folder), archives=self._evolution.archives)
+        earlier_steps = self.judge.steps
+        if not self._is_judged():  # after the last checkpoint, so that a resumed run is as if it had never stopped
+            self.judge.review(self._population, Evaluation(self._population.fitness), self._normalization)
+        result = super().result(stopped_by, folder)
+        test_steps = result.test_steps + self.judge.steps - earlier_steps
+        result = dataclasses.replace(result, archives=self._evolution.archives, test_steps=test_steps)
         if not self._config.selection.objectives:
             return result
         candidates = self._evolution.top(_LAST_CANDIDATES) + population_of_one(self._champion.policy.genotype)
@@ -84,6 +90,11 @@ class EvolutionLoop(Loop):
 
     def _inject(self, genomes: Genome | Iterable[Genome]) -> None:
         self._evolution.inject(genomes)
+
+    def _is_judged(self) -> bool:
+        """The generation that was told last."""
+        generation = self._evolution.generation
+        return not self._task.noisy or generation == 1 or generation % self._config.validation.every == 0
 
     def _fine_tune(self, population: Population) -> dict[str, float]:
         """The tuned champions join the next generation beside the originals, so a round that fails loses nothing."""

@@ -24,6 +24,7 @@ from neatgpu.runs.tuning_state import TuningState
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import require_sizes
+from neatgpu.workers.cluster import joined
 
 Source = Policy | Genome | Iterable[Genome] | StrPath
 STEPS_WITHOUT_A_LIMIT = 1_000_000  # for each genome
@@ -47,6 +48,7 @@ def finetune(
     out: StrPath | None = None,
     device: str = "auto",
     workers: int | None = None,
+    ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     callbacks: Iterable[Callback] = (),
     progress: bool = True,
@@ -59,7 +61,11 @@ def finetune(
     """
     start, listeners = _start(source, task), checked_callbacks(callbacks)
     settings, arguments = _settings(start, config, steps, seed), {**start.env_args, **(env_args or {})}
-    with shown(progress) as display, resolve_task(start.task, settings.evaluation, arguments, workers) as resolved:
+    with (
+        shown(progress) as display,
+        joined(ray) as on_ray,
+        resolve_task(start.task, settings.evaluation, arguments, workers, on_ray) as resolved,
+    ):
         require_sizes(resolved, (start.genomes.inputs, start.genomes.outputs), "the genomes")
         chosen = device_for(resolved, device)
         checkpoint = Checkpoint(

@@ -145,6 +145,8 @@ class RunFolder:
         write_text(self._metrics, "".join(lines))
 
     def summarise(self, result: Result) -> None:
+        if result.champion is not self._champion:
+            result.champion.save(self.path / CHAMPION_FILE)
         if result.ancestry is not None:
             write_text(self.path / _ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
         if result.front:

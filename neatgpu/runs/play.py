@@ -21,6 +21,7 @@ from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT, Env
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task
 from neatgpu.tasks.registry import names_a_data_file, own_task
+from neatgpu.tasks.simulator import FirstLane, VectorEnv
 
 _FASTEST_GIF = 50  # viewers slow down frames shorter than 20 ms
 
@@ -51,7 +52,7 @@ def play(
         and not {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & {*os.environ}
     ):
         raise UsageError("there is no display for a window; write a file with --video FILE.gif")
-    with contextlib.closing(factory()) as env, _recorder(env, video) as record:
+    with contextlib.closing(_single(factory())) as env, _recorder(env, video) as record:
         if mode not in env.metadata.get("render_modes", ()):
             raise UsageError(f"the environment has no render mode {mode!r}")
         player = Policy(policy.genome, env.observation_space, env.action_space, normalization=policy.normalization)
@@ -76,6 +77,10 @@ def _policy_and_factory(
     if own is not None and not getattr(own, "stands_in_for", None):
         raise UsageError(f"{recipe.name} is not a Gymnasium environment, so there is nothing to draw")
     return policy, factory_for(spec_of(recipe.name, ()), recipe.env_args | arguments, recipe.max_steps)
+
+
+def _single(env: Env | VectorEnv) -> Env:
+    return FirstLane(env) if isinstance(env, gym.vector.VectorEnv) else env
 
 
 def _episode(env: Env, policy: Policy, seed: int, record: Callable[[], None]) -> float:
@@ -104,6 +109,7 @@ def _recorder(env: Env, video: StrPath | None) -> Iterator[Callable[[], None]]:
         "codec": "gif",
         "pixelformat": "pal8",
         "quality": None,
+        "ffmpeg_log_level": "error",
         "macro_block_size": 1,
         "output_params": ["-vf", palette, "-f", "gif"],
     }

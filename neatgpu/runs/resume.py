@@ -29,6 +29,7 @@ from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import Task, require_same_data, require_sizes
+from neatgpu.workers.cluster import joined
 
 
 def resume(
@@ -38,6 +39,7 @@ def resume(
     config: ConfigLike = None,
     device: str | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     callbacks: Iterable[Callback] = (),
     progress: bool = True,
@@ -61,7 +63,7 @@ def resume(
         settings = _settings(run, stored.search.config, config)
         loop_from = _continuation(stored, settings, Hooks(mutation, distance, selection, ranking))
         _require_same_encoding(stored, settings, encoding)
-        with resolve_task(task, settings.evaluation, env_args, workers) as resolved:
+        with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args, workers, on_ray) as resolved:
             met = resolved if isinstance(stored.search, TuningState) else encoded(resolved, settings, encoding)
             require_sizes(met, stored.search.sizes, "the run's genomes")
             if stored.verdicts.champion is not None:

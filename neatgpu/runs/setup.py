@@ -47,4 +47,4 @@ def device_for(task: Task, request: str) -> Device:
         return device
     if request != "auto":
         choose_device(request)
-    return Device("cpu", f"{task.name} runs in Python, which a GPU would only wait for")
+    return Device("cpu", f"{task.name} runs on the CPU, which a GPU would only wait for")

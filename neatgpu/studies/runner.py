@@ -3,15 +3,14 @@
 import contextlib
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
+from neatgpu.policy.policy import Policy
 from neatgpu.runs.evolve import evolve
 from neatgpu.runs.records import Result
-from neatgpu.studies.folder import champion_file
 from neatgpu.studies.records import StudyRun
 from neatgpu.tasks.resolve import TaskLike
 
@@ -30,7 +29,6 @@ class Assignment(NamedTuple):
     env_args: Mapping[str, Any]
     device: str
     variants: Mapping[str, Config]
-    folder: Path | None
     activations: dict[str, Activation]
     slopes: dict[Activation, Slope]
 
@@ -44,18 +42,15 @@ class Runner:
         adopt_activations(assignment.activations)
         adopt_slopes(assignment.slopes)
 
-    def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> StudyRun:
-        (variant, seed), folder = job, self._assignment.folder
+    def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> tuple[StudyRun, Policy]:
+        variant, seed = job
         self._warm_up(variant, heartbeat)
         began = time.process_time()
         try:
             result = self._evolve(self._assignment.variants[variant], seed, heartbeat)
         except UsageError as error:
             raise UsageError(f"variant {describe(variant)}, seed {seed}: {error}") from None
-        cpu_seconds = time.process_time() - began
-        if folder is not None:
-            result.champion.save(champion_file(folder, variant, seed))
-        return _record_of(result, variant, seed, cpu_seconds)
+        return _record_of(result, variant, seed, time.process_time() - began), result.champion
 
     def close(self) -> None:
         pass

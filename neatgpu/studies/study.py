@@ -4,7 +4,8 @@ import contextlib
 import functools
 import json
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +16,25 @@ from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
 from neatgpu.kernels.cpu.threads import thread_count
+from neatgpu.policy.policy import Policy
 from neatgpu.runs.progress import Progress, shown
 from neatgpu.runs.setup import device_for, layered_config
-from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, opened
+from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, champion_file, opened
 from neatgpu.studies.outcome import Study
 from neatgpu.studies.records import StudyRun
 from neatgpu.studies.runner import Assignment, Runner
 from neatgpu.studies.statistics import summary_of
 from neatgpu.studies.tables import runs_csv, summary_csv
-from neatgpu.tasks.pool import MAX_WORKERS, Pool
 from neatgpu.tasks.recipe import recipe_of
+from neatgpu.tasks.registry import names_a_data_file
 from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.workers.cluster import joined
+from neatgpu.workers.crew import Crew, checked_crew
 
 ONLY_VARIANT = "base"
 MAX_SEEDS = 10**5
 _Job = tuple[str, int]  # variant, seed
+_Finished = tuple[StudyRun, Policy]
 _Settings = dict[str, Config]  # by variant
 
 
@@ -42,6 +47,7 @@ def study(
     out: StrPath | None = None,
     device: str = "auto",
     workers: int | None = None,
+    ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Study:
@@ -53,16 +59,19 @@ def study(
     """
     settings, chosen_seeds = _settings_by_variant(task, config, variants), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
-    workers = None if workers is None else whole_number("workers", workers, high=MAX_WORKERS)
+    crew = checked_crew(workers, ray is not None)
     folder, env_args = None if out is None else Path(out), env_args or {}
     terms = _terms(task, next(iter(settings.values())), env_args, device)
-    assignment = Assignment(
-        task, env_args, terms["device"], settings, folder, registered_activations(), registered_slopes()
-    )
+    located = os.path.abspath(str(task)) if names_a_data_file(task) else task  # a cluster's workers start elsewhere
+    assignment = Assignment(located, env_args, terms["device"], settings, registered_activations(), registered_slopes())
     nothing_earlier: contextlib.nullcontext[list[StudyRun]] = contextlib.nullcontext([])
-    with shown(progress) as display, nothing_earlier if out is None else opened(out, terms, settings) as earlier:
+    with (
+        shown(progress) as display,
+        joined(ray),
+        nothing_earlier if out is None else opened(out, terms, settings) as earlier,
+    ):
         display.say(f"{terms['task']}: {len(jobs):,} runs on device {terms['device']}")
-        done = _completed(assignment, jobs, earlier, workers, display)
+        done = _completed(functools.partial(_runs, assignment, crew), jobs, earlier, folder, display)
         runs = {variant: [done[variant, seed] for seed in chosen_seeds] for variant in settings}
         outcome = Study(
             task=terms["task"],
@@ -121,33 +130,42 @@ def _comparable(value: object) -> object:
 
 
 def _completed(
-    assignment: Assignment, jobs: list[_Job], earlier: list[StudyRun], workers: int | None, display: Progress
+    runs_for: Callable[[list[_Job]], Iterator[_Finished]],
+    jobs: list[_Job],
+    earlier: list[StudyRun],
+    folder: Path | None,
+    display: Progress,
 ) -> dict[_Job, StudyRun]:
     wanted = set(jobs)
     done = {(run.variant, run.seed): run for run in earlier if (run.variant, run.seed) in wanted}
     if done:
-        display.say(f"{len(done):,} of them are already in {assignment.folder}")
+        display.say(f"{len(done):,} of them are already in {folder}")
     solved = sum(run.solved for run in done.values())
     try:
-        for run in _runs(assignment, [job for job in jobs if job not in done], workers):
-            if assignment.folder is not None:
-                append_run(assignment.folder, run)
+        for run, champion in runs_for([job for job in jobs if job not in done]):
+            if folder is not None:
+                champion.save(champion_file(folder, run.variant, run.seed))
+                append_run(folder, run)
             done[run.variant, run.seed], solved = run, solved + run.solved
             display.show(f"{len(done):,} of {len(jobs):,} runs done, {solved:,} solved")
     except KeyboardInterrupt:
-        if assignment.folder is not None:
-            display.say(f"kept {len(done):,} runs; to go on, repeat the study with --out or out= {assignment.folder}")
+        if folder is not None:
+            display.say(f"kept {len(done):,} runs; to go on, repeat the study with --out or out= {folder}")
         raise
     return done
 
 
-def _runs(assignment: Assignment, jobs: list[_Job], workers: int | None) -> Iterator[StudyRun]:
+def _runs(assignment: Assignment, crew: Crew, jobs: list[_Job]) -> Iterator[_Finished]:
     """In the order in which they end."""
-    if workers is None:  # one run keeps a GPU busy, and a lone worker would only cost its start
+    if not jobs:
+        return
+    if crew.workers is not None:
+        crew = crew._replace(workers=min(crew.workers, len(jobs)))
+    elif not crew.on_ray:  # one run keeps a GPU busy, and a lone worker would only cost its start
         cores = min(thread_count(), len(jobs)) if assignment.device == "cpu" else 0
-        workers = cores if cores > 1 else 0
-    with contextlib.closing(Pool(functools.partial(Runner, assignment), min(workers, len(jobs)), None)) as pool:
-        yield from (run for _, run in pool.as_completed(jobs))
+        crew = Crew(cores if cores > 1 else 0)
+    with contextlib.closing(crew.pool(functools.partial(Runner, assignment), None, assignment.device)) as pool:
+        yield from (finished for _, finished in pool.as_completed(jobs))
 
 
 def _write_results(folder: Path, outcome: Study) -> None:

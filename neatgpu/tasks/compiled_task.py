@@ -5,18 +5,21 @@ import functools
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import require_memory
+from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, explore, rollout
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import codec_of, flat_size
+from neatgpu.tasks.batched_task import BatchedTask
 from neatgpu.tasks.checking import rehearse
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
-from neatgpu.tasks.task import EpisodicTask, Evaluation, Task, Trial, evaluation_of
+from neatgpu.tasks.task import Evaluation, Task, Trial
+from neatgpu.workers.crew import Crew
 
 
-class CompiledTask(EpisodicTask):
+class CompiledTask(BatchedTask):
     def __init__(self, environment: CompiledEnvironment, real: Task | None = None) -> None:
         """`real` is the Gymnasium task that the environment stands in for."""
         rehearse(environment)
@@ -29,8 +32,8 @@ class CompiledTask(EpisodicTask):
         # Validation asks for the same episodes in every generation.
         self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, self._physics.state_size))
 
-    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
-        count = len(population) * len(trial.seeds)
+    def outcomes(self, networks: FlatPopulation, trial: Trial) -> Outcomes:
+        count = len(networks) * len(trial.seeds)
         physics = self._physics
         if trial.behaviours and physics.behaviour is None:
             physics = physics._replace(behaviour=physics.observe, behaviour_size=self.inputs)
@@ -38,8 +41,7 @@ class CompiledTask(EpisodicTask):
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         codec = self._codec(trial.normalization)
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
-        networks = population.flatten().to(trial.device)
-        return evaluation_of(rollout(networks, physics, codec, episodes), trial)
+        return rollout(networks.to(trial.device), physics, codec, episodes)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
@@ -59,8 +61,8 @@ class CompiledTask(EpisodicTask):
 class UncompiledTask(GymTask):
     """The same environment in plain Python, for debugging."""
 
-    def __init__(self, environment: CompiledEnvironment, settings: EvaluationSettings, workers: int | None) -> None:
-        super().__init__(environment.to_gymnasium, settings, workers)
+    def __init__(self, environment: CompiledEnvironment, settings: EvaluationSettings, crew: Crew) -> None:
+        super().__init__(environment.to_gymnasium, settings, crew)
         self.name, self.threshold, self._environment = environment.name, environment.threshold, environment
 
     def succeeds(self, policy: Policy) -> bool | None:

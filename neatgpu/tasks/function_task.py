@@ -4,7 +4,7 @@ import copy
 import functools
 import numbers
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from neatgpu.kernels.flat import actor
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.policy import policy_on
 from neatgpu.policy.spaces import codec_of
-from neatgpu.tasks.pool import Pool
 from neatgpu.tasks.task import Evaluation, Task, Trial
+from neatgpu.workers.crew import Crew
+from neatgpu.workers.pool import Pool
 
 
 class FitnessFunction(Task):
@@ -46,7 +47,7 @@ class FitnessFunction(Task):
         self.threshold = None if threshold is None else real_number("threshold", threshold)
         self.noisy, self.uses_gpu = noisy, batched
         self._function, self._batched = function, batched
-        self._pool = Pool(functools.partial(_Scorer, function), 0, None)
+        self._pool = Pool(functools.partial(_Scorer, function))
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         calls: list[tuple[int, ...]] = [(seed,) for seed in trial.seeds] if self.noisy else [()]
@@ -70,9 +71,13 @@ class FitnessFunction(Task):
         self._pool.close()
 
 
-def in_workers(task: FitnessFunction, workers: int, timeout: float | None) -> FitnessFunction:
+def is_called_for_each_genome(task: Task) -> TypeGuard[FitnessFunction]:
+    return isinstance(task, FitnessFunction) and not task._batched
+
+
+def in_workers(task: FitnessFunction, crew: Crew, timeout: float | None) -> FitnessFunction:
     spread = copy.copy(task)
-    spread._pool = Pool(functools.partial(_Scorer, task._function), workers, timeout)
+    spread._pool = crew.pool(functools.partial(_Scorer, task._function), timeout)
     return spread
 
 

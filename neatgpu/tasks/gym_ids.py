@@ -11,6 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.kernels.devices import install_hint
 
+_EXTRAS = {"box2d": "gymnasium.envs.box2d", "mujoco": "gymnasium.envs.mujoco", "mjx": "neatgpu.environments.mjx"}
+
 
 def spec_of(name: str, other_names: Iterable[str]) -> EnvSpec:
     """The registration of `Name-v0` or `module:Name-v0`."""
@@ -36,18 +38,33 @@ def import_user_module(module: str) -> Any:
         raise UsageError(f"cannot import the task's module {describe(module)}: {error}") from error
 
 
-def factory_for(spec: EnvSpec, env_args: Mapping[str, Any], max_steps: int | None) -> Callable[[], gym.Env[Any, Any]]:
-    """It carries the whole registration, so a worker need not repeat the user's `gym.register`."""
-    limit = {} if max_steps is None else {"max_episode_steps": max_steps}
-    return functools.partial(_make, spec, {"disable_env_checker": True, **env_args, **limit})
+def factory_for(
+    spec: EnvSpec, env_args: Mapping[str, Any], max_steps: int | None, batched: bool = False
+) -> Callable[..., Any]:
+    """It carries the whole registration, so a worker need not repeat the user's `gym.register`.
+
+    If it is `batched`, or the id has no other form, it takes `num_envs` and makes the id's own vector environment.
+    """
+    arguments = {**env_args, **({} if max_steps is None else {"max_episode_steps": max_steps})}
+    if not batched and spec.entry_point is not None:
+        return functools.partial(_make, gym.make, spec, {"disable_env_checker": True, **arguments})
+    if spec.vector_entry_point is None:
+        raise UsageError(f"evaluation.batched needs a vector_entry_point, and {spec.id} is registered without one")
+    if "num_envs" in arguments:
+        raise UsageError("num_envs follows from the population and its episodes; evaluation.batch_size limits it")
+    return functools.partial(_make_batch, spec, arguments)
 
 
-def _make(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env[Any, Any]:
+def _make_batch(spec: EnvSpec, arguments: dict[str, Any], num_envs: int = 1) -> Any:
+    return _make(gym.make_vec, spec, {**arguments, "num_envs": num_envs})
+
+
+def _make(make: Callable[..., Any], spec: EnvSpec, arguments: dict[str, Any]) -> Any:
     try:
-        return gym.make(spec, **arguments)
+        return make(spec, **arguments)
     except (gym.error.DependencyNotInstalled, ImportError) as error:
-        for extra in ("box2d", "mujoco"):
-            if str(spec.entry_point).startswith(f"gymnasium.envs.{extra}"):
+        for extra, module in _EXTRAS.items():
+            if str(spec.entry_point or spec.vector_entry_point).startswith(module):
                 raise UsageError(f"{spec.id} needs the {extra} extra; {install_hint(extra)}") from None
         raise UsageError(f"{spec.id} cannot be made: {error}") from None
     except Exception as error:

@@ -13,17 +13,15 @@ from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population
-from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.episodes import Codec, Outcomes
-from neatgpu.kernels.exploration import Experience, Noise
+from neatgpu.kernels.exploration import Experience, Noise, Trace, experience_of
 from neatgpu.kernels.flat import FlatPopulation, actor, part_of
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import normalized
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.player import Env as Env
-from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob, Trace
-from neatgpu.tasks.pool import Pool
+from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
 from neatgpu.tasks.task import EpisodicTask, Evaluation, Trial, evaluation_of
+from neatgpu.workers.crew import Crew
 
 STEPS_WITHOUT_A_TIME_LIMIT = 10_000
 
@@ -31,10 +29,13 @@ STEPS_WITHOUT_A_TIME_LIMIT = 10_000
 class GymTask(EpisodicTask):
     uses_gpu = False
 
-    def __init__(self, factory: Callable[[], Env], settings: EvaluationSettings, workers: int | None) -> None:
-        env = factory()
+    def __init__(
+        self, factory: Callable[[], Env], settings: EvaluationSettings, crew: Crew, sample: object = None
+    ) -> None:
+        """`sample` is what the factory has returned, if it has been called already."""
+        env = factory() if sample is None else sample
         if not isinstance(env, gym.Env):
-            raise UsageError(f"the factory must return a gymnasium.Env, got {describe(env)}")
+            raise UsageError(f"the factory must return a gymnasium.Env or a VectorEnv, got {describe(env)}")
         with contextlib.closing(env):
             self.observation_space, self.action_space = env.observation_space, env.action_space
             spec = env.unwrapped.spec
@@ -47,7 +48,7 @@ class GymTask(EpisodicTask):
             message = "%s has no time limit, so episodes end after %d steps; evaluation.max_steps changes that"
             logging.getLogger("neatgpu").info(message, self.name, limit)
         make_player = functools.partial(Player, factory, limit, settings.remake)
-        self._pool = Pool(make_player, thread_count() if workers is None else workers, settings.worker_timeout)
+        self._pool = crew.pool(make_player, settings.worker_timeout)
 
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         codec, count = self._codec(population.flatten(), trial), len(trial.seeds)
@@ -72,13 +73,8 @@ class GymTask(EpisodicTask):
             lanes = [Lane(own - first, turns[i], noise.scales[own] * noise.draws[..., i]) for own, i in places]
             jobs.append(ExploringJob(part_of(networks, first, part[-1] // count + 1), codec, lanes))
         traces = [trace for part in self._pool.map(jobs) for trace in part]
-        seen = Trace._make(np.concatenate(column) for column in zip(*traces, strict=True))
-        offsets = (seen.observations - codec.mean).reshape(len(networks), count, steps, -1)
-        moments = np.stack([offsets.sum(axis=2), (offsets * offsets).sum(axis=2)], axis=2)
-        inputs = (normalized(trial.normalization, rows) for rows in (seen.observations, seen.following))
-        tables = (rows.reshape(len(networks), count, steps, -1).transpose(0, 2, 3, 1) for rows in (*inputs, *seen[2:]))
-        tracked = moments[..., : self.inputs * trial.track_observations]
-        return Experience._make([*(np.ascontiguousarray(table, np.float32) for table in tables), tracked])
+        tables = (np.stack(column).reshape(len(networks), count, steps, -1) for column in zip(*traces, strict=True))
+        return experience_of(Trace._make(tables), codec, trial.track_observations)
 
     def close(self) -> None:
         self._pool.close()

@@ -12,7 +12,7 @@ import numpy as np
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.episodes import Codec
-from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
+from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Trace
 from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
@@ -38,16 +38,6 @@ class ExploringJob(NamedTuple):
     networks: FlatPopulation
     codec: Codec
     lanes: list[Lane]
-
-
-class Trace(NamedTuple):
-    """One lane's experience, as (steps, width)."""
-
-    observations: Array
-    following: Array
-    samples: Array
-    rewards: Array
-    endings: Array
 
 
 class Player:

@@ -35,6 +35,8 @@ _GYMNASIUM_IDS = {
     "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
     "neatgpu/Maze-v0": ("maze", 200, -5.0),
 }
+_MJX_MODULE = "neatgpu.environments.mjx"
+_MJX_ROBOTS = {f"neatgpu/{name}MJX-v0": name.lower() for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant")}
 
 
 def register_with_gymnasium() -> None:
@@ -42,6 +44,10 @@ def register_with_gymnasium() -> None:
         if env_id not in gym.registry:
             entry_point = f"{__name__}:{plain_environment.__name__}"
             gym.register(env_id, entry_point, threshold, max_episode_steps=steps, kwargs={"name": name})
+    for env_id, robot in _MJX_ROBOTS.items():
+        if env_id not in gym.registry:
+            entry_point = f"{_MJX_MODULE}:MJXVectorEnv"
+            gym.register(env_id, vector_entry_point=entry_point, max_episode_steps=1000, kwargs={"robot": robot})
 
 
 def plain_environment(name: str, render_mode: str | None = None) -> gym.Env[Any, Any]:
@@ -87,7 +93,8 @@ def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     """The TOML file beside the task's module, with the module's name, or ours for a Gymnasium id."""
     if name in _gymnasium_presets() and suffix == ".toml":
         return _gymnasium_presets()[name]
-    module = Dataset.__module__ if name == DATASET_PRESET else (_location(name) or "").rpartition(":")[0]
+    unregistered = {DATASET_PRESET: Dataset.__module__} | dict.fromkeys(_MJX_ROBOTS, _MJX_MODULE)
+    module = unregistered.get(name) or (_location(name) or "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None
     return file if file and file.is_file() else None
@@ -99,7 +106,7 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
     general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
-    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *_gymnasium_presets()]
+    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *_gymnasium_presets(), *_MJX_ROBOTS]
     if preset not in known and not (isinstance(preset, str) and _location(preset)):
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join([*known, *registered_tasks()])}")
     files = [task_preset(preset)]

@@ -11,44 +11,48 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from neatgpu.config.settings import EvaluationSettings
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
+from neatgpu.tasks.batched_task import SpreadTask
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
-from neatgpu.tasks.function_task import FitnessFunction, in_workers
+from neatgpu.tasks.function_task import in_workers, is_called_for_each_genome
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import Env, GymTask
-from neatgpu.tasks.pool import MAX_WORKERS
 from neatgpu.tasks.registry import names_a_data_file, own_task, registered_tasks
+from neatgpu.tasks.simulator import VectorEnv
 from neatgpu.tasks.task import Task
+from neatgpu.tasks.vector_task import Simulators, VectorTask
+from neatgpu.workers.crew import Crew, checked_crew
 
-TaskLike = str | Path | Task | CompiledEnvironment | Env | Callable[..., Env]
+TaskLike = str | Path | Task | CompiledEnvironment | Env | VectorEnv | Callable[..., Env | VectorEnv]
 
 
 def resolve_task(
-    task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any], workers: int | None
+    task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any], workers: int | None, on_ray: bool = False
 ) -> Task:
-    if workers is not None:
-        workers = whole_number("workers", workers, high=MAX_WORKERS)
+    crew = checked_crew(workers, on_ray)
     if names_a_data_file(task):
-        return _from_file(str(task), env_args)
+        return _as_given(_from_file(str(task), env_args), settings, crew)
     own = own_task(task) if isinstance(task, str) else task
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks())
-        return _by_id(spec, twin, settings, env_args, workers)
-    if isinstance(own, Task | CompiledEnvironment | gym.Env) and env_args:
+        return _by_id(spec, twin, settings, env_args, crew)
+    if isinstance(own, Task | CompiledEnvironment | gym.Env | gym.vector.VectorEnv) and env_args:
         raise UsageError("env_args are for a Gymnasium id, a factory or a CSV file, and this task is none of them")
     if isinstance(own, Task):
-        return _as_given(own, settings, workers)
+        return _as_given(own, settings, crew)
     if isinstance(own, CompiledEnvironment):
-        return _compiled(own, settings, workers)
-    if isinstance(own, gym.Env):
-        if workers:
+        limited = _limited(own, settings)
+        return _compiled(limited, None, crew) if settings.compiled else UncompiledTask(limited, settings, crew)
+    if isinstance(own, gym.Env | gym.vector.VectorEnv):
+        if crew.was_asked_for:
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
-        return GymTask(functools.partial(_Borrowed, own), settings, 0)
-    return GymTask(_checked_factory(own, env_args), settings, workers)
+        lend: Any = _Borrowed if isinstance(own, gym.Env) else _BorrowedBatch
+        return _from_factory(functools.partial(lend, own), settings, Crew())
+    return _from_factory(_checked_factory(own, env_args), settings, crew)
 
 
 def _from_file(path: str, env_args: Mapping[str, Any]) -> Task:
@@ -64,12 +68,28 @@ def _by_id(
     twin: CompiledEnvironment | None,
     settings: EvaluationSettings,
     env_args: Mapping[str, Any],
-    workers: int | None,
+    crew: Crew,
 ) -> Task:
-    factory = factory_for(spec, env_args, settings.max_steps)
-    if twin is None or not settings.compiled or env_args or not _reproduces(twin, spec):
-        return GymTask(factory, settings, workers)
-    return CompiledTask(_limited(twin, settings), real=GymTask(factory, settings, 0))
+    factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
+    if twin is None or not settings.compiled or settings.batched or env_args or not _reproduces(twin, spec):
+        return _from_factory(factory, settings, crew)
+    return _compiled(_limited(twin, settings), GymTask(factory, settings, Crew()), crew)
+
+
+def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, crew: Crew) -> Task:
+    """Only what it returns tells whether it is one of single environments."""
+    sized = "num_envs" in inspect.signature(factory).parameters
+    sample = factory(**_one_lane(factory))
+    if not isinstance(sample, gym.vector.VectorEnv):
+        return GymTask(factory, settings, crew, sample)
+    make_task = functools.partial(VectorTask, Simulators(factory, sized, sample), settings)
+    return SpreadTask(make_task(), make_task, crew) if crew.was_asked_for else make_task()
+
+
+def _one_lane(factory: Callable[..., Any]) -> dict[str, int]:
+    """What a factory needs that takes `num_envs` without a default."""
+    lanes = inspect.signature(factory).parameters.get("num_envs")
+    return {"num_envs": 1} if lanes and lanes.default is lanes.empty else {}
 
 
 def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
@@ -86,22 +106,27 @@ def _limited(environment: CompiledEnvironment, settings: EvaluationSettings) -> 
     return dataclasses.replace(environment, max_steps=settings.max_steps, threshold=None)
 
 
-def _compiled(environment: CompiledEnvironment, settings: EvaluationSettings, workers: int | None) -> Task:
-    limited = _limited(environment, settings)
-    return CompiledTask(limited) if settings.compiled else UncompiledTask(limited, settings, workers)
+def _compiled(environment: CompiledEnvironment, real: Task | None, crew: Crew) -> Task:
+    """On one machine its kernels use every core already."""
+    task = CompiledTask(environment, real)
+    return SpreadTask(task, functools.partial(CompiledTask, environment), crew) if crew.on_ray else task
 
 
-def _as_given(task: Task, settings: EvaluationSettings, workers: int | None) -> Task:
+def _as_given(task: Task, settings: EvaluationSettings, crew: Crew) -> Task:
     checked_sizes(getattr(task, "inputs", None), getattr(task, "outputs", None))
-    return in_workers(task, workers, settings.worker_timeout) if workers and isinstance(task, FitnessFunction) else task
+    if crew.was_asked_for and is_called_for_each_genome(task):
+        return in_workers(task, crew, settings.worker_timeout)
+    if crew.on_ray:
+        raise UsageError(f"{task.name} scores whole populations itself, so ray can spread only a study's runs of it")
+    return task
 
 
-def _checked_factory(factory: Any, env_args: Mapping[str, Any]) -> Callable[[], Env]:
+def _checked_factory(factory: Any, env_args: Mapping[str, Any]) -> Callable[..., Any]:
     if not callable(factory):
         kinds = "a Gymnasium id, an environment or its factory, an ng.CompiledEnvironment or an ng.Task"
         raise UsageError(f"the task must be {kinds}, got {describe(factory)}")
     try:
-        inspect.signature(factory).bind(**env_args)
+        inspect.signature(factory).bind(**_one_lane(factory) | dict(env_args))
     except TypeError as error:
         advice = "a fitness function goes inside ng.FitnessFunction(function, inputs=..., outputs=...)"
         raise UsageError(f"cannot call the task as an environment factory ({error}); {advice}") from None
@@ -112,4 +137,9 @@ class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
     """The user's own environment, which is theirs to close."""
 
     def close(self) -> None:
+        pass
+
+
+class _BorrowedBatch(gym.vector.VectorWrapper):
+    def close(self, **arguments: Any) -> None:
         pass

@@ -11,6 +11,7 @@ import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_device
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Noise
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
+from neatgpu.workers.crew import Crew
 
 from support import grown, wide
 from toy_envs import DRIFT
@@ -70,4 +71,4 @@ def test_the_kernels(kind, lanes, device):
 
 @pytest.mark.parametrize(("kind", "workers"), [("range", 2), ("choice", 0), ("switch", 0)])
 def test_gymnasium(kind, workers):
-    assert_plays_as_in_python(lambda each: UncompiledTask(each, ng.Config().evaluation, workers), kind, 3, "cpu")
+    assert_plays_as_in_python(lambda each: UncompiledTask(each, ng.Config().evaluation, Crew(workers)), kind, 3, "cpu")

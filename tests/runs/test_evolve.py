@@ -251,3 +251,18 @@ def test_evaluate_scores_any_genomes_and_names_a_mismatch():
     assert (found.scores.shape, found.fitness[0] > 450, found.fitness[1] < 12) == ((2, 20), True, True)
     with pytest.raises(ng.UsageError, match="Acrobot-v1 needs 6 inputs and 3 outputs, but the genomes have 4 and 2"):
         ng.evaluate("Acrobot-v1", result.champion)
+
+
+def test_rare_validation_judges_the_last_generation_too_and_resumes_exactly():
+    config = {"population": 30, "validation": {"every": 4, "episodes": 10}, "limits": {"stop_at": None}}
+
+    def run(generations, out=None):
+        return ng.evolve("Pendulum-v1", config=config | {"limits.generations": generations}, seed=0, out=out)
+
+    whole, part = run(8), run(3, "run")
+    training = whole.config.population * whole.config.evaluation.episodes * 200
+    steps = np.diff([0, *(row.env_steps for row in whole.history)]) - training
+    assert steps.tolist() == [6000, 0, 0, 6000, 0, 0, 0, 6000]  # three candidates, whose screening is all there is
+    assert part.validation_score > part.history[-1].champion_score
+    assert ng.load("run").genome == part.champion.genome
+    assert without_timings(ng.resume("run", config={"limits.generations": 8})) == without_timings(whole)

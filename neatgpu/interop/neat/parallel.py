@@ -11,7 +11,7 @@ import cloudpickle
 from neatgpu.errors import whole_number
 from neatgpu.interop.neat.population import Genomes
 from neatgpu.kernels.activations import adopt_activations, registered_activations
-from neatgpu.tasks.pool import MAX_WORKERS, Pool
+from neatgpu.workers.processes import MAX_WORKERS, ProcessPool
 
 
 class _Scorer:
@@ -53,7 +53,7 @@ class ParallelEvaluator:
     ) -> None:
         initialize = None if initializer is None else functools.partial(initializer, *initargs)
         workers = whole_number("num_workers", num_workers, low=1, high=MAX_WORKERS)
-        self._pool = Pool(functools.partial(_Scorer, eval_function, seed, initialize), workers, timeout)
+        self._pool = ProcessPool(functools.partial(_Scorer, eval_function, seed, initialize), workers, timeout)
 
     def __enter__(self) -> Self:
         return self

@@ -13,17 +13,13 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import cloudpickle
-
-from neatgpu.errors import UsageError, WorkerError
-from neatgpu.tasks.worker import ALIVE, FAILURE, MISTAKE, RESULT, Handler
+from neatgpu.errors import WorkerError
+from neatgpu.workers.pool import GRACE_SECONDS, START_SECONDS, THREAD_LIMITS, Handler, Pool, pickled, unpacked
+from neatgpu.workers.worker import ALIVE
 
 MAX_WORKERS = 1024
 _DIED = -1
-_START_SECONDS = 60.0  # what a new worker may take for its imports, on top of the timeout
-_GRACE_SECONDS = 2.0
-_ONE_THREAD_EACH = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from neatgpu.tasks.worker import main; main(float(sys.argv[1]))"
+_PROGRAM = "import sys; sys.path[:] = sys.argv[2:]; from neatgpu.workers.worker import main; main(float(sys.argv[1]))"
 
 
 class _Worker:
@@ -31,7 +27,7 @@ class _Worker:
 
     def __init__(self, recipe: bytes, heartbeat_seconds: float, jobs: queue.SimpleQueue[Any], replies: Any) -> None:
         command = [sys.executable, "-c", _PROGRAM, str(heartbeat_seconds), *map(str, sys.path)]
-        environment = _ONE_THREAD_EACH | os.environ
+        environment = dict.fromkeys(THREAD_LIMITS, "1") | os.environ
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
         self.silent_since: float | None = None  # None while it has no job
         self.thread = threading.Thread(target=self._relay, args=(recipe, jobs, replies), daemon=True)
@@ -40,7 +36,7 @@ class _Worker:
     def _relay(self, recipe: bytes, jobs: queue.SimpleQueue[Any], replies: queue.SimpleQueue[Any]) -> None:
         assert self.process.stdin is not None
         assert self.process.stdout is not None
-        unsent, allowance = pickle.dumps(recipe), _START_SECONDS
+        unsent, allowance = pickle.dumps(recipe), START_SECONDS
         try:
             with self.process.stdout as incoming, self.process.stdin as outgoing:
                 for index, job in iter(jobs.get, None):
@@ -67,72 +63,47 @@ def _stop(workers: list[_Worker], jobs: queue.SimpleQueue[Any], owner: int) -> N
             worker.process.kill()
     for worker in workers:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.process.wait(_GRACE_SECONDS)
+            worker.process.wait(GRACE_SECONDS)
         worker.process.kill()
         worker.process.wait()
-        worker.thread.join(_GRACE_SECONDS)
+        worker.thread.join(GRACE_SECONDS)
 
 
-class Pool:
-    """Runs jobs through the handler that `make_handler` returns: in `workers` processes, or in this one for 0."""
-
-    def __init__(self, make_handler: Callable[[], Handler], workers: int, timeout: float | None) -> None:
-        self._make_handler, self._count, self._timeout = make_handler, workers, timeout
-        self._local: Handler | None = None
+class ProcessPool(Pool):
+    def __init__(self, make_handler: Callable[[], Handler], count: int, timeout: float | None) -> None:
+        super().__init__(make_handler)
+        self._count, self._timeout = count, timeout
         self._workers: list[_Worker] = []
 
-    def parts_for(self, items: int) -> list[range]:
-        """`range(items)` in parts that get smaller, so that there are few and no worker waits long for the last."""
-        parts, first = [], 0
-        while first < items:
-            size = max(items - first, items // 16) // (3 * self._count) + 1 if self._count else items
-            parts.append(range(first, min(first + size, items)))
-            first += size
-        return parts
-
-    def map(self, jobs: Sequence[Any]) -> list[Any]:
-        results = dict(self.as_completed(jobs))
-        return [results[index] for index in range(len(jobs))]
-
-    def as_completed(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-        """Each job's index and result, as soon as it is done."""
-        if not self._count:
-            self._local = self._local or self._make_handler()
-            for index, job in enumerate(jobs):
-                yield index, self._local(job, lambda: None)
-            return
-        try:
-            yield from self._completed_in_workers([_pickled(job) for job in jobs])
-        except BaseException:
-            self.close()
-            raise
+    def size(self) -> int:
+        return self._count
 
     def close(self) -> None:
-        if self._local is not None:
-            self._local.close()
         if self._workers:
             with contextlib.suppress(queue.Empty):
                 while self._jobs.get_nowait():
                     pass
             self._stop()
-        self._local, self._workers = None, []
+        self._workers = []
 
     def _start(self) -> None:
         logging.getLogger("neatgpu").info("starting %d worker processes", self._count)
-        recipe, heartbeat_seconds = _pickled(self._make_handler), min(1.0, (self._timeout or 4.0) / 4)
+        recipe, heartbeat_seconds = pickled(self._make_handler), min(1.0, (self._timeout or 4.0) / 4)
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._stop = weakref.finalize(self, _stop, self._workers, self._jobs, os.getpid())
         self._workers.extend(_Worker(recipe, heartbeat_seconds, self._jobs, self._replies) for _ in range(self._count))
 
-    def _completed_in_workers(self, jobs: list[bytes]) -> Iterator[tuple[int, Any]]:
+    def _completed(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         if not self._workers:
             self._start()
-        for numbered in enumerate(jobs):
+        for numbered in enumerate(map(pickled, jobs)):
             self._jobs.put(numbered)
         for _ in jobs:
             index, kind, content = self._next_reply()
-            yield index, _unpacked(kind, content)
+            if kind == _DIED:
+                raise _death_of(content)
+            yield index, unpacked(kind, content)
 
     def _next_reply(self) -> Any:
         while True:
@@ -150,22 +121,9 @@ class Pool:
                 )
 
 
-def _unpacked(kind: int, content: Any) -> Any:
-    if kind == RESULT:
-        return content
-    if kind == MISTAKE:
-        raise UsageError(content)
-    if kind == FAILURE:
-        raise WorkerError(f"the task raised an exception in a worker process:\n\n{content}")
+def _death_of(process: subprocess.Popen[bytes]) -> WorkerError:
     with contextlib.suppress(subprocess.TimeoutExpired):
-        content.wait(_GRACE_SECONDS)
-    raise WorkerError(
-        f"a worker process died with exit code {content.returncode}; workers=0 runs the task in this process"
+        process.wait(GRACE_SECONDS)
+    return WorkerError(
+        f"a worker process died with exit code {process.returncode}; workers=0 runs the task in this process"
     )
-
-
-def _pickled(value: object) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
-        raise UsageError(f"the task cannot be sent to worker processes ({error}); workers=0 runs it here") from None

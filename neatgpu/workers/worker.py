@@ -5,21 +5,11 @@ import os
 import pickle
 import signal
 import time
-import traceback
-from collections.abc import Callable
-from typing import IO, Any, Protocol
+from typing import IO
 
-from neatgpu.errors import UsageError
+from neatgpu.workers.pool import Servant
 
-ALIVE, RESULT, MISTAKE, FAILURE = range(4)
-
-
-class Handler(Protocol):
-    """Does one kind of job. It is made inside the worker and lives as long as that does."""
-
-    def __call__(self, job: Any, heartbeat: Callable[[], None]) -> Any: ...
-
-    def close(self) -> None: ...
+ALIVE = -2  # beside the kinds of outcome
 
 
 def main(heartbeat_seconds: float) -> None:
@@ -46,16 +36,6 @@ def _serve(requests: IO[bytes], replies: IO[bytes], heartbeat_seconds: float) ->
 
     recipe = pickle.load(requests)
     reply(ALIVE)  # the imports are done, so the timeout applies from here
-    with contextlib.ExitStack() as cleanup:
-        handler: Handler | None = None
+    with contextlib.closing(Servant(recipe)) as servant:
         while True:
-            job = pickle.load(requests)
-            try:
-                if handler is None:
-                    handler = cleanup.enter_context(contextlib.closing(pickle.loads(recipe)()))
-                outcome = RESULT, handler(pickle.loads(job), heartbeat)
-            except UsageError as error:
-                outcome = MISTAKE, str(error)
-            except Exception:
-                outcome = FAILURE, traceback.format_exc()
-            reply(*outcome)
+            reply(*servant.outcome(pickle.load(requests), heartbeat))

@@ -1,0 +1,142 @@
+"""A Gymnasium vector environment behind flat arrays, whatever its array library and its autoreset mode."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.kernels.devices import array_module, to_device
+from neatgpu.kernels.dlpack import giver_like, home_of, taken
+from neatgpu.policy.batched_spaces import batch_of_actions, batch_reader, parts_of
+from neatgpu.policy.spaces import observation_reader
+
+VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
+
+
+class Step(NamedTuple):
+    """Each array has a row for each lane."""
+
+    observations: Any  # to act on next
+    reached: Any  # what the action led to, even where another episode has begun since
+    rewards: Any
+    terminated: Any
+    ended: Any
+    info: dict[str, Any]
+
+
+def seeds_each_lane(env: VectorEnv) -> bool:
+    """Whether `reset` takes a list of seeds."""
+    return bool(env.metadata.get("seed_per_lane", isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)))
+
+
+class Simulator:
+    """It is reset when it is made. Its arrays stay on the GPU if they live there and `device` is "cuda"."""
+
+    def __init__(self, env: VectorEnv, seeds: Sequence[int], device: str) -> None:
+        """`seeds` are those of the first lanes. Any other lanes are stepped too, and hidden."""
+        self._env, self.lanes = env, len(seeds)
+        self._mode = _autoreset_mode(env)
+        self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
+        padded = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))]
+        first = env.reset(seed=padded if seeds_each_lane(env) else seeds[0])[0]  # type: ignore[arg-type]
+        _, sample = next(parts_of(env.single_observation_space, first))
+        self._give, self._home = giver_like(sample), home_of(sample)
+        self.device = self._home if device == "cuda" else "cpu"
+        self._read = batch_reader(env.single_observation_space, env.num_envs, self.device)
+        self.first_observations = self._read(first)[: self.lanes]
+        self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
+
+    def step(self, numbers: Any) -> Step:
+        """`numbers` is (lanes, heads)."""
+        env, lanes = self._env, self.lanes
+        numbers = numbers if lanes == env.num_envs else numbers[self._spare]
+        batch, *columns, info = env.step(batch_of_actions(env.single_action_space, numbers, self._give))
+        rewards, terminated, truncated = map(self._column, columns)
+        ended = array_module(rewards).logical_or(terminated, truncated)
+        observations = reached = self._read(batch)
+        if self._mode is AutoresetMode.SAME_STEP:
+            reached = self._final(observations, ended, info)
+        elif self._mode is AutoresetMode.DISABLED and (self.device == "cuda" or ended.any()):
+            reached, rewards, terminated = reached.copy(), rewards.copy(), terminated.copy()  # a reset may reuse them
+            observations = self._read(env.reset(options={"reset_mask": self._give(ended.copy())})[0])
+        return Step(observations[:lanes], reached[:lanes], rewards[:lanes], terminated[:lanes], ended[:lanes], info)
+
+    def behaviours(self, step: Step) -> Any:
+        """`info["behaviour"]` as (lanes, numbers), or None. Only the rows of lanes that ran in this step are sound."""
+        now, final = (self._described(info) for info in (step.info, step.info.get("final_info", {})))
+        if now is None or final is None:
+            return now if final is None else final
+        return array_module(now).where(step.ended[:, None], final, now)
+
+    def _described(self, info: dict[str, Any]) -> Any:
+        if "behaviour" not in info:
+            return None
+        rows = info["behaviour"]
+        try:
+            if _holds_objects(rows):
+                spare = next(row for row in rows if row is not None)
+                rows = np.array([spare if row is None else row for row in rows], np.float64)
+            return taken(rows, self.device).astype(np.float64).reshape(self._env.num_envs, -1)[: self.lanes]
+        except (TypeError, ValueError):
+            raise UsageError(f'info["behaviour"] must be as many numbers in each lane, got {describe(rows)}') from None
+
+    def _column(self, values: Any) -> Any:
+        column = taken(values, self.device)
+        if column.shape != (self._env.num_envs,):
+            expected = f"a reward, terminated and truncated of shape ({self._env.num_envs},)"
+            raise UsageError(f"the environment's step must give {expected}, got {column.shape}")
+        return column
+
+    def _final(self, observations: Any, ended: Any, info: dict[str, Any]) -> Any:
+        final = info.get("final_obs")
+        if final is None:
+            return observations
+        if not _holds_objects(final):
+            return array_module(ended).where(ended[:, None], self._read(final), observations)
+        reached, read = observations.copy(), observation_reader(self._env.single_observation_space)
+        for lane in np.flatnonzero(ended):
+            reached[lane] = read(final[lane])
+        return reached
+
+
+def _holds_objects(values: Any) -> bool:
+    """That is how Gymnasium gathers what only some lanes give."""
+    return isinstance(values, np.ndarray) and values.dtype == object
+
+
+def _autoreset_mode(env: VectorEnv) -> AutoresetMode:
+    mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    try:
+        return AutoresetMode(mode)
+    except ValueError:
+        expected = "a gymnasium.vector.AutoresetMode"
+        raise UsageError(f'metadata["autoreset_mode"] must be {expected}, got {describe(mode)}') from None
+
+
+class FirstLane(gym.Env[Any, Any]):
+    """A vector environment as a single one, to watch a policy in. Its observations are flat."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        self._env, self.metadata, self.spec = env, env.metadata, env.spec
+        self.observation_space = gym.spaces.flatten_space(env.single_observation_space)
+        self.action_space = env.single_action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._simulator = Simulator(self._env, [seed or 0], "cpu")
+        return self._simulator.first_observations[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        numbers = np.concatenate([np.ravel(part) for _, part in parts_of(self.action_space, action)])
+        step = self._simulator.step(numbers[None].astype(np.float64))
+        terminated = bool(step.terminated[0])
+        return step.reached[0], float(step.rewards[0]), terminated, bool(step.ended[0]) and not terminated, {}
+
+    def render(self) -> Any:
+        frames = self._env.render()
+        return frames and frames[0]
+
+    def close(self) -> None:
+        self._env.close()

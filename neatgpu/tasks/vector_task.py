@@ -1,0 +1,110 @@
+"""A Gymnasium vector environment, stepped as one batch on the device where its arrays live."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium as gym
+
+from neatgpu.config.settings import EvaluationSettings
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome.genome import checked_sizes
+from neatgpu.kernels.devices import array_module, is_gpu_array
+from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.exploration import Experience, Noise
+from neatgpu.kernels.flat import FlatPopulation, part_of
+from neatgpu.policy.spaces import codec_of, flat_size
+from neatgpu.tasks.batched_task import BatchedTask, moved
+from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT
+from neatgpu.tasks.lockstep import Team, explored, scored
+from neatgpu.tasks.simulator import Simulator, VectorEnv, seeds_each_lane
+from neatgpu.tasks.task import Trial
+
+
+class Simulators:
+    """Makes vector environments as they are needed, and keeps one of each size."""
+
+    def __init__(self, factory: Callable[..., VectorEnv], sized: bool, sample: VectorEnv | None = None) -> None:
+        """If it is `sized`, the factory takes `num_envs`. `sample` is what it has returned already."""
+        self._factory, self._sized = factory, sized
+        self._made = {} if sample is None else {sample.num_envs: sample}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Simulators, (self._factory, self._sized)
+
+    def sample(self) -> VectorEnv:
+        return next(iter(self._made.values())) if self._made else self.of(1, False)
+
+    def most_lanes(self, wish: int) -> int:
+        return wish if self._sized else self.sample().num_envs
+
+    def of(self, lanes: int, or_more: bool) -> VectorEnv:
+        fitting = [size for size in self._made if size == lanes or not self._sized or (or_more and size > lanes)]
+        if fitting:
+            return self._made[min(fitting)]
+        env = self._factory(num_envs=lanes) if self._sized else self._factory()
+        if not isinstance(env, gym.vector.VectorEnv) or (self._sized and env.num_envs != lanes):
+            raise UsageError(f"the factory must return a VectorEnv with num_envs={lanes}, got {describe(env)}")
+        self._made[env.num_envs] = env
+        return env
+
+    def close(self) -> None:
+        while self._made:
+            self._made.popitem()[1].close()
+
+
+class VectorTask(BatchedTask):
+    steps_in_lockstep = True
+
+    def __init__(self, simulators: Simulators, settings: EvaluationSettings) -> None:
+        env = simulators.sample()
+        self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
+        sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
+        self.inputs, self.outputs = checked_sizes(*sizes)
+        spec = env.unwrapped.spec
+        self.name = spec.id if spec else type(env.unwrapped).__name__
+        self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
+        own_limit = spec and spec.kwargs.get("max_episode_steps", spec.max_episode_steps)
+        self._max_steps = settings.max_steps or own_limit or STEPS_WITHOUT_A_TIME_LIMIT
+        self.uses_gpu = Simulator(env, [0], "cuda").device == "cuda"
+        # Another size may take long to compile, while spare lanes cost a GPU little, and change no seeded episode.
+        self._spares_lanes = self.uses_gpu and seeds_each_lane(env)
+        self._simulators, self._lanes = simulators, simulators.most_lanes(settings.batch_size)
+
+    def outcomes(self, networks: FlatPopulation, trial: Trial) -> Outcomes:
+        columns = []
+        for first in range(0, len(trial.seeds), self._lanes):
+            batches = self._batches(networks, trial, trial.seeds[first : first + self._lanes])
+            columns.append(_joined([scored(team, simulator, trial, self._max_steps) for _, team, simulator in batches]))
+        return Outcomes._make(_joined(columns, axis=1))
+
+    def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
+        each, parts = noise.draws.shape[2], []
+        if each > self._lanes:
+            raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
+        for own, team, simulator in self._batches(networks, trial, trial.seeds[:each]):
+            share = moved(noise._replace(scales=noise.scales[own]), simulator.device)
+            parts.append(explored(team, simulator, trial, share))
+        return moved(Experience._make(_joined(parts)), "cuda" if is_gpu_array(noise.draws) else "cpu")
+
+    def close(self) -> None:
+        self._simulators.close()
+
+    def _batches(
+        self, networks: FlatPopulation, trial: Trial, seeds: tuple[int, ...]
+    ) -> Iterator[tuple[slice, Team, Simulator]]:
+        """As few as hold all networks, and of one size. Each is reset when its turn comes."""
+        codec = codec_of(self.inputs, self.action_space, trial.normalization)
+        turns = -(-len(networks) // (self._lanes // len(seeds)))
+        size = -(-len(networks) // turns)
+        env = self._simulators.of(size * len(seeds), self._spares_lanes)
+        for first in range(0, len(networks), size):
+            own = slice(first, min(first + size, len(networks)))
+            part = networks if turns == 1 else part_of(networks, own.start, own.stop)
+            simulator = Simulator(env, seeds * len(part), trial.device)
+            yield own, Team(part, codec, simulator.device), simulator
+
+
+def _joined(parts: list[Any], axis: int = 0) -> Any:
+    """Named tuples of arrays as one."""
+    xp = array_module(parts[0][0])
+    return parts[0]._make(xp.concatenate(column, axis) for column in zip(*parts, strict=True))

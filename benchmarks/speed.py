@@ -68,6 +68,8 @@ def main(works: list[str], out: Path, peers: bool) -> bool:
             print(section(outcome_of(files[name])), flush=True)
             met &= all(verdicts(outcome_of(files[name])).values())
     outcomes = [outcome_of(file) for file in files.values() if file.exists()]
+    if not outcomes:
+        sys.exit("nothing was timed")
     (out / "speed-results.md").write_text("\n".join([HEADING, *map(section, outcomes)]))
     plot(outcomes, out / "speed.png")
     return met

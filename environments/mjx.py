@@ -35,7 +35,7 @@ class _Robot:
         self._reset = jax.jit(jax.vmap(lambda key: self.env.reset(jax.random.wrap_key_data(key))))
         self._take = jax.jit(lambda leaves, rows: [leaf[rows] for leaf in leaves])
         self._advance = jax.vmap(jax.jit(self.env.step))  # traced once, for all sizes
-        self.step = jax.jit(self._step, static_argnums=3, donate_argnums=0)
+        self.step = jax.jit(self._step, donate_argnums=0)
         self._structure = jax.tree.structure(self._reset(np.zeros((_STARTS_AT_ONCE, 2), np.uint32)))
 
     def starts(self, seeds: list[int]) -> list[Any]:
@@ -49,7 +49,7 @@ class _Robot:
     def state_of(self, leaves: list[Any]) -> Any:
         return jax.tree.unflatten(self._structure, leaves)
 
-    def _step(self, lanes: _Lanes, starts: list[Any], actions: Any, limit: int) -> tuple[_Lanes, tuple[Any, ...]]:
+    def _step(self, lanes: _Lanes, starts: list[Any], actions: Any, limit: Any) -> tuple[_Lanes, tuple[Any, ...]]:
         stepped = jax.tree.leaves(self._advance(self.state_of(lanes.state), actions))
         leaves = [jax.vmap(jnp.where)(lanes.ended, *pair) for pair in zip(starts, stepped, strict=True)]
         state, steps = self.state_of(leaves), jnp.where(lanes.ended, 0, lanes.steps + 1)
@@ -68,7 +68,7 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     ) -> None:
         key = repr((robot, sorted(arguments.items())))
         self._robot = _robots[key] = _robots.get(key) or _Robot(robot, arguments)
-        self.num_envs, self.render_mode, self._limit = num_envs, render_mode, max_episode_steps
+        self.num_envs, self.render_mode, self._max_steps = num_envs, render_mode, max_episode_steps
         self.metadata = {
             "autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP,
             "seed_per_lane": True,
@@ -87,9 +87,12 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         if not isinstance(seed, list):
             super().reset(seed=seed)
             seed = self.np_random.integers(2**63, size=self.num_envs).tolist()
-        self._starts = self._robot.starts(seed)
-        state = self._robot.starts(seed)  # a second copy, which the step may overwrite
-        self._lanes = _Lanes(state, jnp.zeros(self.num_envs, np.int32), jnp.zeros(self.num_envs, bool))
+        starts, state = self._robot.starts(seed), self._robot.starts(seed)  # the step overwrites the second
+        lanes = _Lanes(state, np.zeros(self.num_envs, np.int32), np.zeros(self.num_envs, bool))
+        # Pinned to the device, as a step's results are; else JAX would compile the first step apart.
+        self._starts, self._lanes, self._limit = jax.device_put(
+            (starts, lanes, np.int32(self._max_steps)), state[0].device
+        )
         return self._robot.state_of(self._starts).obs, {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:

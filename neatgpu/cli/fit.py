@@ -14,6 +14,7 @@ from neatgpu.cli.options import (
     GenerationsOption,
     OutOption,
     PopulationOption,
+    PresetOption,
     SecondsOption,
     SeedOption,
     SetOption,
@@ -47,6 +48,7 @@ def fit_command(
     decimal: DecimalOption = None,
     encoding: EncodingOption = "utf-8-sig",
     config: ConfigOption = None,
+    preset: PresetOption = None,
     changes: SetOption = None,
     seed: SeedOption = None,
     population: PopulationOption = None,
@@ -61,6 +63,6 @@ def fit_command(
     arguments |= {"test": test, "validation": validation, "seed": split_seed}
     arguments |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
     flags = {"seed": seed, "population": population} | limit_flags(generations, None, seconds, stop_at)
-    settings = layered_config(data, config).updated(setting_changes(changes, flags))
+    settings = layered_config(data, config, preset).updated(setting_changes(changes, flags))
     folder = out or fresh_path(data.stem)
     typer.echo(outcome(evolve(data, config=settings, out=folder, device=device, env_args=arguments)))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
+from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import schema_of
 from neatgpu.runs.folder import FRONT_FILE
 from neatgpu.runs.records import Result
@@ -24,14 +25,20 @@ def setting_changes(assignments: list[str] | None, flags: dict[str, Any]) -> dic
     return parsed_assignments("--set", assignments) | {key: value for key, value in flags.items() if value is not None}
 
 
+def _size(genome: Genome) -> str:
+    pruned = genome.pruned()
+    hidden = len(pruned.nodes) - pruned.inputs - pruned.outputs
+    return f"{hidden} hidden nodes and {len(pruned.connections)} connections"
+
+
 def outcome(result: Result) -> str:
-    genome = result.champion.genome.pruned()
-    hidden = len(genome.nodes) - genome.inputs - genome.outputs
+    network, genotype = result.champion.genome, result.champion.genotype
+    size = _size(network) + f" (from a genome of {_size(genotype)})" * (genotype is not network)
     ending, score = "solved" if result.solved else f"not solved (stopped by {result.stopped_by})", "test score"
     if (schema := schema_of(result.champion)) is not None:
         ending, score = "fitted", schema.score_name
     return (
         f"{ending} after {result.generations:,} generations and {result.seconds:.1f} s: "
         f"{score} {result.test_score:.5g}\n"
-        f"champion with {hidden} hidden nodes and {len(genome.connections)} connections saved in {result.folder}"
+        f"champion with {size} saved in {result.folder}"
     ) + f"\nPareto front of {len(result.front)} networks listed in {result.folder}/{FRONT_FILE}" * bool(result.front)

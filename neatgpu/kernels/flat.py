@@ -216,6 +216,11 @@ def viewing(networks: FlatPopulation, values: Any) -> FlatPopulation:
     return other
 
 
+def as_they_are_now(networks: FlatPopulation) -> FlatPopulation:
+    """Of networks from `viewing`: without the copy that another device may hold of an earlier vector."""
+    return viewing(networks, next(iter(networks._values.values())))
+
+
 def sweep(networks: FlatPopulation, job: Sweep) -> Sums:
     """On the device of the job's arrays."""
     if is_gpu_array(job.x):

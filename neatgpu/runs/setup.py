@@ -1,30 +1,34 @@
 """Settling a run's settings and device from what the user gave."""
 
 import warnings
+from collections.abc import Sequence
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.errors import UsageError
 from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.registry import own_preset, preset_files
 from neatgpu.tasks.task import Task
 
 
-def preset(name: str, task: object = None) -> Config:
+def preset(name: str | Sequence[str], task: object = None) -> Config:
     """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults.
 
-    A general preset, such as "hybrid", is laid over the preset of `task`.
+    A general preset, such as "hybrid", is laid over the preset of `task`. Several names apply in turn.
     """
-    config = Config()
-    for file in preset_files(name, task):
+    if isinstance(task, Config):
+        raise UsageError("the second argument is the task; to combine presets, give a list of their names")
+    config, names = Config(), name if isinstance(name, list | tuple) else [name]
+    for file in dict.fromkeys(file for each in names for file in preset_files(str(each), task)):
         config = Config.load(file, base=config)
     return config
 
 
-def layered_config(task: object, config: ConfigLike, preset_name: str | None = None) -> Config:
+def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
     """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
     if isinstance(config, Config):
         return config
-    return changed_config(preset(own_preset(task) if preset_name is None else preset_name, task), config)
+    return changed_config(preset(own_preset(task) if presets is None else presets, task), config)
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:

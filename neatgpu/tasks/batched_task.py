@@ -12,7 +12,7 @@ from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import is_gpu_array, to_device
 from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation, part_of
+from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, part_of
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.task import EpisodicTask, Evaluation, Trial, evaluation_of
 from neatgpu.workers.crew import Crew
@@ -67,7 +67,7 @@ class SpreadTask(BatchedTask):
         return Outcomes._make(self._gathered(networks, trial, None))
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
-        experience = Experience._make(self._gathered(networks, trial, moved(noise, "cpu")))
+        experience = Experience._make(self._gathered(as_they_are_now(networks), trial, moved(noise, "cpu")))
         return moved(experience, "cuda" if is_gpu_array(noise.draws) else "cpu")
 
     def test(self, population: Population, trial: Trial) -> Evaluation:

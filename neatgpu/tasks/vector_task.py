@@ -11,7 +11,7 @@ from neatgpu.genome.genome import checked_sizes
 from neatgpu.kernels.devices import array_module, is_gpu_array
 from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation, part_of
+from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, part_of
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.batched_task import BatchedTask, moved
 from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT
@@ -81,7 +81,7 @@ class VectorTask(BatchedTask):
         each, parts = noise.draws.shape[2], []
         if each > self._lanes:
             raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
-        for own, team, simulator in self._batches(networks, trial, trial.seeds[:each]):
+        for own, team, simulator in self._batches(as_they_are_now(networks), trial, trial.seeds[:each]):
             share = moved(noise._replace(scales=noise.scales[own]), simulator.device)
             parts.append(explored(team, simulator, trial, share))
         return moved(Experience._make(_joined(parts)), "cuda" if is_gpu_array(noise.draws) else "cpu")

@@ -23,10 +23,11 @@ class Worker:
         """Shows that it is alive."""
 
     def run(self, job: bytes) -> bytes:
+        """The outcome, and the seconds that it took."""
         self._wind_up()
-        self._allowance = 0.0
+        self._allowance, began = 0.0, time.monotonic()
         try:
-            return pickle.dumps(self._servant.outcome(job, self._heartbeat))
+            return pickle.dumps((self._servant.outcome(job, self._heartbeat), time.monotonic() - began))
         finally:
             faulthandler.cancel_dump_traceback_later()
 

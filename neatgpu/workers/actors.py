@@ -15,10 +15,12 @@ import ray
 
 from neatgpu.errors import WorkerError
 from neatgpu.workers.actor import Worker
+from neatgpu.workers.parts import affordable_jobs, parts_of
 from neatgpu.workers.pool import GRACE_SECONDS, START_SECONDS, THREAD_LIMITS, Handler, Pool, pickled, unpacked
 
 _TRIES = 3  # of a job, which may itself be what ends its workers
 _RECOUNT_SECONDS = 5.0
+_KINDS_OF_WORK = 4  # training, two rounds of validation and PPO take turns, and the slowest sets the size of jobs
 _PATIENCE_SECONDS = 120.0  # without any worker, where there is no timeout
 
 
@@ -51,12 +53,18 @@ class ActorPool(Pool):
         super().__init__(make_handler)
         self._count, self._timeout, self._device = count, timeout, device
         self._room, self._counted = _Room(0, 1), -math.inf
+        self._items = 0  # that the next jobs were cut from
+        self._item_seconds: collections.deque[float] = collections.deque(maxlen=_KINDS_OF_WORK)
         self._forget_actors()
 
     def size(self) -> int:
         if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             self._room, self._counted = _room_for(self._device), time.monotonic()
         return self._count or max(self._room.actors, 1)
+
+    def parts_for(self, items: int) -> list[range]:
+        self._items, seconds = items, items * max(self._item_seconds, default=math.inf)
+        return parts_of(items, self.size(), affordable_jobs(seconds, self.size()))
 
     def close(self) -> None:
         actors, closing = self._actors, [actor.close.remote() for actor in self._idle]
@@ -74,6 +82,7 @@ class ActorPool(Pool):
 
     def _completed(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
         waiting, tries, left = collections.deque(range(len(jobs))), [0] * len(jobs), len(jobs)
+        items, self._items, busy = self._items, 0, 0.0
         self._fill_up(len(jobs))
         while left:
             while waiting and self._idle:
@@ -88,8 +97,11 @@ class ActorPool(Pool):
             self._unproven.discard(reply.actor)
             self._idle.append(reply.actor)
             if reply.job is not None:
-                left -= 1
-                yield reply.job, unpacked(*pickle.loads(reply.future.result()))
+                outcome, seconds = pickle.loads(reply.future.result())
+                left, busy = left - 1, busy + seconds
+                yield reply.job, unpacked(*outcome)
+        if items:
+            self._item_seconds.append(busy / items)
 
     def _fill_up(self, most: int) -> None:
         if (missing := min(self.size(), most) - len(self._actors)) <= 0:

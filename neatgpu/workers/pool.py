@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import cloudpickle
 
 from neatgpu.errors import UsageError, WorkerError
+from neatgpu.workers.parts import parts_of
 
 RESULT, MISTAKE, FAILURE = range(3)
 START_SECONDS = 60.0  # what a new worker may take for its imports, on top of the timeout
@@ -38,13 +39,7 @@ class Pool:
         return 0
 
     def parts_for(self, items: int) -> list[range]:
-        """`range(items)` in parts that get smaller, so that there are few and no worker waits long for the last."""
-        parts, first, workers = [], 0, self.size()
-        while first < items:
-            size = max(items - first, items // 16) // (3 * workers) + 1 if workers else items
-            parts.append(range(first, min(first + size, items)))
-            first += size
-        return parts
+        return parts_of(items, self.size())
 
     def map(self, jobs: Sequence[Any]) -> list[Any]:
         results = dict(self.as_completed(jobs))

@@ -36,6 +36,13 @@ def test_every_preset_lies_over_every_task(task):
         assert ng.Config.load("config.toml") == ng.preset(preset, task) != ng.preset(task)
 
 
+def test_presets_stack_over_the_tasks_own():
+    both = ng.preset(["novelty", "ctrnn"], "xor")
+    assert both == ng.preset("ctrnn", "xor").updated({"novelty.weight": 1}) != ng.preset("ctrnn", "xor")
+    with pytest.raises(ng.UsageError, match="list of their names"):
+        ng.preset("novelty", both)
+
+
 @pytest.mark.parametrize(
     ("preset", "task", "changes"),
     [
@@ -212,6 +219,7 @@ def test_an_encoding_of_your_own():
         ({"selection.objectives": ["fitness", "task"], "novelty.weight": 0.5}, 'list "novelty" among them'),
         ({"hyperneat.hidden": [3, 0]}, "at least one node"),
         ({"hyperneat.links": [[1, 0]]}, "none to the inputs"),
+        ({"hyperneat": {"hidden": [2], "links": [[0, 1]]}}, "to the outputs"),
         ({"hyperneat.coordinates": [[[0, 0]], [[1]]]}, "as many numbers"),
         ({"hyperneat": {"coordinates": [[[0]], [[1]]], "hidden": [2]}}, "places every node itself"),
     ],

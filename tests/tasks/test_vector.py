@@ -15,9 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_device
 from neatgpu.kernels.exploration import Noise
+from neatgpu.kernels.flat import viewing
 from neatgpu.tasks.resolve import resolve_task
 
-from support import grown, linear, without_timings
+from support import linear, wide, without_timings
 from toy_batches import Puck, Pucks
 from toy_envs import Echo
 
@@ -34,7 +35,7 @@ def resolved(task, workers=0, **settings):
 
 def genomes(inputs=2, outputs=2):
     """Recurrent ones, one with an output from 0 to 1, and one whose output is infinite in its second step."""
-    own = [grown(seed, recurrent=True, inputs=inputs, outputs=outputs) for seed in range(4)]
+    own = [wide(9 + 7 * seed, inputs, outputs, seed) for seed in range(4)]
     own[0] = own[0].replace_node(0, activation="sigmoid")
     return ng.Population([*own, linear(inputs, outputs, [], [(-1, 0, 1e30), (0, 0, 1e30, True)])])
 
@@ -61,8 +62,12 @@ def assert_explores_as_single(batched, device):
     networks, rng = genomes()[:4].flatten(), np.random.default_rng(0)
     noise = Noise(rng.standard_normal((17, 2, 4), np.float32), rng.random((4, 2), np.float32))
     trial = dataclasses.replace(TRIAL, device=device)
+    parameters = to_device(0 * networks.parameters, device)
+    learning = viewing(networks, parameters)
     with batched as task:
-        found = task.explore(networks, trial, Noise._make(to_device(each, device) for each in noise))
+        for _ in range(2):  # PPO changes the parameters in place
+            found = task.explore(learning, trial, Noise._make(to_device(each, device) for each in noise))
+            parameters[:] = to_device(networks.parameters, device)
     for table, expected in zip(found, resolved(Puck).explore(networks, TRIAL, noise), strict=True):
         assert (is_gpu_array(table), table.dtype, table.flags.c_contiguous) == (device == "cuda", expected.dtype, True)
         assert_allclose(to_device(table, "cpu"), expected, rtol=1e-3, atol=1e-3)
@@ -90,6 +95,7 @@ def test_any_number_of_lanes_gives_the_same_scores(lanes, device):
     trial = dataclasses.replace(TRIAL, device=device)
     assert_scores_as_single(resolved(functools.partial(Pucks, device=device), batch_size=lanes), trial=trial)
     assert_scores_as_single(resolved(lambda: Pucks(lanes, device=device)), trial=trial)
+    assert_explores_as_single(resolved(lambda: Pucks(max(lanes, 4), device=device)), device)
 
 
 def test_workers_each_take_a_batch():

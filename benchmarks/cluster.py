@@ -63,7 +63,7 @@ def driver(population: int, workers: int, work: float) -> None:
     dispatch, breeding = map(statistics.mean, zip(*times[2:], strict=True))
     jobs, replies = sent[-1]
     sizes = sum(len(pickled(job)) for job in jobs), sum(len(pickle.dumps(reply)) for reply in replies)
-    last_job = work * len(jobs[-1].episodes) / (population * len(TRIAL.seeds))
+    last_job = work * len(jobs[-2].episodes) / (population * len(TRIAL.seeds))  # the very last is a remainder
     seconds = breeding + max(dispatch, work / workers) + last_job
     cells = [population, work, workers, len(jobs), *(size / 1e3 for size in sizes), 1e3 * dispatch, 1e3 * breeding]
     print("|", " | ".join(f"{cell:,.0f}" for cell in [*cells, work / seconds]), "|", flush=True)

@@ -18,7 +18,11 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+# Without a GPU the runner takes hours. tests/environments/test_mjx.py covers its simulator.
+EXAMPLES = sorted(path for path in ROOT.glob("examples/*.py") if path.name != "mjx_runner.py")
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_example(example):
     run = python(example)
     assert re.search(EXPECTED[example.name], run.stdout, re.DOTALL), run.stdout + run.stderr

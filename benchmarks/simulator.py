@@ -61,10 +61,11 @@ def replayed(env: gym.vector.VectorEnv, seeds: list[int], actions: list) -> floa
 def neatgpu(watch: Stopwatch, seed: int, population: int) -> None:
     import neatgpu as ng
 
-    batches, training = [], []
+    batches, training, lengths = [], [], []
 
     def note(generation: ng.Generation) -> bool:
-        training.append(next(batch for batch in batches if batch[2]))  # validation follows it
+        training[:] = next(batch for batch in batches if batch[2])  # validation follows it
+        lengths.append(len(training[2]))
         batches.clear()
         return watch.lap()
 
@@ -73,12 +74,12 @@ def neatgpu(watch: Stopwatch, seed: int, population: int) -> None:
 
     config = ng.preset(TASK).updated({"population": population})
     result = ng.evolve(factory, config=config, seed=seed, callbacks=[note])
-    steps, seconds = np.array([len(actions) for _, _, actions in training[1:]]), np.diff(watch.ends)
+    steps, seconds = np.array(lengths[1:]), np.diff(watch.ends)
     print(f"neatgpu on {result.device}: {watch}")
     print(f"  return {result.test_score:.0f} on fresh episodes; best in training {result.history[-1].best_fitness:.0f}")
     print(f"  {1e3 * seconds.sum() / steps.sum():.2f} ms for each step of training, with breeding and validation")
     print(f"  seconds of each generation: {seconds.round(2).tolist()}\n  their steps: {steps.tolist()}", flush=True)
-    bare, own = replayed(*training[-1]), seconds[-1] - result.history[-1].validate_seconds
+    bare, own = replayed(*training), seconds[-1] - result.history[-1].validate_seconds
     validation = statistics.mean(row.validate_seconds for row in result.history[1:])
     print(f"  the last: {own:.2f} s; bare: {bare:.2f} s, or {population * steps[-1] / bare:,.0f} steps a second")
     print(f"  share of the bare rate: {bare / own:.1%}, or {bare / (own + validation):.1%} with the mean validation")
@@ -119,5 +120,8 @@ if __name__ == "__main__":
     if options.only:
         SYSTEMS[options.only](Stopwatch(options.seconds), options.seed, options.population)
     else:
-        for name in filter(importlib.util.find_spec, SYSTEMS):
-            subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
+        for name in SYSTEMS:
+            if importlib.util.find_spec(name):
+                subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
+            else:
+                print(f"{name} is left out, since it is not installed")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import warnings
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from gymnasium.vector.utils import batch_space
 
 with contextlib.redirect_stdout(None):  # MJX reports that a back end which we do not use is missing
     from brax import envs
+
+# Else JAX takes three quarters of the GPU, which CuPy and other workers need too.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 _STARTS_AT_ONCE = 32  # whatever the number of lanes, so that the reset is compiled once
 _FRAME = {"height": 240, "width": 320}

@@ -11,6 +11,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+os.environ["OMP_WAIT_POLICY"] = "passive"  # idle threads would spin on the cores of the other test processes
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # compiling is all that its time goes to
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or the first process to use JAX takes most of the GPU
 
 

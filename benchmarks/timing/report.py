@@ -61,21 +61,33 @@ def section(outcome: Outcome) -> str:
     return "\n".join(filter(None, [f"## {outcome.work.title}\n", f"{outcome.hardware}\n", table, targets]))
 
 
+class _Bar(NamedTuple):
+    label: str
+    ratio: float
+    target: float | None
+    device: str
+
+
 def plot(outcomes: list[Outcome], file: Path) -> None:
     """How many times as long as ours each peer takes."""
     bars = [
-        (f"{outcome.work.title}: {label}", other.milliseconds / outcome.first.milliseconds, outcome.work.device)
+        _Bar(f"{work.title}: {system.label}", own.milliseconds / outcome.first.milliseconds, system.target, work.device)
         for outcome in outcomes
-        for label, other in list(outcome.measurements.items())[1:]
-        if outcome.work.sizes is None
+        if (work := outcome.work).sizes is None
+        for system in work.systems[1:]
+        if (own := outcome.measurements.get(system.label))
     ]
     figure = Figure(figsize=(10, 1 + 0.3 * len(bars)), layout="constrained")
     axes = figure.subplots()
     for device, name in (("cuda", "GPU"), ("cpu", "CPU")):
-        own = {place: ratio for place, (_, ratio, kind) in enumerate(bars) if kind == device}
+        own = {place: bar.ratio for place, bar in enumerate(bars) if bar.device == device}
         drawn = axes.barh(list(own), [ratio - 1 for ratio in own.values()], left=1, label=name)
         axes.bar_label(drawn, [_number(ratio) for ratio in own.values()], padding=3)
-    axes.set_yticks(range(len(bars)), [label for label, _, _ in bars])
+    targets = {place: bar.target for place, bar in enumerate(bars) if bar.target}
+    axes.scatter(
+        list(targets.values()), [place - 0.45 for place in targets], 16, "black", "v", label="target", zorder=3
+    )
+    axes.set_yticks(range(len(bars)), [bar.label for bar in bars])
     axes.set(xscale="log", xlim=(0.3, 3000), xlabel="the peer's time, as a multiple of neatgpu's")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()

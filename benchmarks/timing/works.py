@@ -105,7 +105,7 @@ WORKS = {
         [
             System("neatgpu", "commands.warm", ("cuda",)),
             System("TensorNEAT", "commands.tensorneat", (), _GYMNAX, 8),
-            System("TensorNEAT, with JAX's cache", "commands.tensorneat", (), _GYMNAX),
+            System("TensorNEAT, with JAX's cache", "commands.tensorneat", (), _GYMNAX),  # which the first has filled
         ],
     ),
     "xor": _xor(10_000, 100),

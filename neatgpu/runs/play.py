@@ -5,6 +5,7 @@ import functools
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -113,7 +114,8 @@ def _recorder(env: Env, video: StrPath | None) -> Iterator[Callable[[], None]]:
         "macro_block_size": 1,
         "output_params": ["-vf", palette, "-f", "gif"],
     }
-    with replacing(video) as file, tempfile.TemporaryDirectory() as folder:
+    with replacing(video) as file, tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"os\.fork\(\) was called")  # JAX fears a fork that only starts ffmpeg
         options = gif if suffix == ".gif" else {"macro_block_size": 2}
         with imageio.get_writer(Path(folder, "video.mp4"), format="FFMPEG", fps=rate, **options) as writer:
             yield lambda: writer.append_data(env.render())

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError
@@ -18,8 +19,9 @@ def preset(name: str | Sequence[str], task: object = None) -> Config:
     """
     if isinstance(task, Config):
         raise UsageError("the second argument is the task; to combine presets, give a list of their names")
-    config, names = Config(), name if isinstance(name, list | tuple) else [name]
-    for file in dict.fromkeys(file for each in names for file in preset_files(str(each), task)):
+    names: Sequence[Any] = name if isinstance(name, list | tuple) else [name]
+    config = Config()
+    for file in dict.fromkeys(file for each in names for file in preset_files(each, task)):
         config = Config.load(file, base=config)
     return config
 

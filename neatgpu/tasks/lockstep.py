@@ -1,5 +1,6 @@
 """Networks playing in a simulator's lanes, a step at a time. Network `g` has `L` lanes, from lane `g * L` on."""
 
+import itertools
 import math
 from typing import Any
 
@@ -100,24 +101,37 @@ def scored(team: Team, simulator: Simulator, trial: Trial, max_steps: int) -> Ou
     return Outcomes._make(team.by_network(to_device(column, "cpu")) for column in tally.outcomes())
 
 
-def explored(team: Team, simulator: Simulator, trial: Trial, noise: Noise) -> Experience:
-    """A lane that spends a step on its reset falls behind the others, so each has its own place in the tables."""
+def explored(team: Team, simulator: Simulator, trial: Trial, noise: Noise, max_steps: int | None) -> Experience:
+    """A lane that spends a step on its reset falls behind the others, so each has its own place in the tables.
+
+    One lane alone cannot be reset in every mode, so all begin again after each `max_steps`.
+    """
     observations, xp = simulator.first_observations, array_module(noise.draws)
     (length, outputs, each), inputs = noise.draws.shape, observations.shape[1]
     lanes, scales = xp.arange(simulator.lanes), noise.scales.repeat(each, axis=0)
     columns, draws = lanes % each, xp.ascontiguousarray(noise.draws.transpose(0, 2, 1))
     trace = Trace._make(xp.zeros((len(lanes), length + 1, width)) for width in (inputs, inputs, outputs, 1, 1))
     places, resetting = xp.zeros_like(lanes), xp.zeros(len(lanes), bool)
+    counter = itertools.count(1)
     while left := length - int(places.min()):
         for _ in range(left):
             samples = team.outputs(observations) + scales * draws[places % length, columns]
             trace.observations[lanes, places], trace.samples[lanes, places] = observations, samples
-            step = simulator.step(team.actions(samples))
+            step, skips = simulator.step(team.actions(samples)), simulator.skips_a_step
+            if max_steps is not None and next(counter) % max_steps == 0:
+                step, skips = _cut_short(step, simulator), False
             endings = xp.where(step.terminated, TERMINATED, xp.where(step.ended, TRUNCATED, RUNNING))
             trace.following[lanes, places], trace.rewards[lanes, places] = step.reached, step.rewards[:, None]
             trace.endings[lanes, places] = endings[:, None]
             team.forget(step.ended | resetting)
             places = xp.minimum(places + ~resetting, length)  # the last row is for what is not wanted
-            observations, resetting = step.observations, step.ended & simulator.skips_a_step
+            observations, resetting = step.observations, step.ended & skips
     seen = Trace._make(team.by_network(table[:, :length]) for table in trace)
     return experience_of(seen, team.codec, trial.track_observations)
+
+
+def _cut_short(step: Step, simulator: Simulator) -> Step:
+    kept = {name: getattr(step, name).copy() for name in ("reached", "rewards", "terminated")}  # from the reset
+    return step._replace(
+        **kept, ended=array_module(step.ended).ones_like(step.ended), observations=simulator.restarted()
+    )

@@ -78,7 +78,7 @@ def _by_id(
 
 def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, crew: Crew) -> Task:
     """Only what it returns tells whether it is one of single environments."""
-    sized = "num_envs" in inspect.signature(factory).parameters
+    sized = "num_envs" in inspect.signature(factory).parameters and "num_envs" not in getattr(factory, "keywords", ())
     sample = factory(**_one_lane(factory))
     if not isinstance(sample, gym.vector.VectorEnv):
         return GymTask(factory, settings, crew, sample)
@@ -129,6 +129,7 @@ def _checked_factory(factory: Any, env_args: Mapping[str, Any]) -> Callable[...,
         inspect.signature(factory).bind(**_one_lane(factory) | dict(env_args))
     except TypeError as error:
         advice = "a fitness function goes inside ng.FitnessFunction(function, inputs=..., outputs=...)"
+        advice += ", and the size of a vector environment is called num_envs"
         raise UsageError(f"cannot call the task as an environment factory ({error}); {advice}") from None
     return functools.partial(factory, **env_args)
 

@@ -40,8 +40,8 @@ class Simulator:
         self._env, self.lanes = env, len(seeds)
         self._mode = _autoreset_mode(env)
         self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
-        padded = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))]
-        first = env.reset(seed=padded if seeds_each_lane(env) else seeds[0])[0]  # type: ignore[arg-type]
+        self._seed = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))] if seeds_each_lane(env) else seeds[0]
+        first = self._reset()
         _, sample = next(parts_of(env.single_observation_space, first))
         self._give, self._home = giver_like(sample), home_of(sample)
         self.device = self._home if device == "cuda" else "cpu"
@@ -49,11 +49,17 @@ class Simulator:
         self.first_observations = self._read(first)[: self.lanes]
         self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
 
+    def restarted(self) -> Any:
+        """The observations after every lane has begun its first episode again."""
+        return self._read(self._reset())[: self.lanes]
+
     def step(self, numbers: Any) -> Step:
         """`numbers` is (lanes, heads)."""
         env, lanes = self._env, self.lanes
         numbers = numbers if lanes == env.num_envs else numbers[self._spare]
         batch, *columns, info = env.step(batch_of_actions(env.single_action_space, numbers, self._give))
+        if len(columns) != 3 or not isinstance(info, dict):
+            raise UsageError("the environment's step must give observations, rewards, terminated, truncated and a dict")
         rewards, terminated, truncated = map(self._column, columns)
         ended = array_module(rewards).logical_or(terminated, truncated)
         observations = reached = self._read(batch)
@@ -70,6 +76,9 @@ class Simulator:
         if now is None or final is None:
             return now if final is None else final
         return array_module(now).where(step.ended[:, None], final, now)
+
+    def _reset(self) -> Any:
+        return self._env.reset(seed=self._seed)[0]  # type: ignore[arg-type]
 
     def _described(self, info: dict[str, Any]) -> Any:
         if "behaviour" not in info:
@@ -97,8 +106,8 @@ class Simulator:
         if not _holds_objects(final):
             return array_module(ended).where(ended[:, None], self._read(final), observations)
         reached, read = observations.copy(), observation_reader(self._env.single_observation_space)
-        for lane in np.flatnonzero(ended):
-            reached[lane] = read(final[lane])
+        for lane in np.flatnonzero(to_device(ended, "cpu")).tolist():
+            reached[lane] = taken(read(final[lane]), self.device)
         return reached
 
 

@@ -1,5 +1,6 @@
 """A Gymnasium vector environment, stepped as one batch on the device where its arrays live."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -26,7 +27,7 @@ class Simulators:
     def __init__(self, factory: Callable[..., VectorEnv], sized: bool, sample: VectorEnv | None = None) -> None:
         """If it is `sized`, the factory takes `num_envs`. `sample` is what it has returned already."""
         self._factory, self._sized = factory, sized
-        self._made = {} if sample is None else {sample.num_envs: sample}
+        self._made = {} if sample is None else {_checked(sample).num_envs: sample}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulators, (self._factory, self._sized)
@@ -57,6 +58,7 @@ class VectorTask(BatchedTask):
 
     def __init__(self, simulators: Simulators, settings: EvaluationSettings) -> None:
         env = simulators.sample()
+        _warn_of_statistics(env)
         self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
@@ -65,6 +67,7 @@ class VectorTask(BatchedTask):
         self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
         own_limit = spec and spec.kwargs.get("max_episode_steps", spec.max_episode_steps)
         self._max_steps = settings.max_steps or own_limit or STEPS_WITHOUT_A_TIME_LIMIT
+        self._given_limit = settings.max_steps
         self.uses_gpu = Simulator(env, [0], "cuda").device == "cuda"
         # Another size may take long to compile, while spare lanes cost a GPU little, and change no seeded episode.
         self._spares_lanes = self.uses_gpu and seeds_each_lane(env)
@@ -83,7 +86,7 @@ class VectorTask(BatchedTask):
             raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
         for own, team, simulator in self._batches(as_they_are_now(networks), trial, trial.seeds[:each]):
             share = moved(noise._replace(scales=noise.scales[own]), simulator.device)
-            parts.append(explored(team, simulator, trial, share))
+            parts.append(explored(team, simulator, trial, share, self._given_limit))
         return moved(Experience._make(_joined(parts)), "cuda" if is_gpu_array(noise.draws) else "cpu")
 
     def close(self) -> None:
@@ -102,6 +105,24 @@ class VectorTask(BatchedTask):
             part = networks if turns == 1 else part_of(networks, own.start, own.stop)
             simulator = Simulator(env, seeds * len(part), trial.device)
             yield own, Team(part, codec, simulator.device), simulator
+
+
+def _checked(env: VectorEnv) -> VectorEnv:
+    for name in ("num_envs", "single_observation_space", "single_action_space"):
+        if not hasattr(env, name):
+            raise UsageError(f"the vector environment {type(env).__name__} must set {name}")
+    return env
+
+
+def _warn_of_statistics(env: VectorEnv) -> None:
+    while isinstance(env, gym.vector.VectorWrapper):
+        if isinstance(env, gym.wrappers.vector.NormalizeObservation | gym.wrappers.vector.NormalizeReward):
+            warnings.warn(
+                f"{type(env).__name__} keeps statistics that drift and that no champion saves, so scores mislead; "
+                "leave it out, and set evaluation.normalize = true",
+                stacklevel=2,
+            )
+        env = env.env
 
 
 def _joined(parts: list[Any], axis: int = 0) -> Any:

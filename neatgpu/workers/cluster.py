@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +14,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.devices import import_extra
 
-_JOIN_SECONDS = 20.0
+_KNOCK_SECONDS, _JOIN_SECONDS = 5.0, 20.0
 _QUIETLY = {"logging_level": logging.ERROR}
 # Despite its name, on any system the second keeps a new instance on the loopback address.
 _LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -64,20 +65,34 @@ def _start(ray: Any) -> None:
 
 
 def _join(ray: Any, address: str) -> None:
+    try:
+        host, _, port = address.rpartition(":")
+        if host:
+            socket.create_connection((host.strip("[]"), int(port)), _KNOCK_SECONDS).close()
+        _connect(ray, address)
+    except Exception as error:
+        advice = "`ray start` must have made this machine one of its nodes"
+        raise UsageError(f"cannot join the Ray cluster at {address} ({error}); {advice}") from None
+
+
+def _connect(ray: Any, address: str) -> None:
     """In a thread, since Ray goes on trying for many minutes."""
     done: concurrent.futures.Future[None] = concurrent.futures.Future()
 
     def connect() -> None:
         try:
             ray.init(address, **_QUIETLY)
-            done.set_result(None)
         except Exception as error:
-            done.set_exception(error)
+            if done.set_running_or_notify_cancel():
+                done.set_exception(error)
+            return
+        if done.set_running_or_notify_cancel():
+            done.set_result(None)
+        else:  # too late: a later run must not find this connection
+            ray.shutdown()
 
     threading.Thread(target=connect, daemon=True).start()
-    try:
-        done.result(_JOIN_SECONDS)
-    except Exception as error:
-        reason = str(error) if done.done() else f"no answer in {_JOIN_SECONDS:g} s"
-        advice = "`ray start` must have made this machine one of its nodes"
-        raise UsageError(f"cannot join the Ray cluster at {address} ({reason}); {advice}") from None
+    concurrent.futures.wait([done], _JOIN_SECONDS)
+    if done.cancel():
+        raise TimeoutError(f"no answer in {_JOIN_SECONDS:g} s")
+    done.result()

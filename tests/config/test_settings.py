@@ -79,7 +79,7 @@ def test_updated_leaves_the_original_and_the_other_keys_alone():
 
 def test_the_docs_list_every_setting():
     documented = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    keys = (re.sub(r"^(bias|response)\.", "weight.", key) for key in ng.Config._keys())
+    keys = (re.sub(r"^(bias|response|time_constant)\.", "weight.", key) for key in ng.Config._keys())
     assert [key for key in keys if f"`{key}`" not in documented] == []
 
 

@@ -38,7 +38,7 @@ def test_every_preset_lies_over_every_task(task):
 
 def test_presets_stack_over_the_tasks_own():
     both = ng.preset(["novelty", "ctrnn"], "xor")
-    assert both == ng.preset("ctrnn", "xor").updated({"novelty.weight": 1}) != ng.preset("ctrnn", "xor")
+    assert both == ng.preset("ctrnn", "xor").updated({"novelty.weight": 1, "selection.stagnation": None})
     with pytest.raises(ng.UsageError, match="list of their names"):
         ng.preset("novelty", both)
 
@@ -67,12 +67,13 @@ def test_resuming_is_exact(preset, task, changes, device):
 
 def test_novelty_explores_more_of_the_maze(device):
     def cells(preset):
-        seen = set()
+        seen, config = set(), short(preset, "maze", 50, population=150)
+        for seed in range(3):
 
-        def watch(generation):
-            seen.update(map(tuple, generation.population.behaviours // 10))
+            def watch(generation, seed=seed):
+                seen.update((seed, *cell) for cell in (generation.population.behaviours // 10).tolist())
 
-        ng.evolve("maze", config=short(preset, "maze", 25, population=100), callbacks=[watch], device=device, **QUIET)
+            ng.evolve("maze", config=config, callbacks=[watch], device=device, **QUIET | {"seed": seed})
         return len(seen)
 
     assert cells("novelty") > 1.2 * cells("maze")

@@ -90,8 +90,8 @@ def test_a_ruinous_rate_returns_the_policy_that_was_given(device):
 def test_steps_count_for_every_genome(device):
     genomes = ng.Evolution(ng.Config(population=5), inputs=3, outputs=1, seed=0).ask()
     result = tune(genomes, "Pendulum-v1", QUICK | {"validation.screening_episodes": 12}, steps=1500, device=device)
-    training, validation = 5 * (300 + 600), 12 * 200 * (5 + 1 + 3)
-    assert result.env_steps - training - validation in (0, 12 * 200)
+    training, validation = 5 * (300 + 600), 12 * 200 * (5 + 3)  # the screening has all the episodes
+    assert result.env_steps == training + validation
     assert (result.stopped_by, len(result.population), result.population.fitness.shape) == ("steps", 5, (5,))
 
 

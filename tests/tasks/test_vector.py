@@ -75,7 +75,11 @@ def assert_explores_as_single(batched, device):
 
 @pytest.mark.parametrize("library", ["numpy", "jax", "torch"])
 def test_a_native_batch_plays_as_single_environments_do_in_every_mode(library, device):
-    pytest.importorskip(library)
+    module = pytest.importorskip(library)
+    if device == "cuda" and library != "numpy":
+        on_gpu = module.cuda.is_available() if library == "torch" else module.default_backend() == "gpu"
+        if not on_gpu:
+            pytest.skip(f"this build of {library} has no CUDA")
     for mode in MODES:
         task = resolved(functools.partial(Pucks, mode=mode, library=library, device=device))
         assert task.uses_gpu == (device == "cuda")
@@ -96,6 +100,28 @@ def test_any_number_of_lanes_gives_the_same_scores(lanes, device):
     assert_scores_as_single(resolved(functools.partial(Pucks, device=device), batch_size=lanes), trial=trial)
     assert_scores_as_single(resolved(lambda: Pucks(lanes, device=device)), trial=trial)
     assert_explores_as_single(resolved(lambda: Pucks(max(lanes, 4), device=device)), device)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_ppo_obeys_a_limit_that_the_environment_does_not_know(mode, device):
+    make = functools.partial(Pucks, mode=mode, device=device)
+    trial, networks = ng.Trial(seeds=(3, 4), device=device), genomes()[:4].flatten()  # they would live 5 and 6 steps
+    noise = Noise(np.zeros((10, 2, 2), np.float32), np.zeros((4, 2), np.float32))
+    found = resolved(make, max_steps=3).explore(networks, trial, Noise._make(to_device(each, device) for each in noise))
+    for table, expected in zip(found, resolved(Puck, max_steps=3).explore(networks, trial, noise), strict=True):
+        assert_allclose(to_device(table, "cpu"), expected, atol=1e-4)
+
+
+def test_a_size_that_is_given_is_kept_and_normalising_wrappers_get_a_warning():
+    sizes = []
+
+    def make(num_envs):
+        sizes.append(num_envs)
+        return gym.wrappers.vector.NormalizeReward(gym.make_vec("CartPole-v1", num_envs))
+
+    with pytest.warns(UserWarning, match="NormalizeReward .* evaluation.normalize"):
+        ng.evaluate(make, ng.Genome(4, 2), env_args={"num_envs": 8})
+    assert sizes == [8]
 
 
 def test_workers_each_take_a_batch():
@@ -200,6 +226,8 @@ class Misshapen(Pucks):
     [
         (Misshapen, {}, r"reward, terminated and truncated of shape \(36,\), got \(36, 1\)"),
         (lambda num_envs: Pucks(1), {}, "num_envs=36"),
+        (gym.vector.VectorEnv, {}, "must set num_envs"),
+        (lambda: gym.wrappers.vector.DictInfoToList(gym.make_vec("CartPole-v1")), {}, "and a dict"),
         (Pucks(2), {"workers": 2}, "workers need their own environments"),
         ("Pucks-v0", {"env_args": {"num_envs": 8}}, "evaluation.batch_size"),
         ("Echo-v0", {"config": {"evaluation.batched": True}}, "registered without one"),

@@ -3,6 +3,8 @@
 import functools
 import importlib.util
 import os
+import re
+import socket
 import threading
 import time
 from pathlib import Path
@@ -44,17 +46,17 @@ def test_the_command_starts_an_instance_of_its_own_and_stops_it():
     assert not [file for file in Path("/proc").glob("[0-9]*/comm") if file.read_text().strip() == "raylet"]
 
 
-def test_an_unreachable_address_is_a_short_message():
-    run = python(
-        "-c",
-        "import neatgpu.workers.cluster as c, neatgpu.cli as i; c._JOIN_SECONDS = 2; i.main()",
-        "evolve",
-        "CartPole-v1",
-        "--ray",
-        "127.0.0.1:1",
-    )
+@pytest.mark.parametrize(("listens", "reason"), [(False, "refused"), (True, "no answer in 2 s")])
+def test_an_address_without_ray_is_a_short_message(listens, reason):
+    program = "import neatgpu.workers.cluster as c, neatgpu.cli as i; c._JOIN_SECONDS = 2; i.main()"
+    with socket.socket() as stranger:
+        stranger.bind(("127.0.0.1", 0))
+        if listens:
+            stranger.listen()
+        address = f"127.0.0.1:{stranger.getsockname()[1]}"
+        run = python("-c", program, "evolve", "CartPole-v1", "--ray", address)
     assert run.returncode == 2
-    assert "cannot join the Ray cluster at 127.0.0.1:1" in run.stderr
+    assert re.search(f"cannot join the Ray cluster at {address} .*{reason}", run.stderr)
     assert "Traceback" not in run.stderr
 
 

@@ -12,7 +12,7 @@ pytest.importorskip("brax")
 TASK = "neatgpu/HopperMJX-v0"
 
 
-def test_a_hopper_begins_again_after_a_fall_and_at_its_limit_and_is_scored_as_by_hand():
+def test_a_hopper_begins_again_after_a_fall_and_at_its_limit_and_is_scored_as_by_hand(device):
     env, genome = gym.make_vec(TASK, 3), grown(0, inputs=11, outputs=3)
     actions = np.float32([[0, 0, 0], [0, 0, 0], [-1, -1, -1]])
     first = np.asarray(env.reset(seed=[5, 2**62, 5])[0])
@@ -34,4 +34,5 @@ def test_a_hopper_begins_again_after_a_fall_and_at_its_limit_and_is_scored_as_by
         scores += np.array(reward)
         assert np.all(np.asarray(truncated) == (step == 3))
     with resolve_task(TASK, ng.Config(evaluation={"max_steps": 4}).evaluation, {}, 0) as task:
-        assert_allclose(task.evaluate(ng.Population([genome]), ng.Trial(seeds=(7, 8, 9))).scores[0], scores, atol=1e-3)
+        found = task.evaluate(ng.Population([genome]), ng.Trial(seeds=(7, 8, 9), device=device))
+    assert_allclose(found.scores[0], scores, atol=1e-3)

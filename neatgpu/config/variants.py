@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import networkx as nx
+
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 
 
@@ -37,10 +39,13 @@ class HyperNEATSettings(Section):
             if len(pair) != 2 or not (0 <= pair[0] < layers and 0 < pair[1] < layers) or self.links.count(pair) > 1:
                 expected = f"different pairs [from, to] of the layers 0 to {layers - 1}, none to the inputs"
                 raise SettingError("links", f"must be {expected}, got {list(pair)}")
-        reached = {0}
-        for _ in self.links:
-            reached |= {target for source, target in self.links if source in reached}
-        if self.links and layers - 1 not in reached:
+        if self.links:
+            self._check_path(layers)
+
+    def _check_path(self, layers: int) -> None:
+        graph = nx.empty_graph(layers, nx.DiGraph)
+        graph.add_edges_from((source, target) for source, target in self.links)
+        if not nx.has_path(graph, 0, layers - 1):
             raise SettingError("links", f"must lead from the inputs, layer 0, to the outputs, layer {layers - 1}")
 
     def _check_coordinates(self) -> None:

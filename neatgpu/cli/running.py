@@ -3,7 +3,7 @@
 from typing import Any
 
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
-from neatgpu.genome.genome import Genome
+from neatgpu.genome.genome import Genome, hidden_count
 from neatgpu.policy.policy import schema_of
 from neatgpu.runs.folder import FRONT_FILE
 from neatgpu.runs.records import Result
@@ -27,8 +27,7 @@ def setting_changes(assignments: list[str] | None, flags: dict[str, Any]) -> dic
 
 def _size(genome: Genome) -> str:
     pruned = genome.pruned()
-    hidden = len(pruned.nodes) - pruned.inputs - pruned.outputs
-    return f"{hidden} hidden nodes and {len(pruned.connections)} connections"
+    return f"{hidden_count(pruned)} hidden nodes and {len(pruned.connections)} connections"
 
 
 def outcome(result: Result) -> str:

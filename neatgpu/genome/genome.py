@@ -55,7 +55,7 @@ class Genome:
         self._genes = records.genes_from(inputs, outputs, nodes, connections)
 
     def __repr__(self) -> str:
-        hidden, connections = len(self._genes.nodes) - self.outputs, len(self._genes.links)
+        hidden, connections = hidden_count(self), len(self._genes.links)
         return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {connections} connections>"
 
     def __eq__(self, other: object) -> bool:
@@ -243,6 +243,10 @@ def _changed(gene: topology.Gene, changes: Mapping[str, Any], allowed: tuple[str
     for name in changes.keys() - set(allowed):
         raise UsageError(f"cannot change {name!r}; the fields that can change are {', '.join(allowed)}")
     return dataclasses.replace(gene, **changes)
+
+
+def hidden_count(genome: Genome) -> int:
+    return len(genome._genes.nodes) - genome.outputs
 
 
 def checked_sizes(inputs: object, outputs: object) -> tuple[int, int]:

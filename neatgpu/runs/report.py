@@ -12,7 +12,7 @@ from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, 
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError
 from neatgpu.genome.document import activations_in, opened_document
-from neatgpu.genome.genome import Genome, genome_from_section
+from neatgpu.genome.genome import Genome, genome_from_section, hidden_count
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.schema import Schema, schema_from_section
 from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, FRONT_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
@@ -92,10 +92,9 @@ def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dic
 
 def _described(genome: Genome) -> str:
     shown = genome.pruned()
-    hidden = len(shown.nodes) - shown.inputs - shown.outputs
     counts = {
         "Inputs": shown.inputs,
-        "hidden nodes": hidden,
+        "hidden nodes": hidden_count(shown),
         "outputs": shown.outputs,
         "connections": len(shown.connections),
     }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
+from neatgpu.genome.genome import hidden_count
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.evolve import evolve
@@ -84,7 +85,7 @@ def _record_of(result: Result, variant: str, seed: int, cpu_seconds: float) -> S
         variant=variant,
         seed=seed,
         cpu_seconds=cpu_seconds,
-        hidden_nodes=len(genome.nodes) - genome.inputs - genome.outputs,
+        hidden_nodes=hidden_count(genome),
         connections=len(genome.connections),
         **{name: getattr(result, name) for name in shared},
     )

@@ -6,6 +6,7 @@ python benchmarks/cluster.py
 import itertools
 import pickle
 import statistics
+import sys
 import time
 
 import neatgpu as ng
@@ -15,7 +16,7 @@ from neatgpu.workers.cluster import joined
 from neatgpu.workers.parts import affordable_jobs, parts_of
 from neatgpu.workers.pool import pickled
 
-from machine import hardware
+from machine import hardware, verdict
 
 TASK, TURNS = "LunarLander-v3", 20
 TRIAL = ng.Trial(seeds=(0, 1, 2))
@@ -31,8 +32,8 @@ def seconds_of(task: ng.Task, genomes: ng.Population) -> float:
     return time.perf_counter() - began
 
 
-def overhead() -> float:
-    """The two take turns. Returns the seconds that one core takes for a genome."""
+def overhead() -> tuple[bool, float]:
+    """The two take turns. Returns whether the target is met, and the seconds that one core takes for a genome."""
     genomes, settings, cores = evolution_of(150).ask(), ng.Config().evaluation, thread_count()
     with resolve_task(TASK, settings, {}, cores) as local, resolve_task(TASK, settings, {}, cores, True) as spread:
         turns = [(seconds_of(local, genomes), seconds_of(spread, genomes)) for _ in range(TURNS + 2)][2:]
@@ -40,7 +41,7 @@ def overhead() -> float:
     low, _, high = statistics.quantiles([on_ray / plain - 1 for plain, on_ray in turns])
     print(f"150 genomes: local workers {here:.3f} s, Ray {there:.3f} s")
     print(f"overhead {there / here - 1:.1%}; half of the turns lie between {low:.1%} and {high:.1%}")
-    return here * cores / len(genomes)
+    return verdict("an overhead under 10%", there / here < 1.1), here * cores / len(genomes)
 
 
 def driver(population: int, workers: int, work: float) -> None:
@@ -72,7 +73,8 @@ def driver(population: int, workers: int, work: float) -> None:
 if __name__ == "__main__":
     print(hardware("cpu", None))
     with joined("local"):
-        each_genome = overhead()
+        met, each_genome = overhead()
         print("| Genomes | Work, s | Workers | Jobs | kB out | kB back | Dispatch, ms | Breeding, ms | Speed-up |")
         for genomes, slower, count in itertools.product((1000, 10_000), (1, 100), (100, 1000)):
             driver(genomes, count, genomes * each_genome * slower)
+    sys.exit(not met)

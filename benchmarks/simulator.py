@@ -7,16 +7,24 @@ Each system has a new process, and its time counts from that one's start, so it 
 
 import argparse
 import importlib.util
+import multiprocessing
+import os
 import statistics
-import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import psutil
 
 TASK, EPISODE = "neatgpu/HopperMJX-v0", 1000
+
+
+class Speed(NamedTuple):
+    generation_seconds: float
+    share_of_bare: float | None = None
 
 
 class Stopwatch:
@@ -33,24 +41,24 @@ class Stopwatch:
 
 
 class Recorded(gym.vector.VectorWrapper):
-    """Keeps the seeds and the actions of every batch."""
+    """Keeps the reset and the actions of every batch."""
 
     def __init__(self, env: gym.vector.VectorEnv, batches: list) -> None:
         super().__init__(env)
         self._batches = batches
 
     def reset(self, *, seed=None, options=None):
-        self._batches.append((self.env, seed, []))
-        return self.env.reset(seed=seed)
+        self._batches.append((self.env, {"seed": seed, "options": options}, []))
+        return self.env.reset(seed=seed, options=options)
 
     def step(self, actions):
         self._batches[-1][2].append(actions)
         return self.env.step(actions)
 
 
-def replayed(env: gym.vector.VectorEnv, seeds: list[int], actions: list) -> float:
+def replayed(env: gym.vector.VectorEnv, reset: dict, actions: list) -> float:
     """The seconds of a batch without networks. What a step costs depends on the actions."""
-    env.reset(seed=seeds)[0].block_until_ready()
+    env.reset(**reset)[0].block_until_ready()
     began = time.perf_counter()
     for each in actions:
         observations = env.step(each)[0]
@@ -58,7 +66,7 @@ def replayed(env: gym.vector.VectorEnv, seeds: list[int], actions: list) -> floa
     return time.perf_counter() - began
 
 
-def neatgpu(watch: Stopwatch, seed: int, population: int) -> None:
+def neatgpu(watch: Stopwatch, seed: int, population: int) -> Speed:
     import neatgpu as ng
 
     batches, training, lengths = [], [], []
@@ -75,7 +83,7 @@ def neatgpu(watch: Stopwatch, seed: int, population: int) -> None:
     config = ng.preset(TASK).updated({"population": population})
     result = ng.evolve(factory, config=config, seed=seed, callbacks=[note])
     steps, seconds = np.array(lengths[1:]), np.diff(watch.ends)
-    print(f"neatgpu on {result.device}: {watch}")
+    print(f"  {watch}, on {result.device}")
     print(f"  return {result.test_score:.0f} on fresh episodes; best in training {result.history[-1].best_fitness:.0f}")
     print(f"  {1e3 * seconds.sum() / steps.sum():.2f} ms for each step of training, with breeding and validation")
     print(f"  seconds of each generation: {seconds.round(2).tolist()}\n  their steps: {steps.tolist()}", flush=True)
@@ -83,9 +91,10 @@ def neatgpu(watch: Stopwatch, seed: int, population: int) -> None:
     validation = statistics.mean(row.validate_seconds for row in result.history[1:])
     print(f"  the last: {own:.2f} s; bare: {bare:.2f} s, or {population * steps[-1] / bare:,.0f} steps a second")
     print(f"  share of the bare rate: {bare / own:.1%}, or {bare / (own + validation):.1%} with the mean validation")
+    return Speed(EPISODE * seconds.sum() / steps.sum(), bare / (own + validation))
 
 
-def tensorneat(watch: Stopwatch, seed: int, population: int) -> None:
+def tensorneat(watch: Stopwatch, seed: int, population: int) -> Speed:
     """With the settings of its example for Hopper."""
     from tensorneat.algorithm import NEAT
     from tensorneat.common import ACT, AGG
@@ -104,11 +113,50 @@ def tensorneat(watch: Stopwatch, seed: int, population: int) -> None:
     algorithm = NEAT(genome, population, 20, survival_threshold=0.1, compatibility_threshold=1.0)
     pipeline = Timed(algorithm, BraxEnv("hopper", "mjx", max_step=EPISODE), seed, np.inf, generation_limit=10**6)
     pipeline.auto_run(pipeline.setup())
-    print(f"TensorNEAT: {watch}\n  best return in training {pipeline.best_fitness:.0f}")
+    print(f"  {watch}\n  best return in training {pipeline.best_fitness:.0f}")
     print(f"  seconds of each generation: {np.diff(watch.ends).round(2).tolist()}")
+    return Speed(np.median(np.diff(watch.ends)))
 
 
-SYSTEMS = {"neatgpu": neatgpu, "tensorneat": tensorneat}
+def tensorneat_with_our_solver(watch: Stopwatch, seed: int, population: int) -> Speed:
+    """Its users do not have these changes, but without them the simulators would differ."""
+    from neatgpu.environments.mjx_solver import COMPILER_OPTIONS, fit_for_a_graph
+
+    os.environ["XLA_FLAGS"] = " ".join(f"--{name}={value}" for name, value in COMPILER_OPTIONS.items())
+    with fit_for_a_graph():
+        return tensorneat(watch, seed, population)
+
+
+SYSTEMS = {system.__name__: system for system in (neatgpu, tensorneat, tensorneat_with_our_solver)}
+
+
+def timed(name: str, options: argparse.Namespace) -> Speed:
+    print(name, flush=True)
+    return SYSTEMS[name](Stopwatch(options.seconds), options.seed, options.population)
+
+
+def in_a_new_process(name: str, options: argparse.Namespace) -> Speed:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(timed, name, options).result()
+
+
+def main(options: argparse.Namespace) -> bool:
+    from machine import hardware, verdict  # here, or each system's time would include importing neatgpu
+
+    if options.only:
+        return bool(in_a_new_process(options.only, options))
+    ours, *peers = SYSTEMS
+    own = in_a_new_process(ours, options)
+    met = [verdict("90% of the bare step rate", own.share_of_bare >= 0.9)]
+    if not importlib.util.find_spec("tensorneat"):
+        print("TensorNEAT is left out, since it is not installed")
+        peers = []
+    for name in peers:
+        ratio = own.generation_seconds / in_a_new_process(name, options).generation_seconds
+        met.append(verdict(f"a generation no slower than {name}: {ratio:.2f} of its time", ratio <= 1))
+    print(hardware("cuda"))
+    return all(met)
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -116,12 +164,4 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--population", type=int, default=1000)
     parser.add_argument("--only", choices=SYSTEMS)
-    options = parser.parse_args()
-    if options.only:
-        SYSTEMS[options.only](Stopwatch(options.seconds), options.seed, options.population)
-    else:
-        for name in SYSTEMS:
-            if importlib.util.find_spec(name):
-                subprocess.run([sys.executable, *sys.argv, "--only", name], check=True)
-            else:
-                print(f"{name} is left out, since it is not installed")
+    sys.exit(not main(parser.parse_args()))

@@ -1,6 +1,5 @@
 """Brax's MuJoCo robots, simulated by MJX, as Gymnasium vector environments. They run on JAX's default device."""
 
-import contextlib
 import functools
 import os
 import warnings
@@ -13,20 +12,42 @@ import mujoco
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
-with contextlib.redirect_stdout(None):  # MJX reports that a back end which we do not use is missing
-    from brax import envs
+from .mjx_solver import COMPILER_OPTIONS, fit_for_a_graph
+
+# isort: split
+from brax import envs  # after MJX, which the line above imports quietly
 
 # Else JAX takes three quarters of the GPU, which CuPy and other workers need too.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 _STARTS_AT_ONCE = 32  # whatever the number of lanes, so that the reset is compiled once
 _FRAME = {"height": 240, "width": 320}
+# Of the hundred arrays of MJX's state, a step reads only these, and some that never change.
+_LASTING = ("qpos", "qvel", "act", "qacc_warmstart", "q", "qd", "x")
+
+
+class _Moment(NamedTuple):
+    physics: dict[str, Any]
+    observation: Any
+    reward: Any
+    terminated: Any
 
 
 class _Lanes(NamedTuple):
-    state: list[Any]  # the leaves of Brax's state; a flat list is quicker to pass
+    physics: dict[str, Any]
     steps: Any
     ended: Any
+
+
+class _Rules(NamedTuple):
+    starts: _Moment
+    max_steps: Any
+    idle_after_episode: Any
+
+
+def _moment_of(state: Any) -> _Moment:
+    physics = {name: getattr(state.pipeline_state, name) for name in _LASTING}
+    return _Moment(physics, state.obs, state.reward, state.done > 0)
 
 
 class _Robot:
@@ -36,29 +57,33 @@ class _Robot:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Brax System")  # about its own physics, which we do not use
             self.env = envs.get_environment(name, backend="mjx", **arguments)
-        self._reset = jax.jit(jax.vmap(lambda key: self.env.reset(jax.random.wrap_key_data(key))))
-        self._take = jax.jit(lambda leaves, rows: [leaf[rows] for leaf in leaves])
-        self._advance = jax.vmap(jax.jit(self.env.step))  # traced once, for all sizes
-        self.step = jax.jit(self._step, donate_argnums=0)
-        self._structure = jax.tree.structure(self._reset(np.zeros((_STARTS_AT_ONCE, 2), np.uint32)))
+        self._whole_start = jax.jit(lambda key: self.env.reset(jax.random.wrap_key_data(key)))
+        self._starts = jax.jit(jax.vmap(lambda key: _moment_of(self._whole_start(key))))
+        self._advance = jax.vmap(jax.jit(self._after))  # traced once, for all sizes
+        self.step = jax.jit(self._step, compiler_options=COMPILER_OPTIONS)
 
-    def starts(self, seeds: list[int]) -> list[Any]:
+    def starts(self, seeds: list[int]) -> _Moment:
+        """On the host."""
         distinct, rows = np.unique(np.array(seeds, np.uint64), return_inverse=True)
         keys = np.resize(distinct, len(distinct) + -len(distinct) % _STARTS_AT_ONCE).view(np.uint32)
-        parts = [jax.tree.leaves(self._reset(part)) for part in keys.reshape(-1, _STARTS_AT_ONCE, 2)]
-        leaves = parts[0] if len(parts) == 1 else [np.concatenate(each) for each in zip(*parts, strict=True)]
-        taken: list[Any] = self._take(leaves, rows)
-        return taken
+        parts = [self._starts(part) for part in keys.reshape(-1, _STARTS_AT_ONCE, 2)]
+        starts: _Moment = jax.tree.map(lambda *each: np.concatenate(each)[rows], *parts)
+        return starts
 
-    def state_of(self, leaves: list[Any]) -> Any:
-        return jax.tree.unflatten(self._structure, leaves)
+    def _after(self, physics: dict[str, Any], action: Any) -> _Moment:
+        blank = self._whole_start(np.zeros(2, np.uint32))  # the compiler drops what is not read
+        state = blank.replace(pipeline_state=blank.pipeline_state.replace(**physics))
+        with fit_for_a_graph():
+            return _moment_of(self.env.step(state, action))
 
-    def _step(self, lanes: _Lanes, starts: list[Any], actions: Any, limit: Any) -> tuple[_Lanes, tuple[Any, ...]]:
-        stepped = jax.tree.leaves(self._advance(self.state_of(lanes.state), actions))
-        leaves = [jax.vmap(jnp.where)(lanes.ended, *pair) for pair in zip(starts, stepped, strict=True)]
-        state, steps = self.state_of(leaves), jnp.where(lanes.ended, 0, lanes.steps + 1)
-        terminated, truncated = state.done > 0, steps >= limit
-        return _Lanes(leaves, steps, terminated | truncated), (state.obs, state.reward, terminated, truncated)
+    def _step(self, lanes: _Lanes, rules: _Rules, actions: Any) -> tuple[_Lanes, tuple[Any, ...]]:
+        # The solver takes as many rounds as its hardest lane, and a robot at its start without torque is easy.
+        stepped = self._advance(lanes.physics, jnp.where(lanes.ended[:, None], 0.0, actions))
+        now = jax.tree.map(functools.partial(jax.vmap(jnp.where), lanes.ended), rules.starts, stepped)
+        steps = jnp.where(lanes.ended, 0, lanes.steps + 1)
+        truncated = steps >= rules.max_steps
+        ended = now.terminated | truncated | (lanes.ended & rules.idle_after_episode)
+        return _Lanes(now.physics, steps, ended), (now.observation, now.reward, now.terminated, truncated)
 
 
 _robots: dict[str, _Robot] = {}
@@ -76,6 +101,7 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.metadata = {
             "autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP,
             "seed_per_lane": True,
+            "idle_after_episode": True,
             "render_modes": ["rgb_array"],
             "render_fps": round(1 / float(self._robot.env.dt)),
         }
@@ -91,23 +117,22 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         if not isinstance(seed, list):
             super().reset(seed=seed)
             seed = self.np_random.integers(2**63, size=self.num_envs).tolist()
-        starts, state = self._robot.starts(seed), self._robot.starts(seed)  # the step overwrites the second
-        lanes = _Lanes(state, np.zeros(self.num_envs, np.int32), np.zeros(self.num_envs, bool))
+        starts = self._robot.starts(seed)
+        lanes = _Lanes(starts.physics, np.zeros(self.num_envs, np.int32), np.zeros(self.num_envs, bool))
+        rules = _Rules(starts, np.int32(self._max_steps), np.bool_((options or {}).get("idle_after_episode")))
         # Pinned to the device, as a step's results are; else JAX would compile the first step apart.
-        self._starts, self._lanes, self._limit = jax.device_put(
-            (starts, lanes, np.int32(self._max_steps)), state[0].device
-        )
-        return self._robot.state_of(self._starts).obs, {}
+        self._lanes, self._rules = jax.device_put((lanes, rules), jnp.zeros(()).device)
+        return self._rules.starts.observation, {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        self._lanes, results = self._robot.step(self._lanes, self._starts, actions, self._limit)
+        self._lanes, results = self._robot.step(self._lanes, self._rules, actions)
         observations, rewards, terminated, truncated = results
         return observations, rewards, terminated, truncated, {}
 
     def render(self) -> tuple[Any, ...]:
         model = self._robot.env.sys.mj_model
         data, frames = mujoco.MjData(model), []
-        for position in np.asarray(self._robot.state_of(self._lanes.state).pipeline_state.q):
+        for position in np.asarray(self._lanes.physics["qpos"]):
             data.qpos = position
             mujoco.mj_forward(model, data)
             self._renderer.update_scene(data, camera="track")

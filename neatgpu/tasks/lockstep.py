@@ -1,21 +1,23 @@
-"""Networks playing in a simulator's lanes, a step at a time. Network `g` has `L` lanes, from lane `g * L` on."""
+"""Networks playing in a simulator's lanes, a step at a time. Network `g` has `L` lanes, from lane `g * L` on.
+
+The GPU replays a step's work from a recording, so whatever lasts from step to step must change in place.
+"""
 
 import itertools
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from neatgpu.kernels.array_coding import Decoder, codec_on, encoded
-from neatgpu.kernels.devices import array_module, to_device
+from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Experience, Noise, Trace, experience_of
 from neatgpu.kernels.flat import FlatPopulation, layout_of, memory_slots
 from neatgpu.kernels.layout import MEMORY
-from neatgpu.tasks.simulator import Simulator, Step
+from neatgpu.tasks.simulator import Simulator
 from neatgpu.tasks.task import Trial
-
-_STEPS_BETWEEN_LOOKS = {"cpu": 1, "cuda": 16}  # at whether all episodes have ended, which waits for the GPU
 
 
 class Team:
@@ -29,10 +31,12 @@ class Team:
 
     def outputs(self, observations: Any) -> Any:
         x = self.by_network(encoded(self.codec, observations))
-        if memory_slots(self._networks):
-            y, self._state = self._networks.step(x, self._state)
-        else:
+        if not memory_slots(self._networks):
             y = self._networks.forward(x)
+        elif self._state is None:
+            y, self._state = self._networks.step(x)
+        else:
+            y, self._state[...] = self._networks.step(x, self._state)
         return y.reshape(len(observations), -1)
 
     def actions(self, outputs: Any) -> Any:
@@ -41,41 +45,45 @@ class Team:
     def forget(self, lanes: Any) -> None:
         """Clear the state of the lanes that are marked."""
         if self._state is not None:
-            self._state = array_module(lanes).where(self.by_network(lanes)[self._owners], np.float32(0), self._state)
+            array_module(lanes).copyto(self._state, np.float32(0), where=self.by_network(lanes)[self._owners])
 
     def by_network(self, rows: Any) -> Any:
         return rows.reshape(self.size, len(rows) // self.size, *rows.shape[1:])
 
 
-class _Tally:
-    """Of each lane's first episode."""
+class _Scorer:
+    """Keeps a tally of each lane's first episode."""
 
-    def __init__(self, first: Any, trial: Trial) -> None:
-        (lanes, inputs), self._xp = first.shape, array_module(first)
-        self.running = self._xp.ones(lanes, bool)
-        self._scores, self._steps = self._xp.zeros(lanes), self._xp.zeros(lanes, np.int32)
-        self._sums, self._squares = self._xp.zeros((2, lanes, inputs * trial.track_observations))
-        self._reached, self._described = self._xp.zeros((lanes, inputs * trial.behaviours)), None
+    def __init__(self, team: Team, first: Any, trial: Trial) -> None:
+        (lanes, inputs), xp = first.shape, array_module(first)
+        self._team, self._xp = team, xp
+        self.running, self._healthy = xp.ones((2, lanes), bool)
+        self._scores, self._steps = xp.zeros(lanes), xp.zeros(lanes, np.int32)
+        self._sums, self._squares = xp.zeros((2, lanes, inputs * trial.track_observations))
+        self._reached, self._described = xp.zeros((lanes, inputs * trial.behaviours)), None
 
     @np.errstate(all="ignore")
-    def observe(self, observations: Any, mean: Any) -> None:
-        offsets = self._xp.where(self.running[:, None], observations - mean, 0.0)
-        self._sums += offsets
-        self._squares += offsets * offsets
+    def act(self, observations: Any) -> Any:
+        outputs = self._team.outputs(observations)
+        self._xp.isfinite(outputs).all(axis=1, out=self._healthy)
+        if self._sums.size:
+            offsets = self._xp.where(self.running[:, None], observations - self._team.codec.mean, 0.0)
+            self._sums += offsets
+            self._squares += offsets * offsets
+        return self._team.actions(outputs)
 
-    def describe(self, step: Step, behaviours: Any) -> None:
-        running = self.running[:, None]
-        self._reached = self._xp.where(running, step.reached, self._reached)
+    def describe(self, reached: Any, behaviours: Any) -> None:
+        self._xp.copyto(self._reached, reached, where=self.running[:, None])
         if behaviours is not None:
-            earlier = math.nan if self._described is None else self._described
-            self._described = self._xp.where(running, behaviours, earlier)
+            if self._described is None:
+                self._described = self._xp.full(behaviours.shape, math.nan)
+            self._xp.copyto(self._described, behaviours, where=self.running[:, None])
 
     @np.errstate(all="ignore")
-    def add(self, step: Step, outputs: Any) -> None:
-        healthy = self._xp.isfinite(outputs).all(axis=1)
-        self._scores += self._xp.where(self.running, self._xp.where(healthy, step.rewards, math.nan), 0.0)
+    def add(self, rewards: Any, ended: Any) -> None:
+        self._scores += self._xp.where(self.running, self._xp.where(self._healthy, rewards, math.nan), 0.0)
         self._steps += self.running
-        self.running &= healthy & ~step.ended
+        self.running &= self._healthy & ~ended
 
     def outcomes(self) -> Outcomes:
         behaviours = self._reached if self._described is None else self._described
@@ -85,53 +93,78 @@ class _Tally:
 
 def scored(team: Team, simulator: Simulator, trial: Trial, max_steps: int) -> Outcomes:
     """On the host."""
-    observations, interval = simulator.first_observations, _STEPS_BETWEEN_LOOKS[simulator.device]
-    tally = _Tally(observations, trial)
-    for count in range(1, max_steps + 1):
-        outputs = team.outputs(observations)
-        if trial.track_observations:
-            tally.observe(observations, team.codec.mean)
-        step = simulator.step(team.actions(outputs))
+    observations = simulator.first_observations
+    scorer = _Scorer(team, observations, trial)
+    act, describe, add = (_repeatable(each, simulator.device) for each in (scorer.act, scorer.describe, scorer.add))
+    for _ in _steps_while_any(scorer.running, max_steps):
+        step = simulator.step(act(observations))
         if trial.behaviours:
-            tally.describe(step, simulator.behaviours(step))
-        tally.add(step, outputs)
+            describe(step.reached, simulator.behaviours(step))
+        add(step.rewards, step.ended)
         observations = step.observations
-        if count % interval == 0 and not tally.running.any():
-            break
-    return Outcomes._make(team.by_network(to_device(column, "cpu")) for column in tally.outcomes())
+    return Outcomes._make(team.by_network(to_device(column, "cpu")) for column in scorer.outcomes())
+
+
+class _Explorer:
+    """A lane that spends a step on its reset falls behind the others, so each has its own place in the tables."""
+
+    def __init__(self, team: Team, first: Any, noise: Noise) -> None:
+        (lanes, inputs), (self._length, outputs, each), xp = first.shape, noise.draws.shape, array_module(first)
+        self._team, self._xp, self._lanes = team, xp, xp.arange(lanes)
+        self._scales, self._columns = noise.scales.repeat(each, axis=0), self._lanes % each
+        self._draws = xp.ascontiguousarray(noise.draws.transpose(0, 2, 1))
+        rows = self._length + 1  # the last is for what is not wanted
+        self._trace = Trace._make(xp.zeros((lanes, rows, width)) for width in (inputs, inputs, outputs, 1, 1))
+        self._places, self._resetting = xp.zeros_like(self._lanes), xp.zeros(lanes, bool)
+
+    def steps_left(self) -> int:
+        return int(self._length - self._places.min())
+
+    def act(self, observations: Any) -> Any:
+        trace, here = self._trace, (self._lanes, self._places)
+        draws = self._draws[self._places % self._length, self._columns]
+        samples = self._team.outputs(observations) + self._scales * draws
+        trace.observations[here], trace.samples[here] = observations, samples
+        return self._team.actions(samples)
+
+    def note(self, reached: Any, rewards: Any, terminated: Any, ended: Any, skips: bool) -> None:
+        """`skips` says that the lanes which ended spend the next step on their reset."""
+        trace, here, xp = self._trace, (self._lanes, self._places), self._xp
+        trace.following[here], trace.rewards[here] = reached, rewards[:, None]
+        trace.endings[here] = xp.where(terminated, TERMINATED, xp.where(ended, TRUNCATED, RUNNING))[:, None]
+        self._team.forget(ended | self._resetting)
+        xp.minimum(self._places + ~self._resetting, self._length, out=self._places)
+        self._resetting[...] = ended & skips
+
+    def seen(self) -> Trace:
+        return Trace._make(self._team.by_network(table[:, : self._length]) for table in self._trace)
 
 
 def explored(team: Team, simulator: Simulator, trial: Trial, noise: Noise, max_steps: int | None) -> Experience:
-    """A lane that spends a step on its reset falls behind the others, so each has its own place in the tables.
-
-    One lane alone cannot be reset in every mode, so all begin again after each `max_steps`.
-    """
-    observations, xp = simulator.first_observations, array_module(noise.draws)
-    (length, outputs, each), inputs = noise.draws.shape, observations.shape[1]
-    lanes, scales = xp.arange(simulator.lanes), noise.scales.repeat(each, axis=0)
-    columns, draws = lanes % each, xp.ascontiguousarray(noise.draws.transpose(0, 2, 1))
-    trace = Trace._make(xp.zeros((len(lanes), length + 1, width)) for width in (inputs, inputs, outputs, 1, 1))
-    places, resetting = xp.zeros_like(lanes), xp.zeros(len(lanes), bool)
-    counter = itertools.count(1)
-    while left := length - int(places.min()):
+    """One lane alone cannot be reset in every mode, so all begin again after each `max_steps`."""
+    observations, counter = simulator.first_observations, itertools.count(1)
+    explorer = _Explorer(team, observations, noise)
+    act, note = (_repeatable(each, simulator.device) for each in (explorer.act, explorer.note))
+    while left := explorer.steps_left():
         for _ in range(left):
-            samples = team.outputs(observations) + scales * draws[places % length, columns]
-            trace.observations[lanes, places], trace.samples[lanes, places] = observations, samples
-            step, skips = simulator.step(team.actions(samples)), simulator.skips_a_step
-            if max_steps is not None and next(counter) % max_steps == 0:
-                step, skips = _cut_short(step, simulator), False
-            endings = xp.where(step.terminated, TERMINATED, xp.where(step.ended, TRUNCATED, RUNNING))
-            trace.following[lanes, places], trace.rewards[lanes, places] = step.reached, step.rewards[:, None]
-            trace.endings[lanes, places] = endings[:, None]
-            team.forget(step.ended | resetting)
-            places = xp.minimum(places + ~resetting, length)  # the last row is for what is not wanted
-            observations, resetting = step.observations, step.ended & skips
-    seen = Trace._make(team.by_network(table[:, :length]) for table in trace)
-    return experience_of(seen, team.codec, trial.track_observations)
+            last = max_steps is not None and next(counter) % max_steps == 0
+            step = simulator.step(act(observations), last)
+            note(step.reached, step.rewards, step.terminated, step.ended, simulator.skips_a_step and not last)
+            observations = step.observations
+    return experience_of(explorer.seen(), team.codec, trial.track_observations)
 
 
-def _cut_short(step: Step, simulator: Simulator) -> Step:
-    kept = {name: getattr(step, name).copy() for name in ("reached", "rewards", "terminated")}  # from the reset
-    return step._replace(
-        **kept, ended=array_module(step.ended).ones_like(step.ended), observations=simulator.restarted()
-    )
+def _repeatable(function: Callable[..., Any], device: str) -> Callable[..., Any]:
+    if device == "cpu":
+        return function
+    from neatgpu.kernels.cuda.replay import Replayed
+
+    return Replayed(function)
+
+
+def _steps_while_any(running: Any, most: int) -> Iterator[int]:
+    if not is_gpu_array(running):
+        return itertools.takewhile(lambda _: running.any(), range(most))
+    from neatgpu.kernels.cuda.polling import rounds_while_any
+
+    return rounds_while_any(running, most)

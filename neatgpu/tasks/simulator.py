@@ -14,6 +14,7 @@ from neatgpu.policy.batched_spaces import batch_of_actions, batch_reader, parts_
 from neatgpu.policy.spaces import observation_reader
 
 VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
+_IDLE = "idle_after_episode"
 
 
 class Step(NamedTuple):
@@ -35,12 +36,16 @@ def seeds_each_lane(env: VectorEnv) -> bool:
 class Simulator:
     """It is reset when it is made. Its arrays stay on the GPU if they live there and `device` is "cuda"."""
 
-    def __init__(self, env: VectorEnv, seeds: Sequence[int], device: str) -> None:
-        """`seeds` are those of the first lanes. Any other lanes are stepped too, and hidden."""
+    def __init__(self, env: VectorEnv, seeds: Sequence[int], device: str, one_episode: bool = False) -> None:
+        """`seeds` are those of the first lanes. Any other lanes are stepped too, and hidden.
+
+        With `one_episode`, what a lane gives after its first episode means nothing.
+        """
         self._env, self.lanes = env, len(seeds)
         self._mode = _autoreset_mode(env)
         self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
         self._seed = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))] if seeds_each_lane(env) else seeds[0]
+        self._wishes = {"options": {_IDLE: True}} if one_episode and env.metadata.get(_IDLE) else {}
         first = self._reset()
         _, sample = next(parts_of(env.single_observation_space, first))
         self._give, self._home = giver_like(sample), home_of(sample)
@@ -49,12 +54,8 @@ class Simulator:
         self.first_observations = self._read(first)[: self.lanes]
         self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
 
-    def restarted(self) -> Any:
-        """The observations after every lane has begun its first episode again."""
-        return self._read(self._reset())[: self.lanes]
-
-    def step(self, numbers: Any) -> Step:
-        """`numbers` is (lanes, heads)."""
+    def step(self, numbers: Any, last: bool = False) -> Step:
+        """`numbers` is (lanes, heads). After the `last` step every lane begins its first episode again."""
         env, lanes = self._env, self.lanes
         numbers = numbers if lanes == env.num_envs else numbers[self._spare]
         batch, *columns, info = env.step(batch_of_actions(env.single_action_space, numbers, self._give))
@@ -65,9 +66,10 @@ class Simulator:
         observations = reached = self._read(batch)
         if self._mode is AutoresetMode.SAME_STEP:
             reached = self._final(observations, ended, info)
-        elif self._mode is AutoresetMode.DISABLED and (self.device == "cuda" or ended.any()):
+        if last or (self._mode is AutoresetMode.DISABLED and (self.device == "cuda" or ended.any())):
             reached, rewards, terminated = reached.copy(), rewards.copy(), terminated.copy()  # a reset may reuse them
-            observations = self._read(env.reset(options={"reset_mask": self._give(ended.copy())})[0])
+            ended |= last
+            observations = self._read(self._reset() if last else self._reset_only(ended))
         return Step(observations[:lanes], reached[:lanes], rewards[:lanes], terminated[:lanes], ended[:lanes], info)
 
     def behaviours(self, step: Step) -> Any:
@@ -78,7 +80,10 @@ class Simulator:
         return array_module(now).where(step.ended[:, None], final, now)
 
     def _reset(self) -> Any:
-        return self._env.reset(seed=self._seed)[0]  # type: ignore[arg-type]
+        return self._env.reset(seed=self._seed, **self._wishes)[0]  # type: ignore[arg-type]
+
+    def _reset_only(self, lanes: Any) -> Any:
+        return self._env.reset(options={"reset_mask": self._give(lanes.copy())})[0]
 
     def _described(self, info: dict[str, Any]) -> Any:
         if "behaviour" not in info:

@@ -76,7 +76,7 @@ class VectorTask(BatchedTask):
     def outcomes(self, networks: FlatPopulation, trial: Trial) -> Outcomes:
         columns = []
         for first in range(0, len(trial.seeds), self._lanes):
-            batches = self._batches(networks, trial, trial.seeds[first : first + self._lanes])
+            batches = self._batches(networks, trial, trial.seeds[first : first + self._lanes], one_episode=True)
             columns.append(_joined([scored(team, simulator, trial, self._max_steps) for _, team, simulator in batches]))
         return Outcomes._make(_joined(columns, axis=1))
 
@@ -93,7 +93,7 @@ class VectorTask(BatchedTask):
         self._simulators.close()
 
     def _batches(
-        self, networks: FlatPopulation, trial: Trial, seeds: tuple[int, ...]
+        self, networks: FlatPopulation, trial: Trial, seeds: tuple[int, ...], one_episode: bool = False
     ) -> Iterator[tuple[slice, Team, Simulator]]:
         """As few as hold all networks, and of one size. Each is reset when its turn comes."""
         codec = codec_of(self.inputs, self.action_space, trial.normalization)
@@ -103,7 +103,7 @@ class VectorTask(BatchedTask):
         for first in range(0, len(networks), size):
             own = slice(first, min(first + size, len(networks)))
             part = networks if turns == 1 else part_of(networks, own.start, own.stop)
-            simulator = Simulator(env, seeds * len(part), trial.device)
+            simulator = Simulator(env, seeds * len(part), trial.device, one_episode)
             yield own, Team(part, codec, simulator.device), simulator
 
 

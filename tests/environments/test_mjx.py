@@ -36,3 +36,30 @@ def test_a_hopper_begins_again_after_a_fall_and_at_its_limit_and_is_scored_as_by
     with resolve_task(TASK, ng.Config(evaluation={"max_steps": 4}).evaluation, {}, 0) as task:
         found = task.evaluate(ng.Population([genome]), ng.Trial(seeds=(7, 8, 9), device=device))
     assert_allclose(found.scores[0], scores, atol=1e-3)
+
+
+def test_lanes_idle_after_their_episode_only_on_request():
+    env, actions = gym.make_vec(TASK, 3, max_episode_steps=2), np.ones((3, 3), np.float32)
+    for options, paid in [({"idle_after_episode": True}, [1, 1, 0, 0, 0]), (None, [1, 1, 0, 1, 1])]:
+        env.reset(seed=0, options=options)
+        assert [np.all(env.step(actions)[1]) for _ in paid] == paid
+
+
+def test_the_changed_solver_is_in_use_and_agrees_with_mujoco():
+    import mujoco
+
+    env, rng = gym.make_vec(TASK, 3), np.random.default_rng(0)
+    robot, contacts = env._robot, 0
+    env.reset(seed=1)
+    program = str(robot.step.trace(env._lanes, env._rules, np.zeros((3, 3), np.float32)).jaxpr)
+    assert ("cholesky" in program, "length=50" in program) == (False, False)
+
+    model = robot.env.sys.mj_model
+    for actions in rng.uniform(-0.3, 0.3, (20, 3, 3)).astype(np.float32):
+        data = mujoco.MjData(model)
+        data.qpos, data.qvel, data.ctrl = env._lanes.physics["qpos"][0], env._lanes.physics["qvel"][0], actions[0]
+        mujoco.mj_step(model, data, nstep=round(float(robot.env.dt) / model.opt.timestep))
+        env.step(actions)
+        assert_allclose(env._lanes.physics["qvel"][0], data.qvel, atol=2e-3)
+        contacts += data.ncon
+    assert contacts

@@ -124,6 +124,25 @@ def test_a_size_that_is_given_is_kept_and_normalising_wrappers_get_a_warning():
     assert sizes == [8]
 
 
+@pytest.mark.parametrize("offered", [True, False])
+def test_lanes_may_idle_if_they_offer_to_and_only_while_they_are_scored(offered):
+    asked = []
+
+    class Idling(Pucks):
+        def __init__(self, num_envs):
+            super().__init__(num_envs)
+            self.metadata = self.metadata | {"idle_after_episode": offered}
+
+        def reset(self, *, seed=None, options=None):
+            asked.append(options)
+            return super().reset(seed=seed)
+
+    assert_scores_as_single(resolved(Idling))
+    assert asked[-1] == ({"idle_after_episode": True} if offered else None)
+    assert_explores_as_single(resolved(Idling), "cpu")
+    assert asked[-1] is None
+
+
 def test_workers_each_take_a_batch():
     assert_scores_as_single(resolved("Pucks-v0", workers=2))
     assert_explores_as_single(resolved(Pucks, workers=3, batch_size=4), "cpu")

@@ -66,7 +66,7 @@ class TestCluster:
     def cluster(cls):
         small = {"object_store_memory": 10**8}
         nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **small})
-        nodes.add = functools.partial(nodes.add_node, num_cpus=1, **small)
+        nodes.add = functools.partial(nodes.add_node, num_cpus=1, num_gpus=1, **small)  # the same GPU, or none
         try:
             nodes.add()
             nodes.add()
@@ -110,13 +110,27 @@ class TestCluster:
         assert not ray.is_initialized()
         killer.join()
 
-    @pytest.mark.parametrize("task", ["Pendulum-v1", Pucks], ids=["compiled", "vector"])
-    def test_batches_and_their_ppo_rollouts_are_shared_out(self, cluster, task):
-        arguments = {"config": SHORT | {"ppo.environments": 2}, "seed": 2, "progress": False, "device": "cpu"}
-        assert_same_run(ng.evolve(task, ray=cluster.address, **arguments), ng.evolve(task, **arguments))
+    @pytest.mark.parametrize("compiled", [True, False], ids=["compiled", "vector"])
+    def test_batches_and_their_ppo_rollouts_are_shared_out(self, cluster, compiled, device, caplog):
+        task = "Pendulum-v1" if compiled else functools.partial(Pucks, device=device)
+        arguments = {"config": SHORT | {"ppo.environments": 2}, "seed": 2, "progress": False, "device": device}
+        with caplog.at_level("INFO", "neatgpu"):
+            found = ng.evolve(task, ray=cluster.address, **arguments)
+        assert (found.device, "Ray workers" in caplog.text) == (device, True)
+        assert_same_run(found, ng.evolve(task, **arguments))
 
-    def test_a_study_spreads_its_seeds_over_a_connection_that_stays_open(self, cluster):
-        arguments = {"seeds": 3, "config": {"limits.generations": 3}, "progress": False, "device": "cpu"}
+    def test_workers_hold_a_gpu_only_if_they_use_one(self, cluster, device):
+        class Counting(Pucks):
+            def step(self, actions):
+                observations, rewards, *rest = super().step(actions)
+                return observations, 0 * rewards + len(ray.get_gpu_ids()), *rest
+
+        task, config = functools.partial(Counting, device=device), {"evaluation.max_steps": 1}
+        found = ng.evaluate(task, [ng.Genome(2, 2)] * 2, config=config, device=device, ray=cluster.address)
+        assert found.fitness.tolist() == [device == "cuda"] * 2
+
+    def test_a_study_spreads_its_seeds_over_a_connection_that_stays_open(self, cluster, device):
+        arguments = {"seeds": 3, "config": {"limits.generations": 3}, "progress": False, "device": device}
         with ray.init(cluster.address):
             ng.study("xor", ray="auto", out="there", **arguments)
             assert ray.is_initialized()

@@ -14,12 +14,13 @@ import isolated
 from support import python
 
 
-def test_on_a_real_cluster(tmp_path):
+def test_on_a_real_cluster(tmp_path, device):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")
     if not shutil.which("unshare") or subprocess.run([*isolated.UNSHARE, "true"], capture_output=True).returncode:
         pytest.skip("no network namespace can be made here")
-    options = ["-q", "-p", "no:cacheprovider", "-m", "not gpu", f"--basetemp={tmp_path / 'cases'}"]
+    chosen = ["-m", "gpu", "--require-gpu"] if device == "cuda" else ["-m", "not gpu"]
+    options = ["-q", "-p", "no:cacheprovider", *chosen, f"--basetemp={tmp_path / 'cases'}"]
     run = python(isolated.__file__, sys.executable, "-m", "pytest", Path(__file__).with_name("ray_cases.py"), *options)
     assert run.returncode == 0, run.stdout + run.stderr
 

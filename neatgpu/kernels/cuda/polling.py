@@ -1,0 +1,22 @@
+"""Ending a loop on the host by flags on the GPU, without letting the GPU run dry."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cupy
+
+from neatgpu.kernels.cuda.transfer import downloading
+
+_INTERVAL, _QUEUED = 16, 4
+
+
+def rounds_while_any(flags: Any, most: int) -> Iterator[int]:
+    """It goes on for some rounds after the last flag is cleared, and waits only with later rounds in the queue."""
+    for count in range(1, most + 1):
+        yield count
+        if count % _INTERVAL == _INTERVAL - _QUEUED:
+            seen, arrival = downloading(flags), cupy.cuda.get_current_stream().record()
+        elif count % _INTERVAL == 0:
+            arrival.synchronize()
+            if not seen.any():
+                return

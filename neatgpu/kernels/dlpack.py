@@ -1,4 +1,4 @@
-"""Passing arrays to and from other libraries. Those on the GPU are not copied, and nothing waits for them."""
+"""Passing arrays to and from other libraries. Those on the GPU stay there, and nothing waits for them."""
 
 import importlib
 from collections.abc import Callable
@@ -17,9 +17,14 @@ def home_of(array: Any) -> DeviceName:
 
 def taken(array: Any, device: str) -> Any:
     """Any library's array as CuPy's for "cuda", and else as NumPy's."""
-    if not is_gpu_array(array):
-        array = import_extra("cupy", "cuda13").from_dlpack(array) if home_of(array) == "cuda" else np.asarray(array)
-    return to_device(array, device)
+    if is_gpu_array(array):
+        return to_device(array, device)
+    if home_of(array) == "cpu":
+        return to_device(np.asarray(array), device)
+    import_extra("cupy", "cuda13")
+    from neatgpu.kernels.cuda.borrowing import copy_of
+
+    return to_device(copy_of(array), device)
 
 
 def giver_like(sample: Any) -> Callable[[Any], Any]:

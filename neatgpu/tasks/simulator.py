@@ -1,5 +1,6 @@
 """A Gymnasium vector environment behind flat arrays, whatever its array library and its autoreset mode."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,6 +47,7 @@ class Simulator:
         self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
         self._seed = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))] if seeds_each_lane(env) else seeds[0]
         self._wishes = {"options": {_IDLE: True}} if one_episode and env.metadata.get(_IDLE) else {}
+        self._lent: deque[Any] = deque(maxlen=4)  # two steps' actions and masks
         first = self._reset()
         _, sample = next(parts_of(env.single_observation_space, first))
         self._give, self._home = giver_like(sample), home_of(sample)
@@ -58,7 +60,7 @@ class Simulator:
         """`numbers` is (lanes, heads). After the `last` step every lane begins its first episode again."""
         env, lanes = self._env, self.lanes
         numbers = numbers if lanes == env.num_envs else numbers[self._spare]
-        batch, *columns, info = env.step(batch_of_actions(env.single_action_space, numbers, self._give))
+        batch, *columns, info = env.step(self._kept(batch_of_actions(env.single_action_space, numbers, self._give)))
         if len(columns) != 3 or not isinstance(info, dict):
             raise UsageError("the environment's step must give observations, rewards, terminated, truncated and a dict")
         rewards, terminated, truncated = map(self._column, columns)
@@ -83,7 +85,12 @@ class Simulator:
         return self._env.reset(seed=self._seed, **self._wishes)[0]  # type: ignore[arg-type]
 
     def _reset_only(self, lanes: Any) -> Any:
-        return self._env.reset(options={"reset_mask": self._give(lanes.copy())})[0]
+        return self._env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
+
+    def _kept(self, given: Any) -> Any:
+        """JAX lets go of an array when its readers are queued, so we hold it until later results show that they ran."""
+        self._lent.append(given)
+        return given
 
     def _described(self, info: dict[str, Any]) -> Any:
         if "behaviour" not in info:

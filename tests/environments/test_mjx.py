@@ -47,12 +47,14 @@ def test_lanes_idle_after_their_episode_only_on_request():
 
 def test_the_changed_solver_is_in_use_and_agrees_with_mujoco():
     import mujoco
+    from mujoco.mjx._src import solver
 
     env, rng = gym.make_vec(TASK, 3), np.random.default_rng(0)
     robot, contacts = env._robot, 0
     env.reset(seed=1)
-    program = str(robot.step.trace(env._lanes, env._rules, np.zeros((3, 3), np.float32)).jaxpr)
-    assert ("cholesky" in program, "length=50" in program) == (False, False)
+    program = robot.step.lower(env._lanes, env._rules, np.zeros((3, 3), np.float32)).as_text()
+    assert "cholesky" not in program
+    assert "_while_loop_scan" in solver._linesearch.__code__.co_names
 
     model = robot.env.sys.mj_model
     for actions in rng.uniform(-0.3, 0.3, (20, 3, 3)).astype(np.float32):

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_device
+from neatgpu.kernels.dlpack import taken
 from neatgpu.kernels.exploration import Noise
 from neatgpu.kernels.flat import viewing
 from neatgpu.tasks.resolve import resolve_task
@@ -180,19 +181,38 @@ def test_nested_spaces(device):
     assert_scores_as_single(task, make, ng.Trial(seeds=(1, 2), device=device, behaviours=True))
 
 
+def hold_up_our_stream():
+    import cupy
+
+    source = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 1000000000;); }'
+    cupy.RawKernel(source, "spin")((1,), (1,), ())
+
+
+@pytest.mark.gpu
+def test_jax_cannot_overwrite_an_array_that_we_have_yet_to_read():
+    jax = pytest.importorskip("jax")
+    if jax.default_backend() != "gpu":
+        pytest.skip("this build of jax has no CUDA")
+    zeros = jax.numpy.zeros(64)
+    for _ in range(2):  # the first time loads the kernels
+        hold_up_our_stream()
+        seen = 2 * taken(zeros + 1, "cuda")
+        jax.block_until_ready([zeros + 5 for _ in range(8)])
+        assert_array_equal(seen.get(), 2)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("mode", MODES)
 def test_steps_do_not_wait_for_the_gpu(mode):
     import cupy
 
-    source = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 1000000000;); }'
-    spin, event, waits = cupy.RawKernel(source, "spin"), cupy.cuda.Event(), []
+    event, waits = cupy.cuda.Event(), []
 
     class Slow(Pucks):
         def step(self, actions):
             waits.append(event.done)
             if len(waits) == 1:
-                spin((1,), (1,), ())
+                hold_up_our_stream()
                 event.record()
             return super().step(actions)
 

@@ -92,6 +92,8 @@ _robots: dict[str, _Robot] = {}
 class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     """A lane's later episodes begin as its first did. Further `arguments` go to Brax's environment."""
 
+    idle_after_episode = True
+
     def __init__(
         self, num_envs: int, robot: str, max_episode_steps: int = 1000, render_mode: str | None = None, **arguments: Any
     ) -> None:
@@ -101,7 +103,6 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self.metadata = {
             "autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP,
             "seed_per_lane": True,
-            "idle_after_episode": True,
             "render_modes": ["rgb_array"],
             "render_fps": round(1 / float(self._robot.env.dt)),
         }

@@ -46,7 +46,8 @@ class Simulator:
         self._mode = _autoreset_mode(env)
         self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
         self._seed = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))] if seeds_each_lane(env) else seeds[0]
-        self._wishes = {"options": {_IDLE: True}} if one_episode and env.metadata.get(_IDLE) else {}
+        idles = one_episode and getattr(env, _IDLE, False)  # not in the metadata, which wrappers would inherit
+        self._reset_arguments = {"options": {_IDLE: True}} if idles else {}
         self._lent: deque[Any] = deque(maxlen=4)  # two steps' actions and masks
         first = self._reset()
         _, sample = next(parts_of(env.single_observation_space, first))
@@ -82,7 +83,7 @@ class Simulator:
         return array_module(now).where(step.ended[:, None], final, now)
 
     def _reset(self) -> Any:
-        return self._env.reset(seed=self._seed, **self._wishes)[0]  # type: ignore[arg-type]
+        return self._env.reset(seed=self._seed, **self._reset_arguments)[0]  # type: ignore[arg-type]
 
     def _reset_only(self, lanes: Any) -> Any:
         return self._env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]

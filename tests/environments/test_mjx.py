@@ -40,6 +40,7 @@ def test_a_hopper_begins_again_after_a_fall_and_at_its_limit_and_is_scored_as_by
 
 def test_lanes_idle_after_their_episode_only_on_request():
     env, actions = gym.make_vec(TASK, 3, max_episode_steps=2), np.ones((3, 3), np.float32)
+    assert env.idle_after_episode
     for options, paid in [({"idle_after_episode": True}, [1, 1, 0, 0, 0]), (None, [1, 1, 0, 1, 1])]:
         env.reset(seed=0, options=options)
         assert [np.all(env.step(actions)[1]) for _ in paid] == paid

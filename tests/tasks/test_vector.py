@@ -130,9 +130,7 @@ def test_lanes_may_idle_if_they_offer_to_and_only_while_they_are_scored(offered)
     asked = []
 
     class Idling(Pucks):
-        def __init__(self, num_envs):
-            super().__init__(num_envs)
-            self.metadata = self.metadata | {"idle_after_episode": offered}
+        idle_after_episode = offered
 
         def reset(self, *, seed=None, options=None):
             asked.append(options)
@@ -141,6 +139,8 @@ def test_lanes_may_idle_if_they_offer_to_and_only_while_they_are_scored(offered)
     assert_scores_as_single(resolved(Idling))
     assert asked[-1] == ({"idle_after_episode": True} if offered else None)
     assert_explores_as_single(resolved(Idling), "cpu")
+    assert asked[-1] is None
+    assert_scores_as_single(resolved(lambda num_envs: gym.vector.VectorWrapper(Idling(num_envs))))
     assert asked[-1] is None
 
 

@@ -34,7 +34,8 @@ class Progress:
     @contextlib.contextmanager
     def live(self) -> Iterator[None]:
         logger, notes = logging.getLogger("neatgpu"), _Notes(self)
-        level, self._console.quiet = logger.level, False
+        level, propagates, self._console.quiet = logger.level, logger.propagate, False
+        logger.propagate &= logger.isEnabledFor(logging.INFO)  # other handlers get only what they would have got
         logger.addHandler(notes)
         logger.setLevel(logging.INFO)
         try:
@@ -43,6 +44,7 @@ class Progress:
         finally:
             logger.removeHandler(notes)
             logger.setLevel(level)
+            logger.propagate = propagates
             self._print_last()
 
     def introduce(self, task: Task, search: str, config: Config, device: Device) -> None:

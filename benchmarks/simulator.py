@@ -123,7 +123,8 @@ def tensorneat_with_our_solver(watch: Stopwatch, seed: int, population: int) -> 
     """No setting of TensorNEAT gives this. It shows how much of our lead lies in the solver."""
     from neatgpu.environments.mjx_solver import COMPILER_OPTIONS, fit_for_a_graph
 
-    os.environ["XLA_FLAGS"] = " ".join(f"--{name}={value}" for name, value in COMPILER_OPTIONS.items())
+    flags = [f"--{name}={value}" for name, value in COMPILER_OPTIONS.items()]
+    os.environ["XLA_FLAGS"] = " ".join([*os.environ.get("XLA_FLAGS", "").split(), *flags])
     with fit_for_a_graph():
         return tensorneat(watch, seed, population)
 

@@ -134,3 +134,10 @@ def python(*arguments, **environment):
     """Run a new interpreter to its end."""
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=500, env=os.environ | environment)
+
+
+def hold_up_our_stream():
+    import cupy
+
+    source = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 1000000000;); }'
+    cupy.RawKernel(source, "spin")((1,), (1,), ())

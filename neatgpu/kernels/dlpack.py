@@ -21,10 +21,11 @@ def taken(array: Any, device: str) -> Any:
         return to_device(array, device)
     if home_of(array) == "cpu":
         return to_device(np.asarray(array), device)
-    import_extra("cupy", "cuda13")
-    from neatgpu.kernels.cuda.borrowing import copy_of
+    own = import_extra("cupy", "cuda13").from_dlpack(array).copy()
+    from neatgpu.kernels.cuda.transfer import keep_for_queued_work
 
-    return to_device(copy_of(array), device)
+    keep_for_queued_work(array)  # JAX would reuse its memory at once, on a stream of its own
+    return to_device(own, device)
 
 
 def giver_like(sample: Any) -> Callable[[Any], Any]:

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -26,3 +29,20 @@ def test_each_kind_of_arguments_is_recorded_once_and_keeps_its_memory():
             bystanders.append(cupy.full(5, 7.0))
     assert len(runs) == 6
     assert (cupy.stack(bystanders) == 7).all()
+
+
+def test_threads_can_record_at_the_same_time():
+    import cupy
+
+    from neatgpu.kernels.cuda.replay import Replayed
+
+    def slowly_doubled(values):
+        time.sleep(0.1)
+        return values * 2
+
+    def results(start):
+        replayed = Replayed(slowly_doubled)
+        return [replayed(cupy.array([start + i])).item() for i in range(3)]
+
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(results, [0, 10])) == [[0, 2, 4], [20, 22, 24]]

@@ -19,7 +19,7 @@ from neatgpu.kernels.exploration import Noise
 from neatgpu.kernels.flat import viewing
 from neatgpu.tasks.resolve import resolve_task
 
-from support import linear, wide, without_timings
+from support import hold_up_our_stream, linear, wide, without_timings
 from toy_batches import Puck, Pucks
 from toy_envs import Echo
 
@@ -179,13 +179,6 @@ def test_nested_spaces(device):
 
     task = resolved(lambda num_envs: OnDevice(synchronous(make, "NextStep", num_envs), device))
     assert_scores_as_single(task, make, ng.Trial(seeds=(1, 2), device=device, behaviours=True))
-
-
-def hold_up_our_stream():
-    import cupy
-
-    source = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 1000000000;); }'
-    cupy.RawKernel(source, "spin")((1,), (1,), ())
 
 
 @pytest.mark.gpu

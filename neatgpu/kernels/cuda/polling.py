@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import cupy
-
-from neatgpu.kernels.cuda.transfer import downloading
+from neatgpu.kernels.cuda.transfer import downloading, keep_for_queued_work
 
 _INTERVAL, _QUEUED = 16, 4
 
@@ -15,7 +13,8 @@ def rounds_while_any(flags: Any, most: int) -> Iterator[int]:
     for count in range(1, most + 1):
         yield count
         if count % _INTERVAL == _INTERVAL - _QUEUED:
-            seen, arrival = downloading(flags), cupy.cuda.get_current_stream().record()
+            seen = downloading(flags)
+            arrival = keep_for_queued_work(seen)  # the loop may end before we look
         elif count % _INTERVAL == 0:
             arrival.synchronize()
             if not seen.any():

@@ -1,10 +1,13 @@
 """Many small launches as one CUDA graph, which costs the host no more than one of them."""
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import cupy
+
+_recording_lock = threading.Lock()  # threads share the stream
 
 
 class Replayed:
@@ -32,7 +35,8 @@ class _Recording:
         self._memory: list[Any] = []  # also of temporaries, or the pool would lend out what the graph writes to
         self._allocate = cupy.cuda.get_allocator()
         self._arguments = [each.copy() if isinstance(each, cupy.ndarray) else each for each in arguments]
-        with _recording_stream(cupy.cuda.runtime.getDevice()) as stream, cupy.cuda.using_allocator(self._kept):
+        device = cupy.cuda.runtime.getDevice()
+        with _recording_lock, _recording_stream(device) as stream, cupy.cuda.using_allocator(self._kept):
             stream.begin_capture()
             try:
                 self._result = function(*self._arguments)

@@ -1,5 +1,6 @@
 """Moving arrays and records to the GPU, and arrays back."""
 
+import collections
 import functools
 import itertools
 import struct
@@ -19,8 +20,8 @@ _ALIGNMENT = 16
 _WORTH_PINNING = 2**16  # bytes
 _SLICES = 128  # of each array, for the threads to share out
 
-_under_way: list[tuple[Any, Any]] = []  # copies, as (the event of the arrival, the pinned memory)
-_under_way_lock = threading.Lock()
+_in_use: collections.deque[tuple[Any, Any]] = collections.deque()  # the event that ends a use, and the memory
+_in_use_lock = threading.Lock()
 
 
 class _Staging(NamedTuple):
@@ -52,14 +53,17 @@ class Upload:
         )
         _stage(_Staging(sources, np.array(starts), np.frombuffer(pinned, np.uint8, size)), _SLICES, size / 3)
         self._memory.copy_from_host_async(pinned.ptr, size, stream)
-        _keep_until_arrived(pinned, stream)
+        keep_for_queued_work(pinned)
 
 
-def _keep_until_arrived(pinned: Any, stream: Any) -> None:
-    """Or CuPy's pool would lend the memory again while it is being read."""
-    with _under_way_lock:
-        _under_way[:] = [each for each in _under_way if not each[0].done]
-        _under_way.append((stream.record(), pinned))
+def keep_for_queued_work(memory: Any) -> Any:
+    """The event after all that our stream has queued. Until then no pool, CuPy's or JAX's, may lend `memory` again."""
+    finished = cupy.cuda.get_current_stream().record()
+    with _in_use_lock:
+        while _in_use and _in_use[0][0].done:
+            _in_use.popleft()
+        _in_use.append((finished, memory))
+    return finished
 
 
 @ParallelKernel

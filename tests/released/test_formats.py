@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 import neatgpu as ng
+import neatgpu.interop.neat as neat
 
-from support import ROOT
+from support import ROOT, run_generations
 
 RUN_V1 = ROOT / "tests/fixtures/run-v1"
 STUDY_V1 = ROOT / "tests/fixtures/study-v1"
@@ -73,3 +74,17 @@ def test_a_version_1_study_goes_on():
     assert [{name: getattr(run, name) for name in stored[0]} for run in study.runs[:2]] == stored
     assert study.summaries["base"].runs == 3
     assert [study.champion(study.runs[0]).forward([1, x])[0] > 0.5 for x in (0, 1)] == [True, False]
+
+
+def test_a_version_1_evolution_goes_on_between_ask_and_tell():
+    evolution = ng.Evolution.load(ROOT / "tests/fixtures/evolution-v1.npz")
+    run_generations(evolution, 1)
+    assert evolution.ask().ids.tolist() == [9, 19, 20, 21, 22, 23]
+    assert evolution.ask().parents[:, 0].tolist() == [4, 9, 9, 15, 15, -1]  # the last was waiting to be injected
+    assert evolution.speciate().tolist() == [0, 3, 0, 4, 2, 0]
+
+
+def test_a_version_1_checkpoint_of_a_neat_python_script_opens():
+    population = neat.Checkpointer.restore_checkpoint(ROOT / "tests/fixtures/neat-python-v1/checkpoint-8")
+    assert (population.generation, population.best_genome.key, population.config.fitness_threshold) == (8, 75, 3.9)
+    assert sorted(population.population) == [75, 77, *range(82, 90)]

@@ -2,12 +2,12 @@
 
 from matplotlib.figure import Figure
 
-from neatgpu.config.files import StrPath
 from neatgpu.genome.drawing import network_figure
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy
 from neatgpu.runs.family_figures import behaviours, front, substrate
 from neatgpu.runs.figures import fitness, phases, ppo, size, species
+from neatgpu.storage.files import StrPath
 from neatgpu.studies.figure import study
 
 __all__ = ["behaviours", "fitness", "front", "network", "phases", "ppo", "size", "species", "study", "substrate"]

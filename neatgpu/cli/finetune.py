@@ -21,7 +21,7 @@ from neatgpu.cli.options import (
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
 from neatgpu.runs.finetune import finetune, tuning_config
-from neatgpu.runs.folder import fresh_path
+from neatgpu.storage.run_folder import fresh_path
 from neatgpu.tasks.recipe import policy_and_task
 
 

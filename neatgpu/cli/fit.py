@@ -22,8 +22,8 @@ from neatgpu.cli.options import (
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
 from neatgpu.runs.evolve import evolve
-from neatgpu.runs.folder import fresh_path
 from neatgpu.runs.setup import layered_config
+from neatgpu.storage.run_folder import fresh_path
 from neatgpu.tasks.dataset import KINDS, SCALINGS, TEST_SHARE, VALIDATION_SHARE
 
 

@@ -7,7 +7,7 @@ from neatgpu.kernels.cpu.jit import cache_root
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.devices import choose_device
 from neatgpu.kernels.layout import AGGREGATIONS
-from neatgpu.runs.folder import versions
+from neatgpu.storage.versions import versions
 from neatgpu.tasks.registry import registered_tasks
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
 from neatgpu.genome.genome import Genome, hidden_count
 from neatgpu.policy.policy import schema_of
-from neatgpu.runs.folder import FRONT_FILE
 from neatgpu.runs.records import Result
+from neatgpu.storage.run_folder import FRONT_FILE
 
 
 def limit_flags(

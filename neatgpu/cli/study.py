@@ -11,8 +11,8 @@ from neatgpu.cli.assignments import parsed_assignments, parsed_choices
 from neatgpu.cli.running import limit_flags, setting_changes
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, whole_number
-from neatgpu.runs.folder import fresh_path
 from neatgpu.runs.setup import layered_config
+from neatgpu.storage.run_folder import fresh_path
 from neatgpu.studies.study import MAX_SEEDS, ONLY_VARIANT, study
 
 _VARY_HELP = "Try each value of a setting, of 'preset' or of 'config'. Several give every combination."

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.schema import Section, SettingError
 from neatgpu.errors import UsageError, describe
+from neatgpu.storage.files import StrPath
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Section)

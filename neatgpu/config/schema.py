@@ -89,8 +89,8 @@ _field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type
 
 def differences(old: Section, new: Section) -> dict[str, Any]:
     """The new values, by dotted key."""
-    before = dict(_dotted(vars(old)))
-    return {key: value for key, value in _dotted(vars(new)) if value != before[key]}
+    before = dict(_dotted(dataclasses.asdict(old)))
+    return {key: value for key, value in _dotted(dataclasses.asdict(new)) if value != before[key]}
 
 
 def _is_section(kind: Any) -> bool:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal, Self
 
-from neatgpu.config.combinations import refuse_conflicts
-from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, parsed_toml, read_text, toml_text, write_text
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
 from neatgpu.errors import UsageError, describe
+from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text, write_text
+from neatgpu.storage.formats import CONFIG
+from neatgpu.storage.toml import parsed_toml, toml_text
 
-FORMAT_VERSION = 1
 _LARGEST_VALUE = 1e30  # leaves room in float32
 
 
@@ -164,6 +164,7 @@ class RecordSettings(Section):
 class Config(Section):
     """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
 
+    search: Literal["neat"] = "neat"
     population: int = bounded(150, 2)
     seed: int | None = bounded(None, 0)
     topology_checks: Literal["champions", "all"] = "champions"
@@ -189,7 +190,7 @@ class Config(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        refuse_conflicts(self)
+        _refuse_conflicts(self)
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:
@@ -198,12 +199,9 @@ class Config(Section):
         if is_neat_python(text):
             return cls.from_neat_python(path, base=base)
         values = parsed_toml(text, path)
-        version = values.pop("format_version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            raise UsageError(f"{path} has format version {version!r}; this release reads version {FORMAT_VERSION}")
         try:
-            return (base or cls()).updated(values)
-        except SettingError as error:
+            return (base or cls()).updated(_migrated(values))
+        except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
 
     @classmethod
@@ -213,7 +211,54 @@ class Config(Section):
 
     def save(self, path: StrPath) -> None:
         """Write every setting as TOML."""
-        write_text(path, toml_text({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}))
+        write_text(path, toml_text(config_section(self)))
+
+
+def _refuse_conflicts(config: Config) -> None:
+    """Raise for settings that are valid alone and cannot work together."""
+    _check_encoding(config)
+    objectives = config.selection.objectives
+    if len(set(objectives)) < len(objectives) or (len(objectives) == 1 and objectives != ("task",)):
+        raise SettingError("selection.objectives", f"must name at least two different ones, got {list(objectives)}")
+    if objectives and config.novelty.weight:
+        advice = 'set it to 0, and list "novelty" among them'
+        raise SettingError(
+            "novelty.weight", f"blends two scores into one, but selection.objectives keeps them apart; {advice}"
+        )
+
+
+def _check_encoding(config: Config) -> None:
+    name = f'encoding = "{config.encoding}"'
+    if config.encoding != "direct":
+        for key, on, off in (("ppo.every", config.ppo.every, "none"), ("learning.steps", config.learning.steps, 0)):
+            if on:
+                raise SettingError(key, f"must be {off} with {name}: learned weights have no genes to go back into")
+    if config.encoding == "hyperneat" and config.genome.recurrent:
+        advice = "hyperneat.links makes the substrate recurrent"
+        raise SettingError("genome.recurrent", f"must be false with {name}: a CPPN is asked once, and {advice}")
+    if config.encoding == "ctrnn":
+        if config.time_constant.low <= 0:
+            raise SettingError("time_constant.low", f"must be above 0, got {config.time_constant.low}")
+        if {config.genome.aggregation, *config.mutation.aggregations} != {"sum"}:
+            key = "genome.aggregation" if config.genome.aggregation != "sum" else "mutation.aggregations"
+            raise SettingError(key, f'must be "sum" with {name}: its neurons integrate a sum')
+
+
+def config_section(config: Config) -> dict[str, Any]:
+    """Every setting as plain data, with the version of the format."""
+    return {"format_version": CONFIG.version, **dataclasses.asdict(config)}
+
+
+def config_from_section(section: Mapping[str, Any]) -> Config:
+    """The inverse of `config_section`, for any version."""
+    return Config().updated(_migrated(section))
+
+
+def _migrated(section: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a stored config. One without a version was typed by someone, and is taken as it is."""
+    values = dict(section)
+    CONFIG.migrate(values, values.pop("format_version", CONFIG.version))
+    return values
 
 
 def checked_config(config: object) -> Config:

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
@@ -23,7 +22,6 @@ from neatgpu.evolution.speciation import (
     with_progress,
 )
 from neatgpu.evolution.state import State, reconfigured, state_from_section, state_section
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
 from neatgpu.genome.population import Ledger, Population, columns_of, with_ledger
@@ -32,6 +30,8 @@ from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.layout import Array
+from neatgpu.storage.archive import opened_archive, write_archive
+from neatgpu.storage.files import StrPath
 
 
 def chosen_seed(seed: int | None, config: Config) -> int:

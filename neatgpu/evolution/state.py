@@ -14,8 +14,9 @@ from neatgpu.genome.genes import Genes
 from neatgpu.genome.genome import Genome, checked_sizes, individual_from_section, individual_section
 from neatgpu.genome.population import Population, population_from_section, population_section
 from neatgpu.genome.scores import comparable
-from neatgpu.genome.stored_genes import column, genes_from_section, genes_section
+from neatgpu.genome.stored_genes import genes_from_section, genes_section
 from neatgpu.kernels.layout import Array
+from neatgpu.storage.archive import column
 
 _COUNTERS = ("seed", "generation", "next_id", "non_finite")
 

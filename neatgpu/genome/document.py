@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath, check_version, loading, read_text, write_text
 from neatgpu.errors import UsageError
 from neatgpu.genome.neat_python import section_from_export
+from neatgpu.storage.files import StrPath, loading, read_text, write_text
+from neatgpu.storage.formats import NETWORK
+from neatgpu.storage.run_folder import CHAMPION_FILE
 
-FORMAT, VERSION = "neatgpu-network", 1
-CHAMPION_FILE = "champion.json"
 _MAX_BYTES = 2**29
 
 
 def write_document(path: StrPath, sections: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps({"format": FORMAT, "version": VERSION, **sections}, indent=1, allow_nan=False) + "\n")
+    write_text(path, json.dumps({**NETWORK.header(), **sections}, indent=1, allow_nan=False) + "\n")
 
 
 @contextlib.contextmanager
@@ -30,8 +30,9 @@ def opened_document(path: StrPath) -> Iterator[dict[str, Any]]:
     with loading(file):
         document = json.loads(text)
         if isinstance(document, dict) and "network_type" in document:
-            document = {"format": FORMAT, "version": VERSION, "genome": section_from_export(document)}
-        check_version(document, FORMAT, VERSION, "a genome or policy saved by neatgpu, or exported by neat-python")
+            document = {**NETWORK.header(), "genome": section_from_export(document)}
+        meaning = "a genome or policy saved by neatgpu, or exported by neat-python"
+        NETWORK.migrate(document, NETWORK.version_in(document, meaning))
         yield document
 
 

@@ -13,8 +13,8 @@ from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import helper, kernel, slicer
-from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.layout import Array
+from neatgpu.memory import require_memory
 
 LINK = np.dtype(
     [

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome import records, topology
@@ -20,6 +19,7 @@ from neatgpu.genome.neat_python import section_from_live
 from neatgpu.genome.records import Connection, Node
 from neatgpu.genome.rules import rules_of
 from neatgpu.kernels.cpu.random import Purpose, derive_key
+from neatgpu.storage.files import StrPath
 
 MAX_INPUTS_OR_OUTPUTS = 2**20
 Seed = int | np.random.Generator

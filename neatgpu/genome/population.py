@@ -9,15 +9,15 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome import flattening
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genes import Genes, copy_of, joined, take
 from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from
-from neatgpu.genome.stored_genes import column, genes_from_section, genes_section
+from neatgpu.genome.stored_genes import genes_from_section, genes_section
 from neatgpu.kernels.flat import FlatPopulation, read_only
 from neatgpu.kernels.layout import Array
+from neatgpu.storage.archive import column, opened_archive, write_archive
+from neatgpu.storage.files import StrPath
 
 NO_PARENT = -1
 # The type of each column of a ledger, and the shape of one genome's entry.

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from neatgpu.errors import UsageError
 from neatgpu.genome.genes import LINK, NODE, Genes, copy_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
 from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
 from neatgpu.kernels.layout import AGGREGATIONS, Array
+from neatgpu.storage.archive import column
 
 _STRUCTURE = ["innovation", "source", "target", "recurrent"]
 
@@ -26,16 +26,6 @@ def genes_section(genes: Genes) -> dict[str, Any]:
         "links": {name: tight.links[name] for name in LINK.names or ()},
         "nodes": {name: tight.nodes[name] for name in NODE.names or ()},
     }
-
-
-def column(name: str, value: object, dtype: DTypeLike, shape: tuple[int, ...], within: range | None = None) -> Array:
-    """A stored array, if it has the type and shape, -1 standing for any length, and its values lie `within`."""
-    array = np.ascontiguousarray(value)
-    fits = array.dtype == dtype and array.ndim == len(shape)
-    fits = fits and all(wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True))
-    if not fits or (within is not None and array.size and not within.start <= array.min() <= array.max() < within.stop):
-        raise UsageError(f"it is damaged: the array {name} does not fit the rest")
-    return array
 
 
 def genes_from_section(section: dict[str, Any]) -> Genes:

@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath, replacing
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome
@@ -15,7 +14,8 @@ from neatgpu.interop.python_file import python_source
 from neatgpu.interop.torch_module import torch_module, torch_script, torch_source
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.policy import Policy, as_policy
-from neatgpu.runs.folder import refuse_run_file
+from neatgpu.storage.files import StrPath, replacing
+from neatgpu.storage.run_folder import refuse_run_file
 
 FORMATS: dict[str, Callable[[Policy], str | bytes]] = {
     "onnx": onnx_bytes,

@@ -1,4 +1,4 @@
-"""Choosing between the CPU and the GPU, and knowing what fits in memory."""
+"""Choosing between the CPU and the GPU, and moving arrays between them."""
 
 import contextlib
 import ctypes
@@ -9,7 +9,6 @@ import threading
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import psutil
 
 from neatgpu.errors import UsageError, describe
 
@@ -113,14 +112,3 @@ def as_float32(name: str, value: Any) -> Any:
     if array.dtype.kind not in "biuf":
         raise UsageError(f"{name} must be a rectangular array of numbers, got {describe(value)}")
     return np.require(array, np.float32, ["C", "A", "W"])
-
-
-def require_memory(size: int, purpose: str) -> None:
-    """Refuse up front what the operating system would otherwise answer by killing the process."""
-    if size < 2**28:
-        return
-    available = psutil.virtual_memory().available
-    if size > available:
-        raise UsageError(
-            f"{purpose} needs about {size / 2**30:,.1f} GiB of memory, but only {available / 2**30:,.1f} GiB is free"
-        )

@@ -17,12 +17,13 @@ from neatgpu.kernels.cpu.forward import forward as cpu_forward
 from neatgpu.kernels.cpu.lanes import arena_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
 from neatgpu.kernels.cpu.sweep import Sweeper
-from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, require_memory, to_device
+from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, to_device
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.gradients import Batch, Engine
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, layout_part, weight_mask
 from neatgpu.kernels.sweeps import Sums, Sweep
+from neatgpu.memory import require_memory
 
 if TYPE_CHECKING:
     from neatgpu.kernels.cuda.networks import DeviceNetworks

@@ -8,8 +8,9 @@ import numpy as np
 
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels import costs, sweeps
-from neatgpu.kernels.devices import array_module, as_float32, is_gpu_array, require_memory, to_device
+from neatgpu.kernels.devices import array_module, as_float32, is_gpu_array, to_device
 from neatgpu.kernels.sweeps import GIVEN, Sums, Sweep
+from neatgpu.memory import require_memory
 
 _FUSED = (
     (costs.mse, sweeps.MSE),

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genome import Genome
 from neatgpu.kernels.costs import Cost, checked_target, chosen_cost
-from neatgpu.kernels.devices import DeviceName, array_module, choose_device, is_gpu_array, require_memory, to_device
+from neatgpu.kernels.devices import DeviceName, array_module, choose_device, is_gpu_array, to_device
 from neatgpu.learning import dense_passes
 from neatgpu.learning.descent import Part, descend, new_descent
 from neatgpu.learning.dropout import kept_units, shrunk
@@ -20,6 +18,9 @@ from neatgpu.learning.layers import Layer, dense_stages, stages_of
 from neatgpu.learning.optimizers import Optimizer, checked_optimizer, moment_count
 from neatgpu.learning.stack_genome import genome_of
 from neatgpu.learning.stack_state import StackState, checked_dtype, first_state, stack_section, state_from_section
+from neatgpu.memory import require_memory
+from neatgpu.storage.archive import opened_archive, write_archive
+from neatgpu.storage.files import StrPath
 
 _TEMPORARIES = 4  # arrays of one size that an activation, a cost or an update holds at once
 

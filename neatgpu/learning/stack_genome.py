@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.records import Connection, Node
-from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.layers import Dense, MinMax, Stage
+from neatgpu.memory import require_memory
 
 _BYTES_PER_GENE = 1500  # as a record, and in the graphs that networkx checks
 

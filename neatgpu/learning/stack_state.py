@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.genome.stored_genes import column
 from neatgpu.kernels.cpu.random import Purpose, generator
-from neatgpu.kernels.devices import require_memory, to_device
+from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.descent import Descent, counts_length
 from neatgpu.learning.layers import Dense, Dropout, Layer, MinMax, Stage, dense_stages, stages_of
 from neatgpu.learning.optimizers import OPTIMIZERS, moment_count
+from neatgpu.memory import require_memory
+from neatgpu.storage.archive import column
 
 _Kind = TypeVar("_Kind")
 _LAYERS: dict[str, Callable[..., Layer]] = {"Dense": Dense, "Dropout": Dropout, "MinMax": MinMax}

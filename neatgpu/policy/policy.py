@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import opened_document, write_document
 from neatgpu.genome.genome import (
@@ -45,6 +44,7 @@ from neatgpu.policy.spaces import (
     space_from_section,
     space_section,
 )
+from neatgpu.storage.files import StrPath
 
 _SPACES = ("observation_space", "action_space")
 

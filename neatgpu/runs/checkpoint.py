@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import real_number, whole_number
 from neatgpu.evolution.state import State, state_from_section, state_section
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.genome.genome import individual_from_section, individual_section
-from neatgpu.genome.stored_genes import column
 from neatgpu.policy.normalization import Normalization, normalization_section
 from neatgpu.policy.policy import policy_from_sections, policy_sections
 from neatgpu.runs.ancestry import BIRTH, Ancestry
 from neatgpu.runs.champion import Champion, Verdicts
 from neatgpu.runs.records import Metrics, metrics_from, metrics_section
 from neatgpu.runs.tuning_state import TuningState, tuning_from_section, tuning_section
+from neatgpu.storage.archive import column, opened_archive, write_archive
+from neatgpu.storage.files import StrPath
 
 Search = State | TuningState
 _CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict", "steady")

@@ -11,7 +11,7 @@ from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose, generator
-from neatgpu.kernels.devices import require_memory, to_device
+from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.exploration import Experience
 from neatgpu.kernels.flat import FlatPopulation, layout_of
 from neatgpu.kernels.layout import Array
@@ -21,6 +21,7 @@ from neatgpu.learning.ppo import Diagnostics, Learners, PolicyGradient, horizon_
 from neatgpu.learning.returns import beginnings, episode_sums
 from neatgpu.learning.sequences import outputs_of
 from neatgpu.learning.widening import Inputs, widened
+from neatgpu.memory import require_memory
 from neatgpu.policy.normalization import Normalization, merged
 from neatgpu.policy.spaces import codec_of
 from neatgpu.runs.seeds import episode_seeds

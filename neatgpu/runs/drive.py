@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.runs.folder import RunFolder
 from neatgpu.runs.interruption import Interruptions
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import Progress
 from neatgpu.runs.records import Callback, Result
+from neatgpu.storage.files import StrPath
 
 
 def checked_callbacks(callbacks: Iterable[Callback]) -> list[Callback]:

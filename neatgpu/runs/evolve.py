@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.settings import ConfigLike
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import Evolution, chosen_seed, snapshot
@@ -17,10 +16,11 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.drive import checked_callbacks, drive
 from neatgpu.runs.evolving import EvolutionLoop
-from neatgpu.runs.folder import claimed
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for, layered_config, warn_of_unsuitable_outputs
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.run_folder import claimed
 from neatgpu.tasks.encoded_task import encoded, name_of
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task

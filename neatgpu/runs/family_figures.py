@@ -1,6 +1,5 @@
 """The figures of novelty search, several objectives and HyperNEAT. Importing this module loads matplotlib."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,16 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, loading, read_text
 from neatgpu.config.settings import Config
 from neatgpu.encoding.substrate import substrate_of
 from neatgpu.errors import UsageError
 from neatgpu.evolution.novelty import ARCHIVE
-from neatgpu.genome.archive import opened_archive
 from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.kernels.layout import Array
-from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, FRONT_FILE
 from neatgpu.runs.records import Result
+from neatgpu.storage.archive import opened_archive
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, read_front
 
 _MOST_LINES = 500
 
@@ -68,14 +67,7 @@ def behaviours(run: Result | StrPath) -> Figure:
 
 def front(run: Result | StrPath) -> Figure:
     """The first objective against the second. A third is the colour."""
-    if isinstance(run, Result):
-        rows = [member.objectives for member in run.front]
-    else:
-        file = Path(run, FRONT_FILE)
-        with loading(file):
-            rows = (
-                [each["objectives"] for each in json.loads(read_text(file, MAX_CONFIG_BYTES))] if file.exists() else []
-            )
+    rows = [member.objectives for member in run.front] if isinstance(run, Result) else read_front(run)
     if not rows:
         raise UsageError("this run has no Pareto front; one is found when a run with selection.objectives ends")
     (figure, axes), names = _canvas("Pareto front"), list(rows[0])

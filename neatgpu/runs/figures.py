@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.runs.clock import PHASES
 from neatgpu.runs.folder import read_history
 from neatgpu.runs.records import Metrics, Result
+from neatgpu.storage.files import StrPath
 
 Run = Result | Sequence[Metrics] | StrPath
 _MOST_POINTS, _MOST_BANDS = 600, 300

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe
 from neatgpu.evolution.evolution import chosen_seed
@@ -15,12 +14,13 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, as_policy, schema_of
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.drive import checked_callbacks, drive
-from neatgpu.runs.folder import claimed
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for, layered_config
 from neatgpu.runs.tuning import TuningLoop
 from neatgpu.runs.tuning_state import TuningState
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.run_folder import claimed
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import require_sizes

@@ -1,107 +1,43 @@
-"""The run folder. docs/formats.md describes its files."""
+"""Keeping a run's folder up to date as the run goes on."""
 
 import contextlib
 import dataclasses
-import importlib.metadata
-import itertools
 import json
 import math
-import platform
-import re
-import sys
 import time
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
-import filelock
 import networkx as nx
 
-from neatgpu.config.files import StrPath, loading, read_text, write_text, writing
-from neatgpu.errors import UsageError
-from neatgpu.genome.document import CHAMPION_FILE
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
 from neatgpu.runs.records import Metrics, Result, Tradeoff, metrics_from, metrics_section
-
-FORMAT_VERSION = 1
-CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHECKPOINT_FILE = (
-    "config.toml",
-    "metrics.jsonl",
-    "summary.json",
-    "checkpoint.npz",
+from neatgpu.storage.files import StrPath, json_text, loading, write_text, writing
+from neatgpu.storage.formats import RUN_FOLDER
+from neatgpu.storage.run_folder import (
+    ANCESTRY_FILE,
+    CHAMPION_FILE,
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    FRONT_FILE,
+    FRONT_FOLDER,
+    METRICS_FILE,
+    SUMMARY_FILE,
+    read_metrics,
 )
-FRONT_FILE, _FRONT_FOLDER = "front.json", "front"
-_ANCESTRY_FILE, _LOCK_FILE = "ancestry.json", ".lock"
-_RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, _ANCESTRY_FILE, FRONT_FILE)
-_MAX_METRICS_BYTES = 2**31
+from neatgpu.storage.versions import versions
+
 _MOST_TIME_FOR_CHECKPOINTS = 0.05
 _NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry", "front", "archives")
 _SECONDS_BETWEEN_CHAMPIONS = 1.0
 
 
-def versions() -> dict[str, str]:
-    found = {name: importlib.metadata.version(name) for name in ("neatgpu", "numpy", "numba", "gymnasium", "networkx")}
-    cupy = {"cupy": sys.modules["cupy"].__version__} if sys.modules.get("cupy") else {}
-    return {**found, **cupy, "python": platform.python_version()}
-
-
-def fresh_path(task_name: str) -> Path:
-    stem = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', task_name)[:60]}-{time.strftime('%Y%m%d-%H%M%S')}"
-    paths = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
-    return next(path for path in paths if not path.exists())
-
-
-def json_text(values: Mapping[str, Any], indent: int | None = None) -> str:
-    """JSON has no NaN or infinity, so those become null."""
-    finite = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in values.items()}
-    return json.dumps(finite, indent=indent) + "\n"
-
-
-def refuse_run_file(path: StrPath) -> None:
-    if Path(path).name in _RUN_FILES and Path(path).with_name(CHECKPOINT_FILE).exists():
-        raise UsageError(f"{path} is one of a run's own files, which are never overwritten")
-
-
 def read_history(folder: StrPath) -> list[Metrics]:
-    """Also of a run that is still going, whose last line may be half written."""
-    file = Path(folder, METRICS_FILE)
-    lines = read_text(file, _MAX_METRICS_BYTES).split("\n")
-    with loading(file):
-        rows = [json.loads(line) for line in lines if line.strip() and line.count("{") == line.count("}")]
+    """The metrics of each generation in a run folder."""
+    rows = read_metrics(folder)
+    with loading(Path(folder, METRICS_FILE)):
         return list(map(metrics_from, rows))
-
-
-@contextlib.contextmanager
-def locked(path: StrPath) -> Iterator[None]:
-    """Be the folder's only writer. The system lets go of the lock however the process ends."""
-    lock = filelock.FileLock(Path(path, _LOCK_FILE), blocking=False)
-    with writing(path):
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UsageError(f"{path} is being written by a run that is still going") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextlib.contextmanager
-def claimed(path: StrPath) -> Iterator[None]:
-    """Lock a folder for a new run. A run that fails before its first generation ends leaves it free for another."""
-    with writing(path):
-        Path(path).mkdir(parents=True, exist_ok=True)
-    with locked(path):
-        if any(Path(path, name).exists() for name in _RUN_FILES):
-            raise UsageError(f"{path} already holds a run's files, which are never overwritten; resume goes on with it")
-        try:
-            yield
-        except Exception:
-            if not Path(path, CHAMPION_FILE).exists():
-                for name in _RUN_FILES:
-                    Path(path, name).unlink(missing_ok=True)
-            raise
 
 
 class RunFolder:
@@ -117,9 +53,9 @@ class RunFolder:
         self.save()
         start.search.config.save(self.path / CONFIG_FILE)
         with writing(self.path):
-            for file in self.path.glob(f"{_FRONT_FOLDER}/member-*.json") if (self.path / FRONT_FILE).exists() else ():
+            for file in self.path.glob(f"{FRONT_FOLDER}/member-*.json") if (self.path / FRONT_FILE).exists() else ():
                 file.unlink()
-            for name in (SUMMARY_FILE, _ANCESTRY_FILE, FRONT_FILE):
+            for name in (SUMMARY_FILE, ANCESTRY_FILE, FRONT_FILE):
                 (self.path / name).unlink(missing_ok=True)
 
     def record(self, checkpoint: Checkpoint) -> None:
@@ -148,18 +84,18 @@ class RunFolder:
         if result.champion is not self._champion:
             result.champion.save(self.path / CHAMPION_FILE)
         if result.ancestry is not None:
-            write_text(self.path / _ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
+            write_text(self.path / ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
         if result.front:
             self._save_front(result.front)
         names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
-        summary = {"format_version": FORMAT_VERSION, "task": self.latest.task_name, "seed": result.config.seed}
+        summary = {"format_version": RUN_FOLDER.version, "task": self.latest.task_name, "seed": result.config.seed}
         summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
         write_text(self.path / SUMMARY_FILE, json_text(summary, indent=1))
 
     def _save_front(self, front: tuple[Tradeoff, ...]) -> None:
-        with writing(self.path / _FRONT_FOLDER):
-            (self.path / _FRONT_FOLDER).mkdir(exist_ok=True)
-        members = {f"{_FRONT_FOLDER}/member-{i}.json": member for i, member in enumerate(front)}
+        with writing(self.path / FRONT_FOLDER):
+            (self.path / FRONT_FOLDER).mkdir(exist_ok=True)
+        members = {f"{FRONT_FOLDER}/member-{i}.json": member for i, member in enumerate(front)}
         for name, member in members.items():
             member.policy.save(self.path / name)
         listed = [{"file": name, "objectives": member.objectives} for name, member in members.items()]

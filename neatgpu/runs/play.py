@@ -12,12 +12,12 @@ from typing import Any
 
 import gymnasium as gym
 
-from neatgpu.config.files import StrPath, replacing
 from neatgpu.errors import UsageError, whole_number
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.devices import import_extra, install_hint
 from neatgpu.policy.policy import Policy, as_policy
 from neatgpu.runs.seeds import episode_seeds
+from neatgpu.storage.files import StrPath, replacing
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT, Env
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task

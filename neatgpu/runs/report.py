@@ -2,21 +2,27 @@
 
 import base64
 import html
-import json
 import string
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError
 from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome, genome_from_section, hidden_count
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.schema import Schema, schema_from_section
-from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, FRONT_FILE, METRICS_FILE, SUMMARY_FILE, refuse_run_file
 from neatgpu.runs.records import Metrics
+from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
+from neatgpu.storage.run_folder import (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    FRONT_FILE,
+    METRICS_FILE,
+    read_summary,
+    refuse_run_file,
+)
 
 
 def report(run: StrPath, out: StrPath | None = None) -> Path:
@@ -30,7 +36,7 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
 
     if not Path(run, METRICS_FILE).is_file():
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
-    history, summary = figures.history_in(run), _summary(run)
+    history, summary = figures.history_in(run), read_summary(run)
     with opened_document(run) as document, standing_in_for(activations_in(document)):
         genome = genome_from_section(document.get("genotype", document["genome"]))
         champion, network = _described(genome), image(network_figure(genome), "The champion's network", "network")
@@ -63,13 +69,6 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
     refuse_run_file(file)
     write_text(file, page)
     return file
-
-
-def _summary(run: StrPath) -> dict[str, Any]:
-    file = Path(run, SUMMARY_FILE)
-    text = read_text(file, MAX_CONFIG_BYTES) if file.exists() else "{}"
-    with loading(file):
-        return dict(json.loads(text))
 
 
 def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dict[str, object]:

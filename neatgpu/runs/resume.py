@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.encoding.encoding import Encoding
@@ -18,13 +17,14 @@ from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.runs.checkpoint import Checkpoint, read_checkpoint, stored_recipe
 from neatgpu.runs.drive import checked_callbacks, drive
 from neatgpu.runs.evolving import EvolutionLoop
-from neatgpu.runs.folder import CHECKPOINT_FILE, CONFIG_FILE, locked
 from neatgpu.runs.loop import Loop
 from neatgpu.runs.progress import shown
 from neatgpu.runs.records import Callback, Result
 from neatgpu.runs.setup import device_for
 from neatgpu.runs.tuning import TuningLoop
 from neatgpu.runs.tuning_state import TuningState, retuned
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, locked
 from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.recipe import imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task

@@ -5,9 +5,9 @@ import os
 import time
 import weakref
 
-from neatgpu.config.files import StrPath, writing
 from neatgpu.kernels.devices import import_extra
 from neatgpu.runs.records import Generation, Metrics
+from neatgpu.storage.files import StrPath, writing
 
 _FIELDS = [field.name for field in dataclasses.fields(Metrics) if field.name != "generation"]
 

@@ -11,8 +11,8 @@ from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, whole_number
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.genome.population import Population, population_from_section, population_section
-from neatgpu.genome.stored_genes import column
 from neatgpu.learning.ppo import Learners, new_learners
+from neatgpu.storage.archive import column
 
 _FIXED_AT_THE_START = ("ppo.hidden", "ppo.critic_width", "ppo.critic_layers", "ppo.spread", "ppo.calibrate")
 _ARRAYS = ("log_spreads", "moments", "updates", "return_sums")

@@ -10,14 +10,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from neatgpu.config.files import StrPath, check_version, loading, read_text, write_text, writing
 from neatgpu.config.schema import differences
-from neatgpu.config.settings import Config
+from neatgpu.config.settings import Config, config_from_section
 from neatgpu.errors import UsageError, describe
-from neatgpu.runs.folder import json_text, locked, versions
+from neatgpu.storage.files import StrPath, json_text, loading, read_text, write_text, writing
+from neatgpu.storage.formats import CONFIG, STUDY
+from neatgpu.storage.run_folder import locked
+from neatgpu.storage.versions import versions
 from neatgpu.studies.records import StudyRun
 
-FORMAT, VERSION = "neatgpu-study", 1
 PLAN_FILE, RUNS_FILE, CHAMPIONS = "study.json", "runs.jsonl", "champions"
 RUNS_CSV, SUMMARY_CSV, PLOT_FILE = "runs.csv", "summary.csv", "study.png"
 _MAX_BYTES = 2**30
@@ -43,8 +44,8 @@ def opened(folder: StrPath, terms: Mapping[str, Any], variants: Mapping[str, Con
             _require_same_terms(folder, stored_terms, terms)
             _require_same_settings(folder, bound, variants)
         settings = {name: dataclasses.asdict(config) for name, config in {**bound, **variants}.items()}
-        plan = {"format": FORMAT, "version": VERSION, "terms": terms, "variants": settings, "versions": versions()}
-        write_text(Path(folder, PLAN_FILE), json_text(plan, indent=1))
+        plan = STUDY.header() | {"terms": terms, "config_version": CONFIG.version, "variants": settings}
+        write_text(Path(folder, PLAN_FILE), json_text(plan | {"versions": versions()}, indent=1))
         write_text(Path(folder, RUNS_FILE), "".join(json_text(vars(run)) for run in runs))
         with writing(folder):
             Path(folder, CHAMPIONS).mkdir(exist_ok=True)
@@ -67,8 +68,11 @@ def _read_plan(folder: StrPath) -> tuple[dict[str, Any], dict[str, Config]]:
     text = read_text(file, _MAX_BYTES)
     with loading(file):
         plan = json.loads(text)
-        check_version(plan, FORMAT, VERSION, "a study")
-        return dict(plan["terms"]), {name: Config().updated(values) for name, values in plan["variants"].items()}
+        STUDY.migrate(plan, STUDY.version_in(plan, "a study"))
+        version = {"format_version": plan["config_version"]}
+        return dict(plan["terms"]), {
+            name: config_from_section(values | version) for name, values in plan["variants"].items()
+        }
 
 
 def _read_runs(folder: StrPath, variants: Mapping[str, Config]) -> list[StudyRun]:

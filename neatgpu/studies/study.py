@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.files import StrPath, replacing, write_text
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
@@ -19,6 +18,7 @@ from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.progress import Progress, shown
 from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.storage.files import StrPath, replacing, write_text
 from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, champion_file, opened
 from neatgpu.studies.outcome import Study
 from neatgpu.studies.records import StudyRun

@@ -4,10 +4,10 @@ import functools
 
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
-from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.episodes import Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, explore, rollout
+from neatgpu.memory import require_memory
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import codec_of, flat_size
 from neatgpu.tasks.batched_task import BatchedTask

@@ -9,9 +9,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from neatgpu.config.files import StrPath, read_text
 from neatgpu.errors import UsageError, describe, nearest
-from neatgpu.kernels.devices import require_memory
+from neatgpu.memory import require_memory
+from neatgpu.storage.files import StrPath, read_text
 
 MAX_BYTES = 2**29
 _ROWS_TO_SEARCH = 100  # for the header

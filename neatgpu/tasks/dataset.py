@@ -7,7 +7,6 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from neatgpu.config.files import StrPath
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
@@ -20,6 +19,7 @@ from neatgpu.policy.columns import checked_names, column_names, columns_of, numb
 from neatgpu.policy.normalization import Normalization, normalized
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.schema import Label, Schema, class_indices
+from neatgpu.storage.files import StrPath
 from neatgpu.tasks.csv_dataset import features_and_targets
 from neatgpu.tasks.csv_table import read_table
 from neatgpu.tasks.splitting import split_rows

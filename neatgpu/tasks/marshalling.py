@@ -4,9 +4,9 @@ import numpy as np
 from gymnasium import spaces
 
 from neatgpu.errors import UsageError
-from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.episodes import Episodes, Physics
 from neatgpu.kernels.plain import fingerprint
+from neatgpu.memory import require_memory
 from neatgpu.tasks.environment import CompiledEnvironment, start_state
 
 

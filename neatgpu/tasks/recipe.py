@@ -5,11 +5,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from neatgpu.config.files import StrPath
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.policy.policy import Policy, load
+from neatgpu.storage.files import StrPath
 from neatgpu.tasks.registry import names_a_data_file, own_task
 
 

@@ -39,7 +39,8 @@ def test_save_then_load_is_equal():
         ("[weight]\nlow = 3\nhigh = 1", "weight.low must not exceed high"),
         ('[genome]\nstart = "ful"', 'genome.start must be "full" or'),
         ("genome = 3", "nearest valid key is genome."),
-        ("format_version = 2", "format version 2"),
+        ("format_version = 99", "format version 99, and this release reads up to"),
+        ("format_version = 1.5", "format version must be a whole number"),
     ],
 )
 def test_a_bad_file_is_refused_by_key(text, message):

@@ -97,7 +97,7 @@ def flipped_bit():
         (lambda: Path("bad.npz").write_bytes(pickle.dumps(Trap())), "not written by neatgpu"),
         (lambda: np.savez("bad.npz", x=np.zeros(3)), "not a file saved by neatgpu"),
         (lambda: evolution().save("bad.npz"), "holds no population, only: evolution"),
-        (lambda: rewritten(lambda contents, _: contents.update(version=2)), "format version 2, and this release reads"),
+        (lambda: rewritten(lambda contents, _: contents.update(version=99)), "format version 99, and this release"),
         (lambda: rewritten(lambda _, edit: edit("weight", lambda _: np.array([Trap()]))), "Object arrays"),
         (lambda: rewritten(lambda _, edit: edit("weight", lambda column: column[1:])), "weight does not fit"),
         (lambda: rewritten(lambda _, edit: edit("source", lambda column: column + 1000)), "source does not fit"),

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import neatgpu as ng
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.kernels import slopes
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.devices import is_gpu_array, to_device, to_host
@@ -13,6 +12,7 @@ from neatgpu.learning.array_activations import activated, slope
 from neatgpu.learning.dropout import kept_units
 from neatgpu.learning.layers import stages_of
 from neatgpu.learning.optimizers import clipped, moment_count, updated
+from neatgpu.storage.archive import opened_archive, write_archive
 
 from support import ROOT, XOR_X, XOR_Y, run_generations, xor_fitness
 
@@ -312,9 +312,9 @@ def test_a_damaged_section_is_refused(damage, message):
 def test_files_that_hold_no_readable_stack_are_named(tmp_path):
     mixed().save("cut.npz")
     (tmp_path / "cut.npz").write_bytes((tmp_path / "cut.npz").read_bytes()[:-40])
-    write_archive("newer.npz", {"version": 2, "stack": {}})
+    write_archive("newer.npz", {"version": 99, "stack": {}})
     write_archive("other.npz", {"population": {}})
-    for name, message in {"cut": "cut short", "newer": "version 2", "other": "no stack", "absent": "No such"}.items():
+    for name, message in {"cut": "cut short", "newer": "version 99", "other": "no stack", "absent": "No such"}.items():
         with pytest.raises(ng.UsageError, match=rf"{name}\.npz.*{message}"):
             Stack.load(f"{name}.npz")
 

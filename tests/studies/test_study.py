@@ -119,7 +119,7 @@ def test_the_shared_changes_hold_for_a_variant_that_is_a_config():
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("study.json", '{"format": "neatgpu-study", "version": 2}', "format version 2"),
+        ("study.json", '{"format": "neatgpu-study", "version": 99}', "format version 99"),
         ("study.json", '{"format": "neatgpu-st', r"study\.json: it is cut short"),
         ("summary.csv", "mine", r"not a study, and its summary\.csv would be lost"),
     ],

@@ -4,15 +4,15 @@ import math
 import time
 from typing import Any
 
-from neatgpu.config.files import StrPath, loading
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import restored, snapshot
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.evolution.state import state_from_section, state_section
-from neatgpu.genome.archive import opened_archive, write_archive
 from neatgpu.interop.neat.config import ENDING, Config, config_from, current_settings
 from neatgpu.interop.neat.population import Population
 from neatgpu.interop.neat.reporting import BaseReporter
+from neatgpu.storage.archive import opened_archive, write_archive
+from neatgpu.storage.files import StrPath, loading
 
 _GZIP = b"\x1f\x8b"
 

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from neatgpu.config import settings
-from neatgpu.config.files import MAX_CONFIG_BYTES, StrPath, read_text
 from neatgpu.config.neat_python import NeatFile, boolean
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.interop.neat.genome import DefaultGenome
 from neatgpu.kernels.activations import Activation, register_activation
+from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text
 
 
 class DefaultReproduction:

@@ -16,9 +16,9 @@ from neatgpu.kernels.cpu.network import Network, memory_start, network_of
 from neatgpu.kernels.cpu.scoring import Scores, score
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import LANES, load, spread, store
-from neatgpu.kernels.devices import require_memory
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, most_values
 from neatgpu.kernels.sweeps import UNSCORED, Sums, Sweep, summed, zeroed_shares
+from neatgpu.memory import require_memory
 
 _LEAST_SHARE_ROWS = 4 * LANES
 # Numba needs arrays in place of None.

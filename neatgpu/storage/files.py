@@ -1,14 +1,12 @@
-"""Reading and writing the project's text files, and the TOML form of settings."""
+"""Reading and writing files, with errors that name them."""
 
 import contextlib
 import json
+import math
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import tomli_w
+from typing import BinaryIO
 
 from neatgpu.errors import UsageError, describe
 
@@ -55,13 +53,6 @@ def loading(path: StrPath) -> Iterator[None]:
         raise UsageError(f"cannot load {path}: {error}") from None
 
 
-def check_version(contents: object, name: str, version: int, meaning: str) -> None:
-    if not isinstance(contents, dict) or contents.get("format") != name:
-        raise UsageError(f"it is not {meaning}")
-    if contents["version"] != version:
-        raise UsageError(f"it has format version {contents['version']!r}, and this release reads version {version}")
-
-
 @contextlib.contextmanager
 def replacing(path: StrPath, *, durable: bool = False) -> Iterator[BinaryIO]:
     """A file that replaces `path` in one step when it is complete. A durable one also outlasts a power cut."""
@@ -83,25 +74,7 @@ def write_text(path: StrPath, text: str) -> None:
         file.write(text.encode())
 
 
-def parsed_toml(text: str, path: StrPath) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}{_offending_line(text, str(error))}") from None
-
-
-def _offending_line(text: str, message: str) -> str:
-    """The line that tomllib's message points at, which shows the key."""
-    lines = text.splitlines()
-    _, located, place = message.rpartition("(at line ")
-    return f": {describe(lines[int(place.split(',')[0]) - 1] if located else lines[-1])}"
-
-
-def toml_text(values: Mapping[str, Any]) -> str:
-    return tomli_w.dumps(_without_null(values))
-
-
-def _without_null(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_null(item) for key, item in value.items()}
-    return "none" if value is None else value
+def json_text(values: Mapping[str, object], indent: int | None = None) -> str:
+    """A table as a line of JSON. JSON has no NaN or infinity, so those become null."""
+    finite = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in values.items()}
+    return json.dumps(finite, indent=indent) + "\n"

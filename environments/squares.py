@@ -28,7 +28,8 @@ class Squares(ng.Task):
 
     def evaluate(self, population: ng.Population, trial: ng.Trial) -> ng.Evaluation:
         fields, centres = map(np.array, zip(*map(picture, trial.seeds), strict=True))
-        answers = population.flatten().to(trial.device).forward(fields).argmax(axis=2)
+        inputs = fields if trial.normalization is None else trial.normalization.apply(fields)
+        answers = population.flatten().to(trial.device).forward(inputs).argmax(axis=2)
         scores = -np.hypot(answers // SIDE - centres[:, 0], answers % SIDE - centres[:, 1])
         return ng.Evaluation(scores.mean(axis=1), scores=scores)
 

@@ -5,6 +5,11 @@ The names in `__all__` are the public API. Modules inside the package are not.
 
 import importlib.metadata
 
+from neatgpu.api.evaluate import evaluate
+from neatgpu.api.evolve import evolve
+from neatgpu.api.finetune import finetune
+from neatgpu.api.resume import resume
+from neatgpu.api.setup import preset
 from neatgpu.config.settings import Config
 from neatgpu.encoding.choice import encoding_of
 from neatgpu.encoding.encoding import Encoding
@@ -18,17 +23,14 @@ from neatgpu.kernels.activations import register_activation
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, load
-from neatgpu.runs.evaluate import evaluate
-from neatgpu.runs.evolve import evolve
-from neatgpu.runs.finetune import finetune
-from neatgpu.runs.play import play
+from neatgpu.reporting.page import report
+from neatgpu.reporting.play import play
+from neatgpu.reporting.tensorboard import TensorBoard
 from neatgpu.runs.records import Generation, Metrics, Result, Tradeoff
-from neatgpu.runs.report import report
-from neatgpu.runs.resume import resume
-from neatgpu.runs.setup import preset
-from neatgpu.runs.tensorboard import TensorBoard
+from neatgpu.search.contract import Search, SearchContext
 from neatgpu.studies.outcome import Study
 from neatgpu.studies.study import study
+from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.checking import check_environment
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -40,6 +42,7 @@ _register_with_gymnasium()
 
 __version__ = importlib.metadata.version("neatgpu")
 __all__ = [
+    "Batch",
     "CompiledEnvironment",
     "Config",
     "Connection",
@@ -58,6 +61,8 @@ __all__ = [
     "Policy",
     "Population",
     "Result",
+    "Search",
+    "SearchContext",
     "Study",
     "Task",
     "TensorBoard",

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from neatgpu.genome.drawing import network_figure
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy
-from neatgpu.runs.family_figures import behaviours, front, substrate
-from neatgpu.runs.figures import fitness, phases, ppo, size, species
+from neatgpu.reporting.family_figures import behaviours, front, substrate
+from neatgpu.reporting.figures import fitness, phases, ppo, size, species
 from neatgpu.storage.files import StrPath
 from neatgpu.studies.figure import study
 
@@ -15,4 +15,5 @@ __all__ = ["behaviours", "fitness", "front", "network", "phases", "ppo", "size",
 
 def network(source: Policy | Genome | StrPath) -> Figure:
     """The expressed network of a genome, a policy, or a saved one."""
-    return network_figure(as_policy(source).genome)
+    genome = as_policy(source).genome
+    return network_figure(genome.nodes, genome.connections)

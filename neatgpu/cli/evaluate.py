@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from neatgpu.api.evaluate import evaluate
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RayOption, RunArgument, TaskOption
 from neatgpu.policy.policy import schema_of
-from neatgpu.runs.evaluate import evaluate
 from neatgpu.tasks.recipe import policy_and_task
 
 

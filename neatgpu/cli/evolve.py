@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from neatgpu.api.evolve import evolve
+from neatgpu.api.resume import resume
+from neatgpu.api.setup import layered_config
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import (
     ConfigOption,
@@ -25,9 +28,6 @@ from neatgpu.cli.options import (
     WorkersOption,
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
-from neatgpu.runs.evolve import evolve
-from neatgpu.runs.resume import resume
-from neatgpu.runs.setup import layered_config
 from neatgpu.storage.run_folder import fresh_path
 
 

@@ -2,6 +2,7 @@
 
 import typer
 
+from neatgpu.api.finetune import finetune, tuning_config
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import (
     ConfigOption,
@@ -20,7 +21,6 @@ from neatgpu.cli.options import (
     WorkersOption,
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
-from neatgpu.runs.finetune import finetune, tuning_config
 from neatgpu.storage.run_folder import fresh_path
 from neatgpu.tasks.recipe import policy_and_task
 

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from neatgpu.api.evolve import evolve
+from neatgpu.api.setup import layered_config
 from neatgpu.cli.options import (
     ConfigOption,
     DataArgument,
@@ -21,8 +23,6 @@ from neatgpu.cli.options import (
     StopAtOption,
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
-from neatgpu.runs.evolve import evolve
-from neatgpu.runs.setup import layered_config
 from neatgpu.storage.run_folder import fresh_path
 from neatgpu.tasks.dataset import KINDS, SCALINGS, TEST_SHARE, VALIDATION_SHARE
 

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from neatgpu.cli.options import DataArgument, DecimalOption, DelimiterOption, EncodingOption, RunArgument
-from neatgpu.policy.policy import fitted_features, load
+from neatgpu.policy.policy import load, schema_of
+from neatgpu.policy.prediction import fitted
 from neatgpu.tasks.csv_numbers import read_numbers
 from neatgpu.tasks.csv_table import read_table
 from neatgpu.tasks.spreadsheets import kept_as_text
@@ -27,7 +28,7 @@ def predict_command(
 ) -> None:
     """Write CSV with a prediction for each row of DATA.csv, whose columns are found by name."""
     policy = load(run)
-    features, targets, classes = fitted_features(policy), policy.targets or (), policy.classes or ()
+    features, targets, classes = fitted(schema_of(policy)).features, policy.targets or (), policy.classes or ()
     table = read_table(data, features, delimiter, encoding)
     x = read_numbers(table, list(map(table.find_one, features)), decimal, {})
     names = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]

@@ -8,8 +8,8 @@ import typer
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
 from neatgpu.interop.export import FORMATS, export
-from neatgpu.runs.play import play
-from neatgpu.runs.report import report
+from neatgpu.reporting.page import report
+from neatgpu.reporting.play import play
 
 
 def report_command(

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
+from neatgpu.api.setup import layered_config
 from neatgpu.cli import options
 from neatgpu.cli.assignments import parsed_assignments, parsed_choices
 from neatgpu.cli.running import limit_flags, setting_changes
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, whole_number
-from neatgpu.runs.setup import layered_config
 from neatgpu.storage.run_folder import fresh_path
 from neatgpu.studies.study import MAX_SEEDS, ONLY_VARIANT, study
 

@@ -15,6 +15,8 @@ from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text, write_te
 from neatgpu.storage.formats import CONFIG
 from neatgpu.storage.toml import parsed_toml, toml_text
 
+BUILT_IN_SEARCHES = ("neat", "ppo")
+CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
 _LARGEST_VALUE = 1e30  # leaves room in float32
 
 
@@ -164,7 +166,7 @@ class RecordSettings(Section):
 class Config(Section):
     """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
 
-    search: Literal["neat"] = "neat"
+    search: str = "neat"
     population: int = bounded(150, 2)
     seed: int | None = bounded(None, 0)
     topology_checks: Literal["champions", "all"] = "champions"
@@ -190,6 +192,9 @@ class Config(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.search not in BUILT_IN_SEARCHES and not self.search.startswith(CUSTOM_SEARCH):
+            names = " or ".join(f'"{name}"' for name in BUILT_IN_SEARCHES)
+            raise SettingError("search", f"must be {names}, got {describe(self.search)}; pass your own as search=")
         _refuse_conflicts(self)
 
     @classmethod
@@ -259,6 +264,12 @@ def _migrated(section: Mapping[str, Any]) -> dict[str, Any]:
     values = dict(section)
     CONFIG.migrate(values, values.pop("format_version", CONFIG.version))
     return values
+
+
+def run_seed(config: Config) -> int:
+    """The seed of a run's config, which always has one."""
+    assert config.seed is not None
+    return config.seed
 
 
 def checked_config(config: object) -> Config:

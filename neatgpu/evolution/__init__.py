@@ -1,1 +1,1 @@
-"""Speciation, selection and the ask/tell loop."""
+"""NEAT's parts, which a search holds: speciation, ranking, selection and `Evolution`."""

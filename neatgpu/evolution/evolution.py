@@ -21,7 +21,7 @@ from neatgpu.evolution.speciation import (
     speciate,
     with_progress,
 )
-from neatgpu.evolution.state import State, reconfigured, state_from_section, state_section
+from neatgpu.evolution.state import EvolutionState, evolution_in, reconfigured, write_evolution
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
 from neatgpu.genome.population import Ledger, Population, columns_of, with_ledger
@@ -30,7 +30,7 @@ from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.layout import Array
-from neatgpu.storage.archive import opened_archive, write_archive
+from neatgpu.storage.archive import opened_archive
 from neatgpu.storage.files import StrPath
 
 
@@ -64,14 +64,14 @@ class Evolution:
         config = Config() if config is None else checked_config(config)
         sizes = checked_sizes(inputs, outputs)
         hooks = Hooks(mutation, distance, selection, ranking)
-        state = State(config, chosen_seed(seed, config), sizes, _names(hooks), no_species(config.speciation))
+        state = EvolutionState(config, chosen_seed(seed, config), sizes, _names(hooks), no_species(config.speciation))
         self._adopt(state, hooks)
         if genomes is not None:
             state.founders = self._with_newcomers(None, genomes)
             if state.founders is None:
                 raise UsageError("genomes must hold at least one genome to start from")
 
-    def _adopt(self, state: State, hooks: Hooks) -> None:
+    def _adopt(self, state: EvolutionState, hooks: Hooks) -> None:
         self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)
         self._ranking = ranking_for(state.config, hooks.ranking)
         self._bred_ahead: Population | None = None
@@ -187,7 +187,7 @@ class Evolution:
 
     def save(self, path: StrPath) -> None:
         """Write all that is needed to go on exactly, at any point between calls. Hooks are stored by name only."""
-        write_archive(path, {"evolution": state_section(self._state)})
+        write_evolution(path, self._state)
 
     @classmethod
     def load(
@@ -201,8 +201,8 @@ class Evolution:
         ranking: RankingHook | None = None,
     ) -> "Evolution":
         """From `save`, or from a run's checkpoint. `config` changes the stored settings; hooks are given again."""
-        with opened_archive(path, "evolution") as sections:
-            state = state_from_section(sections["evolution"])
+        with opened_archive(path, "evolution", "run") as sections:
+            state = evolution_in(sections)
         return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
 
     def _scores(self, population: Population, ledger: Ledger, fitness: Array) -> tuple[Array, Archives]:
@@ -235,7 +235,7 @@ def _names(hooks: Hooks) -> dict[str, str]:
     return {role: getattr(hook, "__name__", type(hook).__name__) for role, hook in given.items()}
 
 
-def restored(state: State, config: Config, hooks: Hooks) -> Evolution:
+def restored(state: EvolutionState, config: Config, hooks: Hooks) -> Evolution:
     for role in state.hooks.keys() - _names(hooks).keys():
         raise UsageError(f"it evolved with the {role} function {state.hooks[role]!r}; pass that again as {role}=")
     evolution = Evolution.__new__(Evolution)
@@ -243,11 +243,14 @@ def restored(state: State, config: Config, hooks: Hooks) -> Evolution:
     return evolution
 
 
-def snapshot(evolution: Evolution) -> State:
-    return State(**vars(evolution._state))
+def state_of(evolution: Evolution) -> EvolutionState:
+    """The live state, which the caller must not change."""
+    return evolution._state
 
 
-def breed_ahead(evolution: Evolution) -> None:
-    """Do the work of the next `ask` now. It may be thrown away, so a user's hooks are not called for it."""
-    if evolution._state.asked is None and evolution._state.hooks.keys() <= {"ranking"}:
+def work_ahead(evolution: Evolution) -> None:
+    """Do now what the next `tell` or `ask` would. Children may be thrown away, so a user's hooks breed none here."""
+    if evolution._state.asked is not None:
+        evolution.speciate()
+    elif evolution._state.hooks.keys() <= {"ranking"}:
         evolution._bred_ahead = next_generation(evolution._state, evolution._rules, evolution._hooks)

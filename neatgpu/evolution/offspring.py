@@ -8,7 +8,7 @@ import numpy as np
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
 from neatgpu.evolution.speciation import DistanceHook
-from neatgpu.evolution.state import State
+from neatgpu.evolution.state import EvolutionState
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
 from neatgpu.genome.genes import Genes, joined
 from neatgpu.genome.genome import Genome, genes_of
@@ -35,7 +35,7 @@ class _Lineage(NamedTuple):
     parents: Array
 
 
-def next_generation(state: State, rules: Rules, hooks: Hooks) -> Population:
+def next_generation(state: EvolutionState, rules: Rules, hooks: Hooks) -> Population:
     size, guests = state.config.population, [] if state.injected is None else [state.injected]
     count = size - sum(len(genes.spans) for genes in guests)
     lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
@@ -55,7 +55,7 @@ def next_generation(state: State, rules: Rules, hooks: Hooks) -> Population:
     return population_from(joined([own, *guests]) if guests else own, ledger)
 
 
-def _selected(state: State, count: int, hook: SelectionHook | None) -> Matings:
+def _selected(state: EvolutionState, count: int, hook: SelectionHook | None) -> Matings:
     assert state.told is not None
     assert state.ranking is not None
     if hook is None:
@@ -64,7 +64,7 @@ def _selected(state: State, count: int, hook: SelectionHook | None) -> Matings:
     return select_by_hook(hook, state.ranking, state.told.species, count, state.config, rng)
 
 
-def _bred(state: State, parents: Genes, matings: Matings, rules: Rules, hook: MutationHook | None) -> Genes:
+def _bred(state: EvolutionState, parents: Genes, matings: Matings, rules: Rules, hook: MutationHook | None) -> Genes:
     key = derive_key(state.seed, Purpose.BREED, state.generation)
     if hook is None:
         return breed(parents, matings, rules, key, state.generation)

@@ -2,27 +2,33 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from neatgpu.config.settings import Config
+from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable
 from neatgpu.genome.genes import Genes
-from neatgpu.genome.genome import Genome, checked_sizes, individual_from_section, individual_section
-from neatgpu.genome.population import Population, population_from_section, population_section
+from neatgpu.genome.genome import Genome, checked_sizes
+from neatgpu.genome.population import (
+    Ledger,
+    Population,
+    columns_of,
+    population_from,
+)
 from neatgpu.genome.scores import comparable
-from neatgpu.genome.stored_genes import genes_from_section, genes_section
 from neatgpu.kernels.layout import Array
-from neatgpu.storage.archive import column
+from neatgpu.snapshots import ObjectTable, State
+from neatgpu.storage.archive import column, write_archive
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.migrations import Section
 
 _COUNTERS = ("seed", "generation", "next_id", "non_finite")
 
 
 @dataclass
-class State:
+class EvolutionState:
     """Fields are replaced and never edited, so a shallow copy taken between generations is a snapshot."""
 
     config: Config
@@ -44,84 +50,111 @@ class State:
     archives: dict[str, Population] = field(default_factory=dict)
 
 
-def state_section(state: State) -> dict[str, Any]:
-    def optional(write: Any, value: object) -> Any:
-        return None if value is None else write(value)
-
-    table = state.table
+def plain_state(state: EvolutionState) -> State:
+    """The state as plain data, which shares its arrays."""
+    table, ranking = state.table, state.ranking
     return {
-        "config": dataclasses.asdict(state.config),
-        "sizes": state.sizes,
+        "config": state.config,
+        "inputs": state.sizes[0],
+        "outputs": state.sizes[1],
         "hooks": state.hooks,
         **{name: getattr(state, name) for name in _COUNTERS},
-        "table": {
+        "species": {
             "ids": table.ids,
             "best_fitness": table.best_fitness,
-            "improved": table.improved,
-            "representatives": optional(genes_section, table.representatives),
+            "last_improved": table.improved,
+            "representatives": _unscored(table.representatives),
             "threshold": table.threshold,
             "next_id": table.next_id,
         },
-        "rows": state.rows,
-        "founders": optional(genes_section, state.founders),
-        "injected": optional(genes_section, state.injected),
-        "asked": optional(population_section, state.asked),
-        "told": optional(population_section, state.told),
-        "ranking": state.ranking and _ranking_section(state.ranking, state.rescored),
-        "archives": {name: population_section(archive) for name, archive in state.archives.items()},
-        "best": optional(individual_section, state.best),
+        "founders": _unscored(state.founders),
+        "injected": _unscored(state.injected),
+        "asked": state.asked,
+        "asked_species": state.rows,
+        "told": state.told,
+        "ranking": ranking
+        and {
+            "species": ranking.rows,
+            "stagnation": ranking.idle,
+            "scores": ranking.fitness if state.rescored else None,
+        },
+        "archives": state.archives,
+        "best": state.best,
     }
 
 
-def _ranking_section(ranking: Ranking, rescored: bool) -> dict[str, Any]:
-    return {"rows": ranking.rows, "idle": ranking.idle, "scores": ranking.fitness if rescored else None}
+def _unscored(genes: Genes | None) -> Population | None:
+    return None if genes is None else population_from(genes, Ledger())
 
 
-def state_from_section(section: dict[str, Any]) -> State:
-    sizes = checked_sizes(*section["sizes"])
+def _genes_in(population: Population | None) -> Genes | None:
+    return None if population is None else columns_of(population)[0]
 
-    def sized(read: Any, part: dict[str, Any] | None) -> Any:
-        loaded = None if part is None else read(part)
-        if loaded is not None and (loaded.inputs, loaded.outputs) != sizes:
+
+def state_from_plain(plain: State) -> EvolutionState:
+    """The inverse of `plain_state`. Kernels trust the result, so everything is checked."""
+    sizes, archives = checked_sizes(plain["inputs"], plain["outputs"]), dict(plain["archives"])
+    genomes = [plain[name] for name in ("founders", "injected", "asked", "told", "best")]
+    for each in (*genomes, plain["species"]["representatives"], *archives.values()):
+        if each is not None and (each.inputs, each.outputs) != sizes:
             raise UsageError("it is damaged: its genomes differ in their inputs or outputs")
-        return loaded
-
-    state = State(
-        config=Config().updated(section["config"]),
+    state = EvolutionState(
+        config=checked_config(plain["config"]),
         sizes=sizes,
-        hooks=dict(section["hooks"]),
-        table=_table(section["table"], sized(genes_from_section, section["table"]["representatives"])),
-        **{name: whole_number(name, section[name]) for name in _COUNTERS},  # type: ignore[arg-type]
+        hooks=dict(plain["hooks"]),
+        table=_species_table(plain["species"]),
+        founders=_genes_in(plain["founders"]),
+        injected=_genes_in(plain["injected"]),
+        asked=plain["asked"],
+        told=plain["told"],
+        best=plain["best"],
+        archives=archives,
+        **{name: whole_number(name, plain[name]) for name in _COUNTERS},  # type: ignore[arg-type]
     )
-    state.founders, state.injected = (sized(genes_from_section, section[name]) for name in ("founders", "injected"))
-    state.asked, state.told = (sized(population_from_section, section[name]) for name in ("asked", "told"))
-    state.archives = {name: sized(population_from_section, own) for name, own in section.get("archives", {}).items()}
-    if state.asked is not None and section["rows"] is not None:
-        state.rows = column("rows", section["rows"], np.int64, (len(state.asked),), range(len(state.table.ids)))
+    if state.asked is not None and (rows := plain["asked_species"]) is not None:
+        state.rows = column("asked_species", rows, np.int64, (len(state.asked),), range(len(state.table.ids)))
     if state.told is not None:
-        idle = column("idle", section["ranking"]["idle"], np.int64, (-1,))
-        rows = column("rows", section["ranking"]["rows"], np.int64, (len(state.told),), range(len(idle)))
-        scores = less_costs(comparable(state.told.fitness, refuse_hopeless=True), state.told, state.config.selection)
-        if (stored := section["ranking"].get("scores")) is not None:
-            scores = comparable(column("scores", stored, np.float64, scores.shape), refuse_hopeless=True)
-        state.ranking, state.rescored = ranking_of(scores, rows, idle), stored is not None
-        state.best = sized(individual_from_section, section["best"])
+        state.ranking = _ranking(plain["ranking"], state.told, state.config)
+        state.rescored = plain["ranking"]["scores"] is not None
     return state
 
 
-def _table(section: dict[str, Any], representatives: Genes | None) -> SpeciesTable:
-    shape = (0 if representatives is None else len(representatives.spans),)
+def _ranking(plain: State, told: Population, config: Config) -> Ranking:
+    idle = column("stagnation", plain["stagnation"], np.int64, (-1,))
+    rows = column("species", plain["species"], np.int64, (len(told),), range(len(idle)))
+    scores = less_costs(comparable(told.fitness, refuse_hopeless=True), told, config.selection)
+    if plain["scores"] is not None:
+        scores = comparable(column("scores", plain["scores"], np.float64, scores.shape), refuse_hopeless=True)
+    return ranking_of(scores, rows, idle)
+
+
+def _species_table(plain: State) -> SpeciesTable:
+    shape = (len(plain["representatives"] or ()),)
     return SpeciesTable(
-        ids=column("ids", section["ids"], np.int64, shape),
-        best_fitness=column("best_fitness", section["best_fitness"], np.float64, shape),
-        improved=column("improved", section["improved"], np.int64, shape),
-        representatives=representatives,
-        threshold=real_number("threshold", section["threshold"]),
-        next_id=whole_number("next_id", section["next_id"]),
+        ids=column("ids", plain["ids"], np.int64, shape),
+        best_fitness=column("best_fitness", plain["best_fitness"], np.float64, shape),
+        improved=column("last_improved", plain["last_improved"], np.int64, shape),
+        representatives=_genes_in(plain["representatives"]),
+        threshold=real_number("threshold", plain["threshold"]),
+        next_id=whole_number("next_id", plain["next_id"]),
     )
 
 
-def reconfigured(state: State, config: Config) -> State:
+def write_evolution(path: StrPath, state: EvolutionState, others: Section | None = None) -> None:
+    """Save an evolution in an archive, beside any other sections."""
+    table = ObjectTable()
+    write_archive(path, {"evolution": table.stored(plain_state(state)), **(others or {}), "objects": table.sections})
+
+
+def evolution_in(sections: Section) -> EvolutionState:
+    """The evolution in an opened archive, which may be the checkpoint of a run of NEAT."""
+    table = ObjectTable(sections["objects"])
+    if "run" in sections and (search := table.loaded(sections["run"]["config"]).search) != "neat":
+        raise UsageError(f'it holds no evolution, as its run had search = "{search}"; ng.resume goes on with that')
+    return state_from_plain(table.loaded(sections["search" if "run" in sections else "evolution"]))
+
+
+def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
     """A threshold or a seed that the new settings change replaces the one in use."""
     table, old = state.table, state.config
     if config.speciation.threshold != old.speciation.threshold:

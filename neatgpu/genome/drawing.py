@@ -2,7 +2,7 @@
 
 import io
 import statistics
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -12,10 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.transforms import ScaledTranslation
 
 from neatgpu.genome.records import Connection, Node, short_names
-from neatgpu.genome.topology import layers
-
-if TYPE_CHECKING:
-    from neatgpu.genome.genome import Genome
+from neatgpu.genome.topology import expressed, layers
 
 Places = dict[int, tuple[float, float]]
 
@@ -30,29 +27,27 @@ def svg_of(figure: Figure) -> str:
     return text.getvalue()
 
 
-def network_figure(genome: "Genome") -> Figure:
-    """Signals flow from left to right. A line's width shows the weight, and dashes mark recurrent connections."""
-    shown = genome.pruned()
-    columns = layers(shown.nodes, shown.connections)
-    places, tallest = _places(columns, shown.connections), max(map(len, columns))
+def network_figure(nodes: Sequence[Node], connections: Sequence[Connection]) -> Figure:
+    """Draw the expressed genes from left to right. Width shows the weight, and dashes mark recurrent connections."""
+    nodes, connections = expressed(nodes, connections)
+    columns = layers(nodes, connections)
+    places, tallest = _places(columns, connections), max(map(len, columns))
     size = (min(max(1.3 * len(columns), 5), 12), min(max(0.65 * tallest + 1, 3), 11))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot(xlim=(-0.4, len(columns) - 0.6), ylim=(-0.05, 1.05))
     axes.set_axis_off()
     room = 72 * min(size[0] / len(columns), (size[1] - 0.6) / tallest)
-    labelled = len(shown.nodes) <= _MOST_LABELLED and room > 34
+    labelled = len(nodes) <= _MOST_LABELLED and room > 34
     diameter = 24 if labelled else min(max(0.5 * room, 2), 10)
-    _draw_connections(axes, shown.connections, places, diameter)
-    _draw_nodes(axes, shown.nodes, places, diameter, labelled)
+    _draw_connections(axes, connections, places, diameter)
+    _draw_nodes(axes, nodes, places, diameter, labelled)
     key = [Line2D([], [], color=_POSITIVE, label="positive"), Line2D([], [], color=_NEGATIVE, label="negative")]
-    key += [Line2D([], [], color="grey", linestyle="--", label="recurrent")] * any(
-        c.recurrent for c in shown.connections
-    )
+    key += [Line2D([], [], color="grey", linestyle="--", label="recurrent")] * any(c.recurrent for c in connections)
     figure.legend(handles=key, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     return figure
 
 
-def _places(columns: list[list[int]], connections: tuple[Connection, ...]) -> Places:
+def _places(columns: list[list[int]], connections: Sequence[Connection]) -> Places:
     """A hidden node lies near the mean height of what feeds it, which uncrosses many lines."""
     sources: dict[int, list[int]] = {}
     for connection in connections:
@@ -68,7 +63,7 @@ def _places(columns: list[list[int]], connections: tuple[Connection, ...]) -> Pl
     return places
 
 
-def _draw_connections(axes: Axes, connections: tuple[Connection, ...], places: Places, diameter: float) -> None:
+def _draw_connections(axes: Axes, connections: Sequence[Connection], places: Places, diameter: float) -> None:
     heaviest = max((abs(connection.weight) for connection in connections), default=1.0) or 1.0
     crowded = len(connections) > 100
     colours = [_POSITIVE if connection.weight >= 0 else _NEGATIVE for connection in connections]
@@ -106,7 +101,7 @@ def _points(axes: Axes, up: float) -> ScaledTranslation:
     return ScaledTranslation(0, up / 72, axes.figure.dpi_scale_trans)
 
 
-def _draw_nodes(axes: Axes, nodes: tuple[Node, ...], places: Places, diameter: float, labelled: bool) -> None:
+def _draw_nodes(axes: Axes, nodes: Sequence[Node], places: Places, diameter: float, labelled: bool) -> None:
     x, y = zip(*(places[node.id] for node in nodes), strict=True)
     axes.scatter(x, y, diameter**2, [_FILLS[node.kind] for node in nodes], edgecolors="#333", linewidths=0.7, zorder=3)
     names = short_names(nodes)

@@ -157,6 +157,12 @@ def copy_genome(genes: Genes, genome: int, copies: Genes, copy: int) -> None:
     copy_items(nodes_of(genes, genome), nodes_of(copies, copy))
 
 
+def latest_birth(genes: Genes) -> int:
+    """The birth of the newest gene in any genome."""
+    own = take(genes, np.arange(len(genes.spans)))  # without the unwritten room between genomes
+    return int(own.links["birth"].max(initial=own.nodes["birth"].max()))
+
+
 def joined(parts: Sequence[Genes]) -> Genes:
     spans = _end_to_end([part.spans for part in parts])
     sizes = np.array([(len(part.links), len(part.nodes)) for part in parts])

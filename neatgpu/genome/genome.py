@@ -155,9 +155,7 @@ class Genome:
 
     def pruned(self) -> "Genome":
         """The same network without disabled connections and nodes that reach no output."""
-        live = topology.reaching_outputs(self.outputs, self.connections)
-        kept = [each for each in self.connections if each.enabled and each.target in live]
-        return self._rebuilt([each for each in self.nodes if each.id in live], kept)
+        return self._rebuilt(*topology.expressed(self.nodes, self.connections))
 
     def mutate(self, config: Config, *, seed: Seed) -> "Genome":
         """The mutation that evolution applies to each child."""
@@ -193,7 +191,7 @@ class Genome:
         """How notebooks show a genome."""
         from neatgpu.genome.drawing import network_figure, svg_of
 
-        return svg_of(network_figure(self))
+        return svg_of(network_figure(self.nodes, self.connections))
 
     def save(self, path: StrPath) -> None:
         write_document(path, {"genome": genome_section(self)})
@@ -227,9 +225,8 @@ class Genome:
         return genes_of(other, "the other genome", (self.inputs, self.outputs))
 
     def _child(self, parents: Genes, mate: int, config: Config, seed: Seed) -> "Genome":
-        number = seed.integers(2**63) if isinstance(seed, np.random.Generator) else whole_number("seed", seed)
         matings = Matings(np.array([0]), np.array([mate]), np.array([mate == NO_MATE]))
-        key = derive_key(int(number), Purpose.BREED)
+        key = breeding_key(seed)
         return genome_from(
             copy_of(breed(parents, matings, rules_of(checked_config(config)), key, self._next_birth()), 0)
         )
@@ -243,6 +240,12 @@ def _changed(gene: topology.Gene, changes: Mapping[str, Any], allowed: tuple[str
     for name in changes.keys() - set(allowed):
         raise UsageError(f"cannot change {name!r}; the fields that can change are {', '.join(allowed)}")
     return dataclasses.replace(gene, **changes)
+
+
+def breeding_key(seed: Seed) -> int:
+    """The key of the random numbers for a mutation or a crossover that a user asks for."""
+    number = seed.integers(2**63) if isinstance(seed, np.random.Generator) else whole_number("seed", seed)
+    return derive_key(int(number), Purpose.BREED)
 
 
 def hidden_count(genome: Genome) -> int:

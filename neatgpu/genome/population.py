@@ -9,10 +9,13 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome import flattening
-from neatgpu.genome.genes import Genes, copy_of, joined, take
-from neatgpu.genome.genome import Genome, Standing, genes_of, genome_from
+from neatgpu.genome.breeding import NO_MATE, Matings, breed
+from neatgpu.genome.genes import Genes, copy_of, joined, latest_birth, take
+from neatgpu.genome.genome import Genome, Seed, Standing, breeding_key, genes_of, genome_from
+from neatgpu.genome.rules import rules_of
 from neatgpu.genome.stored_genes import genes_from_section, genes_section
 from neatgpu.kernels.flat import FlatPopulation, read_only
 from neatgpu.kernels.layout import Array
@@ -145,6 +148,14 @@ class Population(Sequence[Genome]):
             raise UsageError("an empty population has no networks to run")
         return flattening.flatten(self._genes)
 
+    def mutate(self, config: Config, *, seed: Seed) -> "Population":
+        """A mutated child of each genome, as `Genome.mutate` makes one, in compiled code for all at once."""
+        count, rules, key = len(self), rules_of(checked_config(config)), breeding_key(seed)
+        if not count:
+            return self
+        matings = Matings(np.arange(count), np.full(count, NO_MATE), np.ones(count, bool))
+        return population_from(breed(self._genes, matings, rules, key, latest_birth(self._genes) + 1), Ledger())
+
     def with_parameters(self, parameters: ArrayLike) -> "Population":
         """The same genomes, with weights and biases from a vector laid out like `flatten().parameters`."""
         networks = self.flatten().with_parameters(parameters)
@@ -171,6 +182,13 @@ def with_ledger(population: Population, ledger: Ledger) -> Population:
     return other
 
 
+def population_of(genomes: Genome | Iterable[Genome]) -> Population:
+    """One genome or several as a population, which is not copied if it is one already."""
+    if isinstance(genomes, Population):
+        return genomes
+    return Population([genomes] if isinstance(genomes, Genome) else genomes)
+
+
 def population_of_one(genome: Genome) -> Population:
     """With the id and parents that its evolution gave it."""
     parents = [*genome.parents, NO_PARENT, NO_PARENT][:2]
@@ -179,6 +197,10 @@ def population_of_one(genome: Genome) -> Population:
 
 def columns_of(population: Population) -> tuple[Genes, Ledger]:
     return population._genes, population._ledger
+
+
+def ledger_of(population: Population) -> Ledger:
+    return population._ledger
 
 
 def population_section(population: Population) -> dict[str, Any]:

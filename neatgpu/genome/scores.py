@@ -41,3 +41,9 @@ def best_first(fitness: Array) -> Array:
     bits ^= bits >> 63 & 2**63 - 1  # now they rise as the numbers do
     order: Array = np.sort(bits >> index_bits << index_bits | np.arange(len(bits))) & 2**index_bits - 1
     return order.take(np.argsort(-fitness.take(order), kind="stable"))
+
+
+def best_of_each_species(species: Array, fitness: Array) -> Array:
+    """The index of each species' best genome, the best of all first."""
+    ranked = best_first(fitness)
+    return ranked[np.sort(np.unique(species[ranked], return_index=True)[1])]

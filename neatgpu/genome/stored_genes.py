@@ -21,19 +21,19 @@ def genes_section(genes: Genes) -> dict[str, Any]:
         "outputs": genes.outputs,
         "activations": list(registered_activations()),
         "aggregations": AGGREGATIONS,
-        "link_counts": tight.spans["links"],
+        "connection_counts": tight.spans["links"],
         "node_counts": tight.spans["nodes"],
-        "links": {name: tight.links[name] for name in LINK.names or ()},
+        "connections": {name: tight.links[name] for name in LINK.names or ()},
         "nodes": {name: tight.nodes[name] for name in NODE.names or ()},
     }
 
 
 def genes_from_section(section: dict[str, Any]) -> Genes:
     inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
-    link_counts = column("link_counts", section["link_counts"], np.int64, (-1,), range(2**31))
+    link_counts = column("connection_counts", section["connection_counts"], np.int64, (-1,), range(2**31))
     node_counts = column("node_counts", section["node_counts"], np.int64, link_counts.shape, range(outputs, 2**31))
-    links = _records(section["links"], LINK, link_counts)
-    nodes = _records({"time_constant": np.ones(len(section["nodes"]["id"])), **section["nodes"]}, NODE, node_counts)
+    links = _records(section["connections"], LINK, link_counts)
+    nodes = _records(section["nodes"], NODE, node_counts)
     for end in ("source", "target"):
         column(end, np.repeat(inputs + node_counts, link_counts) - 1 - links[end], np.int64, (-1,), range(2**31))
         column(end, links[end], np.int32, (-1,), range(2**31))

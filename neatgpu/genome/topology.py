@@ -38,11 +38,14 @@ def check(inputs: int, nodes: Sequence[Node], connections: Sequence[Connection])
         raise UsageError(f"the connections form a cycle, {path}; one of them must be recurrent=True")
 
 
-def reaching_outputs(outputs: int, connections: Sequence[Connection]) -> set[int]:
-    """The nodes from which enabled connections lead to an output, and the outputs."""
+def expressed(nodes: Sequence[Node], connections: Sequence[Connection]) -> tuple[list[Node], list[Connection]]:
+    """The inputs and outputs, and the nodes and enabled connections that lead to an output."""
+    outputs = [node.id for node in nodes if node.kind == "output"]
     backwards = nx.DiGraph((connection.target, connection.source) for connection in connections if connection.enabled)
-    backwards.add_nodes_from(range(outputs))
-    return {node for layer in nx.bfs_layers(backwards, list(range(outputs))) for node in layer}
+    backwards.add_nodes_from(outputs)
+    live = {node for layer in nx.bfs_layers(backwards, outputs) for node in layer}
+    kept = [connection for connection in connections if connection.enabled and connection.target in live]
+    return [node for node in nodes if node.id in live or node.kind == "input"], kept
 
 
 def layers(nodes: Sequence[Node], connections: Sequence[Connection]) -> list[list[int]]:

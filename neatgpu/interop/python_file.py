@@ -5,7 +5,7 @@ import inspect
 from gymnasium import spaces
 
 from neatgpu.interop.neurons import wiring_of
-from neatgpu.kernels import formulas
+from neatgpu.kernels import decoding, formulas
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES
 from neatgpu.kernels.episodes import CHOICE, RANGE, SWITCH
 from neatgpu.policy.policy import Policy
@@ -44,11 +44,16 @@ class Network:
         """The action: an int for a Discrete space, else a flat list."""
         outputs, action = self.forward(inputs), []
         for kind, first, count, centre, radius, low, high in HEADS:
-            signal = 2 * outputs[first] - 1 if FROM_0_TO_1[first] else outputs[first]
+            signal = signal_of(outputs[first], FROM_0_TO_1[first])
             if kind == "choice":
-                action.append(int(centre) + max(range(count), key=lambda option: outputs[first + option]))
+                best = first
+                for option in range(first + 1, first + count):
+                    best = option if outranks(outputs[option], outputs[best]) else best
+                action.append(int(centre) + best - first)
+            elif kind == "switch":
+                action.append(int(binary_action(signal)))
             else:
-                action.append(int(signal > 0) if kind == "switch" else min(max(centre + radius * signal, low), high))
+                action.append(continuous_action(signal, centre, radius, low, high))
         return action[0] if DISCRETE else action or outputs
 '''
 
@@ -58,9 +63,9 @@ def python_source(policy: Policy) -> str:
     codec = codec_of(wiring.inputs, policy.action_space, policy.normalization)
     outputs = [wiring.neurons[point - wiring.inputs] for point in wiring.output_points]
     constants = {
-        "MEAN": codec.mean.tolist(),
-        "SCALE": codec.scale.tolist(),
-        "LIMIT": codec.limit,
+        "MEAN": codec.mean[0].tolist(),
+        "SCALE": codec.scale[0].tolist(),
+        "LIMIT": float(codec.limit[0]),
         "MEMORY_POINTS": wiring.memory_points,
         "OUTPUT_POINTS": wiring.output_points,
         "FROM_0_TO_1": [neuron.activation in list(BUILT_IN)[:UNIT_RANGE_CODES] for neuron in outputs],
@@ -72,7 +77,7 @@ def python_source(policy: Policy) -> str:
         f"{list(zip(each.points, each.weights, strict=True))}),\n"
         for each in wiring.neurons
     )
-    functions = inspect.getsource(formulas).split('"""', 2)[2]
+    functions = inspect.getsource(formulas).split('"""', 2)[2] + inspect.getsource(decoding).partition("import math")[2]
     tables = "".join(f"{name} = {value!r}\n" for name, value in constants.items())
     legend = "# activation, aggregation, bias, response, [(point, weight), ...]; points count inputs, neurons, memory"
     return f"{_HEAD}{functions}\n\ninf = math.inf\n{tables}{legend}\nNEURONS = [\n{neurons}]\n{_NETWORK}"

@@ -26,12 +26,21 @@ HEAD = np.dtype(
 
 
 class Codec(NamedTuple):
-    """How observations become inputs, `clip((observation - mean) * scale, limit)`, and outputs become actions."""
+    """How observations become inputs, `clip((observation - mean) * scale, limit)`, and outputs become actions.
 
-    mean: Array  # float64
-    scale: Array  # float64
-    limit: float
+    The first three have a row for each network, or a single one that all networks share.
+    """
+
+    mean: Array  # float64 (rows, inputs)
+    scale: Array  # float64 (rows, inputs)
+    limit: Array  # float64 (rows,)
     heads: Array  # HEAD
+
+    def part(self, first: int, end: int) -> "Codec":
+        """The codec of the networks from `first` up to `end`."""
+        if len(self.limit) == 1:
+            return self
+        return Codec(self.mean[first:end], self.scale[first:end], self.limit[first:end], self.heads)
 
 
 class Physics(NamedTuple):
@@ -72,9 +81,8 @@ def index_fault() -> UsageError:
     return UsageError("the environment used an index outside an array; evaluation.compiled=false shows the line")
 
 
-def empty_outcomes(genomes: int, physics: Physics, episodes: Episodes, xp: Any = np) -> Outcomes:
-    """Room for the results, in the memory of the array module `xp`."""
-    shape = (genomes, len(episodes.starts))
+def empty_outcomes(shape: tuple[int, int], physics: Physics, episodes: Episodes, xp: Any = np) -> Outcomes:
+    """Room for the results of (genomes, episodes), in the memory of the array module `xp`."""
     tracked = physics.observation_size if episodes.track_observations else 0
     return Outcomes(
         xp.empty(shape, np.float64),

@@ -1,4 +1,4 @@
-"""What the kernels that gather experience take and give. cuda/exploration.cu mirrors the records.
+"""What the kernels that gather experience take and give. cuda/experience.cuh mirrors the records.
 
 A network plays in several lanes for a fixed number of steps. Noise is added to its outputs before they are decoded,
 which draws the action: Gumbel noise makes the largest output a sample of the softmax. A lane whose episode ends begins
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.kernels.array_coding import encoded
+from neatgpu.kernels.array_coding import Encoder
 from neatgpu.kernels.devices import array_module
-from neatgpu.kernels.episodes import Codec
+from neatgpu.kernels.episodes import Outcomes
 
 ENDINGS = ("RUNNING", "TERMINATED", "TRUNCATED")
 RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
@@ -22,6 +22,10 @@ class Noise(NamedTuple):
 
     draws: Any  # (steps, outputs, lanes), the same for every network
     scales: Any  # (genomes, outputs)
+
+    def part(self, first: int, end: int) -> "Noise":
+        """The noise of the networks from `first` up to `end`."""
+        return Noise(self.draws, self.scales[first:end])
 
 
 class Experience(NamedTuple):
@@ -35,10 +39,18 @@ class Experience(NamedTuple):
     moments: Any  # float64 (genomes, lanes, 2, inputs or 0): sums of observation - mean, and of its square
 
 
-def empty_experience(noise: Noise, inputs: int, track_observations: bool, xp: Any = np) -> Experience:
-    (steps, outputs, lanes), genomes = noise.draws.shape, len(noise.scales)
+class Exploration(NamedTuple):
+    """What a rollout kernel takes in addition when it gathers experience."""
+
+    noise: Noise
+    experience: Experience
+
+
+def new_exploration(noise: Noise, outcomes: Outcomes, inputs: int) -> Exploration:
+    """Room for the experience, on the device of the noise. It shares its moments with `outcomes`."""
+    (steps, outputs, lanes), genomes, xp = noise.draws.shape, len(noise.scales), array_module(noise.draws)
     tables = (xp.empty((genomes, steps, width, lanes), np.float32) for width in (inputs, inputs, outputs, 1, 1))
-    return Experience._make([*tables, xp.zeros((genomes, lanes, 2, inputs * track_observations))])
+    return Exploration(noise, Experience._make([*tables, outcomes.moments]))
 
 
 class Trace(NamedTuple):
@@ -51,12 +63,12 @@ class Trace(NamedTuple):
     endings: Any
 
 
-def experience_of(trace: Trace, codec: Codec, track_observations: bool) -> Experience:
-    """The trace's tables start with (genomes, lanes), and lie on the codec's device."""
-    xp, tracked = array_module(trace.observations), len(codec.mean) * track_observations
-    offsets = (trace.observations - codec.mean)[..., :tracked]
+def experience_of(trace: Trace, encoder: Encoder, track_observations: bool) -> Experience:
+    """The experience in a trace whose tables start with (genomes, lanes), and lie on the encoder's device."""
+    xp, tracked = array_module(trace.observations), trace.observations.shape[-1] * track_observations
+    offsets = encoder.centred(trace.observations)[..., :tracked]
     moments = xp.stack([offsets.sum(axis=2), (offsets * offsets).sum(axis=2)], axis=2)
-    tables = (encoded(codec, trace.observations), encoded(codec, trace.following), *trace[2:])
+    tables = (encoder(trace.observations), encoder(trace.following), *trace[2:])
     return Experience._make(
         [*(xp.ascontiguousarray(each.transpose(0, 2, 3, 1), np.float32) for each in tables), moments]
     )

@@ -12,17 +12,17 @@ from neatgpu.errors import UsageError
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
-from neatgpu.kernels.cpu.exploration import explore as cpu_explore
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
 from neatgpu.kernels.cpu.lanes import arena_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
-from neatgpu.kernels.cpu.sweep import Sweeper
 from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, to_device
-from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics
-from neatgpu.kernels.exploration import Experience, Noise
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
+from neatgpu.kernels.exploration import Experience, Noise, new_exploration
 from neatgpu.kernels.gradients import Batch, Engine
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, layout_part, weight_mask
+from neatgpu.kernels.pending import Pending, ready
 from neatgpu.kernels.sweeps import Sums, Sweep
+from neatgpu.kernels.topologies import Replicas, Topologies
 from neatgpu.memory import require_memory
 
 if TYPE_CHECKING:
@@ -36,31 +36,14 @@ def read_only(array: Array) -> Array:
     return view
 
 
-class _Topologies:
-    """What networks that differ only in their parameters share. The parameters in `layout` are the first one's."""
-
-    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self.layout, self.activations = layout, activations
-
-    @functools.cached_property
-    def sweeper(self) -> Sweeper:
-        return Sweeper(self.layout, self.activations)
-
-    @functools.cached_property
-    def on_gpu(self) -> "DeviceNetworks":
-        from neatgpu.kernels.cuda.networks import DeviceNetworks
-
-        return DeviceNetworks(self.layout, self.activations)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Topologies, (self.layout, self.activations)  # addresses mean nothing to another process
+_Topologies = Topologies  # its name in the pickles of a released version
 
 
 class FlatPopulation:
     """The expressed part of every genome as flat arrays. Get one from `Population.flatten()`."""
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self._shape = _Topologies(layout, activations)
+        self._shape = Topologies(layout, activations)
         self._values: dict[str, Any] = {"cpu": layout.parameters}  # by device; copied across when first needed
         self._device: DeviceName = "cpu"
 
@@ -174,8 +157,12 @@ class FlatPopulation:
             raise UsageError("x and state must both be NumPy arrays or both be CuPy arrays")
         return self._run(inputs, state.copy())
 
+    def _as_inputs(self, x: ArrayLike) -> Array:
+        inputs: Array = as_float32("x", x)
+        return inputs
+
     def _checked_inputs(self, x: ArrayLike) -> Any:
-        inputs = as_float32("x", x)
+        inputs = self._as_inputs(x)
         if inputs.ndim not in (2, 3) or inputs.shape[-1] != self.inputs or inputs.shape[:-2] not in ((), (len(self),)):
             expected = f"(batch, {self.inputs}) or ({len(self)}, batch, {self.inputs})"
             raise UsageError(f"x must have shape {expected}, got {inputs.shape}")
@@ -193,7 +180,7 @@ class FlatPopulation:
     def _batch(self, x: ArrayLike, time_axis: int | None) -> Batch:
         device = "cuda" if is_gpu_array(x) else self._device
         engine = Engine(len(self), self.inputs, self.outputs, device, functools.partial(sweep, self))
-        return Batch(engine, x, time_axis)
+        return Batch(engine, self._as_inputs(x), time_axis)
 
     def _values_on(self, device: str) -> Any:
         if device not in self._values:
@@ -229,21 +216,43 @@ def sweep(networks: FlatPopulation, job: Sweep) -> Sums:
     return networks._shape.sweeper(networks._values_on("cpu"), job)
 
 
-def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
+def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes) -> Pending[Outcomes]:
     """Let every network play every episode, on the networks' device."""
     if networks._device == "cuda":
         return networks._on_gpu.rollout(physics, codec, episodes)
-    return cpu_rollout(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), physics)
+    outcomes = empty_outcomes((len(networks), len(episodes.starts)), physics, episodes)
+    cpu_rollout(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), outcomes, None)
+    return ready(outcomes)
 
 
 def explore(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes, noise: Noise) -> Experience:
-    """On the device of the noise, where the experience stays."""
+    """Gather experience on the device of the noise, where it stays."""
     if is_gpu_array(noise.draws):
         return networks._on_gpu.explore(physics, codec, episodes, noise)
-    return cpu_explore(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), noise)
+    arena = arena_of(networks._layout, networks._shape.activations, physics, codec, episodes)
+    outcomes = empty_outcomes((len(networks), noise.draws.shape[2]), physics, episodes)
+    exploration = new_exploration(noise, outcomes, networks.inputs)
+    cpu_rollout(arena, outcomes, exploration)
+    return exploration.experience
+
+
+def replicas_of(networks: FlatPopulation, owners: Array) -> Replicas:
+    """The topologies for networks of which number `i` is like `networks[owners[i]]`."""
+    return Replicas(networks._layout, networks._shape.activations, owners)
+
+
+def networks_on(topologies: Topologies, parameters: Array) -> FlatPopulation:
+    """Networks with these topologies, on a parameter vector of either device that is not copied."""
+    networks = FlatPopulation.__new__(FlatPopulation)
+    networks._shape, networks._device = topologies, "cpu"
+    networks._values = {"cuda" if is_gpu_array(parameters) else "cpu": parameters}
+    return networks
 
 
 def part_of(networks: FlatPopulation, first: int, end: int) -> FlatPopulation:
+    """The networks from `first` up to `end`, in a form that is small to pickle."""
+    if isinstance(networks._shape, Replicas):
+        return networks_on(*networks._shape.selected(np.arange(first, end), networks._values_on("cpu"))[:2])
     return FlatPopulation(layout_part(networks._layout, first, end), networks._shape.activations)
 
 

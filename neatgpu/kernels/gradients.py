@@ -34,7 +34,7 @@ class Batch:
     """`x` with its axes sorted out. Arrays that go with it come in and out with those axes, and on its device."""
 
     def __init__(self, engine: Engine, x: Any, time_axis: int | None) -> None:
-        self._engine, x = engine, as_float32("x", x)
+        self._engine = engine
         own = 1 if time_axis is None else min(max(x.ndim - 1, 1), 2)
         self._axes: tuple[int, ...] = x.shape[-1 - own : -1]
         self._leads = (self._axes, (engine.genomes, *self._axes))

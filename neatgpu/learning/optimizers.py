@@ -1,4 +1,4 @@
-"""Update rules, each written once for the arrays of either device."""
+"""The optimisers that users choose from. kernels/update_rules.py holds their arithmetic."""
 
 import abc
 import math
@@ -8,6 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, real_number
+from neatgpu.kernels.update_rules import (
+    adam_direction,
+    bias_correction,
+    first_moment,
+    nesterov_direction,
+    second_moment,
+    velocity,
+)
 from neatgpu.kernels.updates import Rule
 
 Moments = tuple[Any, ...]
@@ -61,8 +69,8 @@ class Nesterov(Optimizer):
         return super()._rule()._replace(momentum=float(self.momentum))
 
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
-        velocity = self.momentum * moments[0] + gradient
-        return gradient + self.momentum * velocity, (velocity,)
+        moment = velocity(moments[0], gradient, self.momentum)
+        return nesterov_direction(gradient, moment, self.momentum), (moment,)
 
 
 @dataclass(frozen=True)
@@ -79,10 +87,10 @@ class Adam(Optimizer):
         return Rule(*super()._rule()[:3], float(self.beta1), float(self.beta2), float(self.epsilon), adaptive=True)
 
     def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
-        mean = self.beta1 * moments[0] + (1.0 - self.beta1) * gradient
-        square = self.beta2 * moments[1] + (1.0 - self.beta2) * (gradient * gradient)
-        spread = np.sqrt(square / (1.0 - self.beta2**count)) + self.epsilon
-        return mean / (1.0 - self.beta1**count) / spread, (mean, square)
+        mean = first_moment(moments[0], gradient, self.beta1, 1.0 - self.beta1)
+        square = second_moment(moments[1], gradient, self.beta2, 1.0 - self.beta2)
+        scales = bias_correction(self.beta1, count), bias_correction(self.beta2, count)
+        return adam_direction(mean, square, *scales, self.epsilon), (mean, square)
 
 
 # By the names that a saved stack stores.

@@ -5,9 +5,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, real_number
 from neatgpu.kernels.cpu.jit import kernel
+from neatgpu.kernels.devices import array_module, is_gpu_array
 from neatgpu.kernels.layout import Array
 
 _EPSILON, _LIMIT = 1e-8, 10.0
@@ -42,6 +44,15 @@ class Normalization:
         mean.flags.writeable = variance.flags.writeable = False
         vars(self).update(mean=mean, variance=variance, count=real_number("count", self.count))
 
+    def apply(self, observations: ArrayLike) -> Array:
+        """The float32 inputs for observations whose numbers lie along the last axis, on the device of the array."""
+        rows: Any = observations if is_gpu_array(observations) else np.atleast_1d(observations)
+        require_entries(self, rows.shape[-1])
+        xp, limit = array_module(rows), limit_of(self)
+        with np.errstate(over="ignore"):
+            scaled: Array = (rows - xp.asarray(self.mean)) * xp.asarray(scale_of(self))
+            return scaled.clip(-limit, limit).astype(np.float32)
+
 
 def neutral(inputs: int) -> Normalization:
     return Normalization(np.zeros(inputs), np.ones(inputs))
@@ -57,15 +68,15 @@ def limit_of(normalization: Normalization) -> float:
     return math.inf if normalization.limit is None else float(normalization.limit)
 
 
+def require_entries(normalization: Normalization, inputs: int) -> None:
+    if len(normalization.mean) != inputs:
+        raise UsageError(f"the normalization must have {inputs} entries, got {len(normalization.mean)}")
+
+
 def normalized(normalization: Normalization | None, rows: Array) -> Array:
     """The float32 inputs for rows of float64 observations."""
-    if normalization is not None:
-        if len(normalization.mean) != rows.shape[1]:
-            raise UsageError(f"the normalization must have {rows.shape[1]} entries, got {len(normalization.mean)}")
-        limit = limit_of(normalization)
-        rows = ((rows - normalization.mean) * scale_of(normalization)).clip(-limit, limit)
     with np.errstate(over="ignore"):
-        return rows.astype(np.float32)
+        return rows.astype(np.float32) if normalization is None else normalization.apply(rows)
 
 
 def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:

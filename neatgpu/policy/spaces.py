@@ -10,7 +10,7 @@ from gymnasium import spaces
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.episodes import CHOICE, HEAD, RANGE, SWITCH, Codec
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import Normalization, limit_of, scale_of
+from neatgpu.policy.normalization import Normalization, limit_of, require_entries, scale_of
 
 Space = spaces.Space[Any]
 _Leaf = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
@@ -41,13 +41,19 @@ def observation_reader(space: Space | None) -> Callable[[Any], Any]:
     return lambda observation: spaces.flatten(space, observation)
 
 
-def codec_of(inputs: int, action_space: Space | None, normalization: Normalization | None) -> Codec:
+def codec_of(inputs: int, action_space: Space | None, *normalizations: Normalization | None) -> Codec:
+    """The codec with one normalization for all networks, or with one for each."""
     heads = np.zeros(0, HEAD) if action_space is None else _heads(action_space)
+    rows = {each: _scaling(inputs, each) for each in set(normalizations)}
+    mean, scale, limit = map(np.array, zip(*(rows[each] for each in normalizations), strict=True))
+    return Codec(mean, scale, limit, heads)
+
+
+def _scaling(inputs: int, normalization: Normalization | None) -> tuple[Array, Array, float]:
     if normalization is None:
-        return Codec(np.zeros(inputs), np.ones(inputs), math.inf, heads)
-    if len(normalization.mean) != inputs:
-        raise UsageError(f"the normalization must have {inputs} entries, got {len(normalization.mean)}")
-    return Codec(normalization.mean.copy(), scale_of(normalization), limit_of(normalization), heads)
+        return np.zeros(inputs), np.ones(inputs), math.inf
+    require_entries(normalization, inputs)
+    return normalization.mean, scale_of(normalization), limit_of(normalization)
 
 
 def _heads(space: Space) -> Array:

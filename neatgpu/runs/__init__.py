@@ -1,1 +1,1 @@
-"""Whole runs: the generation loop, its champion, its folder and its display."""
+"""The run loop, with its validation, its limits and its checkpoints."""

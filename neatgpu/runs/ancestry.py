@@ -5,7 +5,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from neatgpu.genome.population import Population
+from neatgpu.genome.population import NO_PARENT, Population
 from neatgpu.kernels.layout import Array
 
 BIRTH = np.dtype(
@@ -26,15 +26,20 @@ class Ancestry(NamedTuple):
     newest_id: int = -1
 
 
-def extended(ancestry: Ancestry, population: Population, generation: int, champion_id: int) -> Ancestry:
+def extended(ancestry: Ancestry, population: Population, generation: int, champion_id: int | None) -> Ancestry:
     births = np.empty(len(population), BIRTH)
     births["id"], births["parents"], births["generation"] = population.ids, population.parents, generation
     births["fitness"], births["species"] = population.fitness, population.species
     births["connections"] = np.diff(population.flatten().connection_offsets)
     cohorts = (*ancestry.cohorts, births[population.ids > ancestry.newest_id])
     if generation % _GENERATIONS_BETWEEN_PRUNINGS == 0:
-        cohorts = _ancestors(cohorts, {*population.ids.tolist(), champion_id})
+        cohorts = _ancestors(cohorts, {*population.ids.tolist(), _node_for(champion_id)})
     return Ancestry(cohorts, max(ancestry.newest_id, int(population.ids.max())))
+
+
+def _node_for(champion_id: int | None) -> int:
+    """A candidate that was in no generation has no id."""
+    return NO_PARENT if champion_id is None else champion_id
 
 
 def _ancestors(cohorts: tuple[Array, ...], wanted: set[int]) -> tuple[Array, ...]:
@@ -45,8 +50,9 @@ def _ancestors(cohorts: tuple[Array, ...], wanted: set[int]) -> tuple[Array, ...
     return tuple(births for births in reversed(kept) if len(births))
 
 
-def family_tree(ancestry: Ancestry, genome_id: int) -> "nx.DiGraph[int]":
+def family_tree(ancestry: Ancestry, champion_id: int | None) -> "nx.DiGraph[int]":
     """Edges lead from parent to child, and say whether the parent was the fitter one."""
+    genome_id = _node_for(champion_id)
     tree: nx.DiGraph[int] = nx.DiGraph(champion=genome_id)
     for births in _ancestors(ancestry.cohorts, {genome_id}):
         for child, (fitter, other), generation, fitness, species, connections in births.tolist():

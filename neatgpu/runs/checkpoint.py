@@ -1,100 +1,118 @@
-"""A run between two generations, and its stored form."""
+"""A run between two generations, and its stored form. docs/formats.md describes every field."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from neatgpu.errors import real_number, whole_number
-from neatgpu.evolution.state import State, state_from_section, state_section
-from neatgpu.genome.genome import individual_from_section, individual_section
+from neatgpu.config.settings import Config, checked_config
+from neatgpu.errors import UsageError, real_number, whole_number
+from neatgpu.genome.genome import checked_sizes, individual_from_section, individual_section
 from neatgpu.policy.normalization import Normalization, normalization_section
-from neatgpu.policy.policy import policy_from_sections, policy_sections
+from neatgpu.policy.parts import parts_section
+from neatgpu.policy.policy import parts_of_policy, policy_from_section
 from neatgpu.runs.ancestry import BIRTH, Ancestry
-from neatgpu.runs.champion import Champion, Verdicts
+from neatgpu.runs.champion import Champion
 from neatgpu.runs.records import Metrics, metrics_from, metrics_section
-from neatgpu.runs.tuning_state import TuningState, tuning_from_section, tuning_section
-from neatgpu.storage.archive import column, opened_archive, write_archive
+from neatgpu.runs.validation import ValidationState
+from neatgpu.snapshots import ObjectTable, State
+from neatgpu.storage.archive import column, write_archive
 from neatgpu.storage.files import StrPath
+from neatgpu.storage.migrations import Section
+from neatgpu.tasks.batch import Batch
 
-Search = State | TuningState
-_CHAMPION_SCORES = ("score", "screening_score", "doubt", "verdict", "steady")
+_CHAMPION_RESULTS = ("score", "lower_bound", "screening_score", "passed", "constant", "merit")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
-    """It shares its parts with the live run, so taking one costs nothing until it is written."""
+    """All that a run needs to go on. It shares what is immutable with the live run, so it is cheap to take."""
 
-    search: Search
+    config: Config
     task_name: str
     recipe: dict[str, Any] | None
     device: str
+    sizes: tuple[int, int]  # the genomes' inputs and outputs
     normalization: Normalization | None
     encoding: str | None = None  # the name of the user's own
-    verdicts: Verdicts = field(default_factory=Verdicts)
+    generation: int = 0
+    search: State = field(default_factory=dict)
+    batch: Batch | None = None  # the last generation
+    validation: ValidationState = field(default_factory=ValidationState)
     ancestry: Ancestry = field(default_factory=Ancestry)
-    history: list[Metrics] = field(default_factory=list)  # may have grown since; the search knows its length
-
-
-def history_of(checkpoint: Checkpoint) -> list[Metrics]:
-    return checkpoint.history[: checkpoint.search.generation]
+    history: list[Metrics] = field(default_factory=list)  # it may have grown past `generation` since
 
 
 def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
-    (champion, screened, steps), cohorts = checkpoint.verdicts, checkpoint.ancestry.cohorts
+    table, batch, validation, ancestry = ObjectTable(), checkpoint.batch, checkpoint.validation, checkpoint.ancestry
     run = {
+        "config": table.stored(checkpoint.config),
         "task_name": checkpoint.task_name,
         "recipe": checkpoint.recipe,
         "device": checkpoint.device,
+        "inputs": checkpoint.sizes[0],
+        "outputs": checkpoint.sizes[1],
         "encoding": checkpoint.encoding,
         "normalization": checkpoint.normalization and normalization_section(checkpoint.normalization),
-        "champion": champion and _champion_section(champion),
-        "screened": sorted(screened),
-        "validation_steps": steps,
-        "births": np.concatenate([np.zeros(0, BIRTH), *cohorts]),
-        "newest_id": checkpoint.ancestry.newest_id,
-        "history": list(map(metrics_section, history_of(checkpoint))),
+        "population": table.stored(batch and batch.population),
+        "normalizations": table.stored(batch and batch.normalizations),
+        "validation": {
+            "champion": validation.champion and _champion_section(validation.champion),
+            "screened": sorted(validation.screened),
+            "steps": validation.steps,
+            "began_on_target": validation.began_on_target,
+        },
+        "ancestry": {
+            "births": np.concatenate([np.zeros(0, BIRTH), *ancestry.cohorts]),
+            "newest_id": ancestry.newest_id,
+        },
+        "history": list(map(metrics_section, checkpoint.history[: checkpoint.generation])),
     }
-    search = checkpoint.search
-    own = {"evolution": state_section(search)} if isinstance(search, State) else {"tuning": tuning_section(search)}
-    write_archive(path, {**own, "run": run})
+    write_archive(path, {"run": run, "search": table.stored(checkpoint.search), "objects": table.sections})
 
 
-def _champion_section(champion: Champion) -> dict[str, Any]:
-    policy = policy_sections(champion.policy) | {"genome": individual_section(champion.policy.genome)}
-    return {"policy": policy, "merit": champion.merit, **{name: getattr(champion, name) for name in _CHAMPION_SCORES}}
+def checkpoint_from(sections: Section) -> Checkpoint:
+    """The checkpoint in an opened archive."""
+    run, table = sections["run"], ObjectTable(sections["objects"])
+    history = list(map(metrics_from, run["history"]))
+    for metrics in history[-1:]:
+        real_number("seconds", metrics.seconds)
+    births = column("births", run["ancestry"]["births"], BIRTH, (-1,))
+    cohorts = np.split(births, np.flatnonzero(np.diff(births["generation"])) + 1)
+    return Checkpoint(
+        config=checked_config(table.loaded(run["config"])),
+        task_name=str(run["task_name"]),
+        recipe=run["recipe"],
+        device=str(run["device"]),
+        sizes=checked_sizes(run["inputs"], run["outputs"]),
+        encoding=run["encoding"],
+        normalization=run["normalization"] and Normalization(**run["normalization"]),
+        generation=len(history),
+        search=table.loaded(sections["search"]),
+        batch=_batch_from(run, table) if history else None,
+        validation=_validation_from(run["validation"]) if history else ValidationState(),
+        ancestry=Ancestry(tuple(cohorts), int(run["ancestry"]["newest_id"])),
+        history=history,
+    )
 
 
-def _champion_from(section: dict[str, Any]) -> Champion:
-    policy = policy_from_sections(section["policy"], individual_from_section(section["policy"]["genome"]))
-    return Champion(policy, merit=section.get("merit"), **{name: section[name] for name in _CHAMPION_SCORES})
+def _batch_from(run: Section, table: ObjectTable) -> Batch:
+    batch = Batch(table.loaded(run["population"]), normalizations=table.loaded(run["normalizations"]))
+    if batch.population.ids is None or batch.population.fitness is None:
+        raise UsageError("it is damaged: its last generation has no ids or no fitness")
+    return batch
 
 
-def stored_recipe(path: StrPath) -> tuple[str, object]:
-    """The task's name and recipe alone: its module may have to register activations before genomes can load."""
-    with opened_archive(path, "run") as sections:
-        return str(sections["run"]["task_name"]), sections["run"]["recipe"]
+def _validation_from(section: Section) -> ValidationState:
+    champion, steps = _champion_from(section["champion"]), whole_number("steps", section["steps"])
+    return ValidationState(champion, frozenset(section["screened"]), steps, bool(section["began_on_target"]))
 
 
-def read_checkpoint(path: StrPath) -> Checkpoint:
-    with opened_archive(path, "run") as sections:
-        run, tuning = sections["run"], sections.get("tuning")
-        state: Search = tuning_from_section(tuning) if tuning else state_from_section(sections["evolution"])
-        births = column("births", run["births"], BIRTH, (-1,))
-        cohorts = np.split(births, np.flatnonzero(np.diff(births["generation"])) + 1)
-        history = list(map(metrics_from, run["history"]))
-        whole_number("the length of its history", len(history), low=state.generation, high=state.generation)
-        for metrics in history[-1:]:
-            real_number("seconds", metrics.seconds)
-        champion = _champion_from(run["champion"]) if state.generation else None
-        return Checkpoint(
-            search=state,
-            task_name=str(run["task_name"]),
-            recipe=run["recipe"],
-            device=str(run["device"]),
-            encoding=run.get("encoding"),
-            normalization=run["normalization"] and Normalization(**run["normalization"]),
-            verdicts=Verdicts(champion, frozenset(run["screened"]), whole_number("steps", run["validation_steps"])),
-            ancestry=Ancestry(tuple(cohorts), int(run["newest_id"])),
-            history=history,
-        )
+def _champion_section(champion: Champion) -> Section:
+    policy = parts_section(parts_of_policy(champion.policy)) | {"genome": individual_section(champion.policy.genome)}
+    return {"policy": policy, **{name: getattr(champion, name) for name in _CHAMPION_RESULTS}}
+
+
+def _champion_from(section: Section) -> Champion:
+    policy = policy_from_section(section["policy"], individual_from_section(section["policy"]["genome"]))
+    return Champion(policy, **{name: section[name] for name in _CHAMPION_RESULTS})

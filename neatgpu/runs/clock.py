@@ -2,7 +2,6 @@
 
 import collections
 import time
-from collections.abc import Callable
 from typing import Self
 
 PHASES = ("reproduce", "flatten", "learn", "evaluate", "speciate", "validate")
@@ -28,13 +27,6 @@ class Clock:
     def __exit__(self, *exception: object) -> None:
         self._charge()
         self._open.pop()
-
-    def as_phase(self, name: str, work: Callable[[], object]) -> Callable[[], None]:
-        def timed() -> None:
-            with self.phase(name):
-                work()
-
-        return timed
 
     def collect(self) -> dict[str, float]:
         """The seconds since the last call, by their names in `Metrics`."""

@@ -11,7 +11,7 @@ from typing import TextIO
 import networkx as nx
 
 from neatgpu.policy.policy import Policy
-from neatgpu.runs.checkpoint import Checkpoint, history_of, write_checkpoint
+from neatgpu.runs.checkpoint import Checkpoint, write_checkpoint
 from neatgpu.runs.records import Metrics, Result, Tradeoff, metrics_from, metrics_section
 from neatgpu.storage.files import StrPath, json_text, loading, write_text, writing
 from neatgpu.storage.formats import RUN_FOLDER
@@ -51,7 +51,7 @@ class RunFolder:
         self._champion: Policy | None = None
         self._champion_due = self._checkpoint_due = -math.inf
         self.save()
-        start.search.config.save(self.path / CONFIG_FILE)
+        start.config.save(self.path / CONFIG_FILE)
         with writing(self.path):
             for file in self.path.glob(f"{FRONT_FOLDER}/member-*.json") if (self.path / FRONT_FILE).exists() else ():
                 file.unlink()
@@ -77,7 +77,7 @@ class RunFolder:
                 log.close()
         self._save_checkpoint()
         self._save_champion()
-        lines = (json_text(metrics_section(metrics)) for metrics in history_of(self.latest))
+        lines = (json_text(metrics_section(metrics)) for metrics in self.latest.history[: self.latest.generation])
         write_text(self._metrics, "".join(lines))
 
     def summarise(self, result: Result) -> None:
@@ -88,7 +88,8 @@ class RunFolder:
         if result.front:
             self._save_front(result.front)
         names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
-        summary = {"format_version": RUN_FOLDER.version, "task": self.latest.task_name, "seed": result.config.seed}
+        summary = {"format_version": RUN_FOLDER.version, "task": self.latest.task_name}
+        summary |= {"search": result.config.search, "seed": result.config.seed}
         summary |= {name: getattr(result, name) for name in names} | {"versions": versions()}
         write_text(self.path / SUMMARY_FILE, json_text(summary, indent=1))
 
@@ -106,11 +107,11 @@ class RunFolder:
             began = time.monotonic()
             write_checkpoint(self.path / CHECKPOINT_FILE, self.latest)
             self._stored, ended = self.latest, time.monotonic()
-            wish = self.latest.search.config.record.checkpoint_seconds
+            wish = self.latest.config.record.checkpoint_seconds
             self._checkpoint_due = ended + (wish and max(wish, (ended - began) / _MOST_TIME_FOR_CHECKPOINTS))
 
     def _save_champion(self) -> None:
-        champion = self.latest.verdicts.champion
+        champion = self.latest.validation.champion
         if champion is not None and champion.policy is not self._champion:
             champion.policy.save(self.path / CHAMPION_FILE)
             self._champion, self._champion_due = champion.policy, time.monotonic() + _SECONDS_BETWEEN_CHAMPIONS

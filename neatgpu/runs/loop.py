@@ -1,154 +1,207 @@
-"""What every kind of run does around its generations: its record, its limits and its result."""
+"""The run loop, which is the same for every search."""
 
-import abc
 import dataclasses
 import time
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from neatgpu.config.settings import run_seed
 from neatgpu.errors import UsageError
-from neatgpu.genome.genome import Genome
-from neatgpu.genome.population import Population
-from neatgpu.policy.normalization import neutral
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.pending import Pending, T
+from neatgpu.learning.improver import Improvement
+from neatgpu.policy.normalization import Normalization, neutral
 from neatgpu.policy.spaces import flat_size
-from neatgpu.runs.ancestry import family_tree
-from neatgpu.runs.champion import Champion, Judge
-from neatgpu.runs.checkpoint import Checkpoint, Search, history_of
+from neatgpu.runs.ancestry import extended
+from neatgpu.runs.champion import Champion
+from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.clock import Clock
-from neatgpu.runs.records import Callback, Generation, Metrics, Result
-from neatgpu.tasks.task import Task
+from neatgpu.runs.folder import RunFolder
+from neatgpu.runs.held_out import HeldOutEpisodes
+from neatgpu.runs.interruption import Interruptions
+from neatgpu.runs.limits import limit_reached
+from neatgpu.runs.records import Callback, Generation, Metrics, figures_of
+from neatgpu.runs.validation import Validation
+from neatgpu.search.contract import SearchContext, enter_generation
+from neatgpu.search.extended import ExtendedSearch
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.scoring import submit
+from neatgpu.tasks.seeds import episode_seeds
+from neatgpu.tasks.task import Evaluation, Task, Trial
 
-GENERATIONS_WITHOUT_A_LIMIT = 500
+_NOTHING_SCORED = Evaluation(np.zeros(0))
 
 
-class Loop(abc.ABC):
-    """A live run, which goes on from `start`."""
+class Run:
+    """A search at work on a task, from `start` on."""
 
-    description: str  # shown when it starts
-
-    def __init__(self, task: Task, start: Checkpoint) -> None:
-        self._task, self._config, self._start = task, start.search.config, start
-        normalize = self._config.evaluation.normalize
-        if normalize and task.observation_space is None:
-            raise UsageError(f"evaluation.normalize is for environments, and {task.name} has no observations")
-        self._normalization = start.normalization or (
-            neutral(flat_size(task.observation_space, "observation"))
-            if normalize and task.observation_space is not None
-            else None
-        )
-        self._history, self._ancestry = history_of(start), start.ancestry
-        last = self._history[-1] if self._history else None
-        self._training_steps = last.env_steps - start.verdicts.steps if last else 0
+    def __init__(self, task: Task, search: ExtendedSearch, start: Checkpoint) -> None:
+        self.task, self.search, self.start, self.config = task, search, start, start.config
+        self.history, self.ancestry, self._last_batch = start.history[: start.generation], start.ancestry, start.batch
+        self.normalization = _first_normalization(task, start)
+        episodes = HeldOutEpisodes(task, start.config, start.device, start.recipe)
+        self.validation = Validation(episodes, start.config, start.validation)
+        self._context, self._clock = SearchContext(task, start.config, start.device), Clock()
+        search.start(self._context)
+        enter_generation(self._context, start.generation)
+        last = self.history[-1] if self.history else None
+        self._training_steps = last.env_steps - start.validation.steps if last else 0
         self._started = time.perf_counter() - (last.seconds if last else 0.0)
-        self._clock = Clock()
-        self.judge = Judge(task, self._config, start.device, start.recipe, start.verdicts)
 
-    @abc.abstractmethod
-    def advance(self) -> Metrics:
-        """Go through one generation."""
+    def until_stopped(
+        self,
+        callbacks: Sequence[Callback],
+        show: Callable[[Metrics], None],
+        folder: RunFolder | None,
+        interruptions: Interruptions,
+    ) -> str:
+        """Go through generations until there is a reason to stop, and return that."""
+        stopped_by = self._reason_to_stop(()) if self.history else None
+        while stopped_by is None:
+            interruptions.check()
+            self._generation()
+            show(self.history[-1])
+            try:
+                stopped_by = self._reason_to_stop(callbacks)
+            finally:  # after the callbacks, for what they inject; even if one fails, since the generation is whole
+                if folder is not None:
+                    folder.record(self.checkpoint())
+        return stopped_by
 
-    @abc.abstractmethod
-    def _search(self) -> Search:
-        """A snapshot, between generations."""
+    def _generation(self) -> None:
+        search, validation, phase, number = self.search, self.validation, self._clock.phase, len(self.history) + 1
+        enter_generation(self._context, number - 1)
+        trial, evaluation, improvement = self._trial(), _NOTHING_SCORED, None
 
-    @abc.abstractmethod
-    def _inject(self, genomes: Genome | Iterable[Genome]) -> None: ...
+        if number == 1 and (given := search.given_networks()) is not None:
+            with phase("validate"):
+                validation.review_all(Batch(given), self.start.normalization).result()
+                validation.began_on_target = validation.is_satisfied()
 
-    @property
-    def _champion(self) -> Champion:
-        assert self.judge.champion is not None
-        return self.judge.champion
+        with phase("reproduce"):
+            batch = search.ask()
+        if len(batch):
+            with phase("flatten"):
+                batch.population.flatten()
+            with phase("learn"):
+                batch = search.prepare(batch, trial)
+            with phase("evaluate"):
+                evaluation = self._await(submit(self.task, batch, trial), meanwhile="speciate")
+            with phase("speciate"):
+                search.tell(evaluation)
 
-    @property
-    def _population(self) -> Population:
-        told = self._search().told
-        assert told is not None
-        return told
+        if validation.is_due(number):
+            with phase("validate"):
+                if not search.keeps_elites:
+                    validation.screened = frozenset()
+                self._await(self.review(batch, evaluation), meanwhile="reproduce")
 
-    @property
-    def _seconds(self) -> float:
-        return time.perf_counter() - self._started
+        if not self._is_on_target():
+            with phase("learn"):
+                improvement = search.improve(trial)
+        if improvement is not None and improvement.scores is not None:
+            with phase("validate"):
+                validation.review_improved(
+                    Batch(improvement.population), improvement.scores, self.normalization
+                ).result()
+
+        self._record(search.last_generation(), evaluation, improvement)
+
+    def review(self, batch: Batch, evaluation: Evaluation) -> Pending[None]:
+        """Let the search's candidates challenge the champion, or the best of the batch if it offers none."""
+        candidates = self.search.candidates()
+        if candidates is None:
+            return self.validation.review_best(batch, evaluation, self.normalization)
+        return self.validation.review_all(candidates, self.normalization)
 
     def checkpoint(self) -> Checkpoint:
-        """Only between generations."""
+        """The state of the run, which must be between two generations."""
         return dataclasses.replace(
-            self._start,
-            search=self._search(),
-            normalization=self._normalization,
-            verdicts=self.judge.snapshot(),
-            ancestry=self._ancestry,
-            history=self._history,
+            self.start,
+            search=self.search.state(),
+            batch=self._last_batch,
+            normalization=self.normalization,
+            validation=self.validation.state(),
+            ancestry=self.ancestry,
+            history=self.history,
+            generation=len(self.history),
         )
 
-    def reason_to_stop(self, callbacks: Sequence[Callback] = ()) -> str | None:
-        """Show the last generation to every callback, then look at the limits."""
-        if not self._history:
-            return None
-        metrics, limits, champion = self._history[-1], self._config.limits, self._champion.policy
-        record = Generation(**vars(metrics), population=self._population, champion=champion, inject=self._inject)
-        answers = [callback(record) for callback in callbacks]
-        unlimited = limits.generations is limits.steps is limits.seconds is None
-        generations = GENERATIONS_WITHOUT_A_LIMIT if unlimited else limits.generations
-        reasons = {
-            "target": self._on_target(),
-            "callback": any(answer is True or answer is np.True_ for answer in answers),
-            "generations": generations is not None and metrics.generation >= generations,
-            "steps": limits.steps is not None and metrics.env_steps >= limits.steps,
-            "seconds": limits.seconds is not None and self._seconds >= limits.seconds,
-        }
-        if limits.steps is not None and not metrics.env_steps and generations is limits.seconds is None:
-            raise UsageError(f"{self._task.name} takes no environment steps, so limit its generations or seconds")
-        return next((reason for reason, holds in reasons.items() if holds), None)
+    @property
+    def champion(self) -> Champion:
+        assert self.validation.champion is not None
+        return self.validation.champion
 
-    def result(self, stopped_by: str, folder: Path | None) -> Result:
-        """Test the champion, and sum the run up."""
-        test_score, test_steps, solved = self.judge.test()
-        return Result(
-            solved=solved,
-            champion=self._champion.policy,
-            test_score=test_score,
-            validation_score=self._champion.score,
-            stopped_by=stopped_by,
-            generations=self._history[-1].generation,
-            evaluations=self._history[-1].evaluations,
-            env_steps=self._history[-1].env_steps,
-            test_steps=test_steps,
-            seconds=self._seconds,
-            device=self._start.device,
-            folder=folder,
-            config=self._config,
-            population=self._population,
-            history=tuple(self._history),
-            ancestry=family_tree(self._ancestry, self._champion_id()) if self._config.record.ancestry else None,
+    @property
+    def last_batch(self) -> Batch:
+        assert self._last_batch is not None
+        return self._last_batch
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def _trial(self) -> Trial:
+        settings = self.config.evaluation
+        return Trial(
+            seeds=episode_seeds(run_seed(self.config), Purpose.TRAINING, settings.episodes, len(self.history)),
+            device=self.start.device,
+            normalization=self.normalization,
+            track_observations=settings.normalize,
+            behaviours=self.search.needs_behaviours,
         )
 
-    def _on_target(self) -> bool:
-        return self._config.limits.stop_at is not None and self.judge.satisfied()
+    def _await(self, pending: Pending[T], meanwhile: str) -> T:
+        """Wait for a result. While the GPU works on it the search works ahead, which counts as that phase."""
+        if pending.running:
+            with self._clock.phase(meanwhile):
+                self.search.work_ahead()
+        return pending.result()
 
-    def _champion_id(self) -> int:
-        return int(self._champion.policy.genotype.id or 0)
-
-    def _record(self, population: Population, diagnostics: dict[str, float]) -> Metrics:
-        networks, finite = population.flatten(), population.fitness[np.isfinite(population.fitness)]
-        sizes = np.bincount(population.species)
-        living = sizes.nonzero()[0]
+    def _record(self, batch: Batch, evaluation: Evaluation, improvement: Improvement | None) -> None:
+        population, number, improved = (
+            batch.population,
+            len(self.history) + 1,
+            improvement or Improvement(batch.population),
+        )
+        self._last_batch = batch
+        self.normalization = improved.normalization or evaluation.normalization or self.normalization
+        self._training_steps += evaluation.steps + improved.steps
+        if self.config.record.ancestry:
+            self.ancestry = extended(self.ancestry, population, number, self.champion.policy.genotype.id)
+        figures: dict[str, Any] = {**figures_of(population), **self._clock.collect(), **improved.diagnostics}
         metrics = Metrics(
-            generation=len(self._history) + 1,
-            best_fitness=float(finite.max()),
-            mean_fitness=float(finite.sum()) / len(finite),
-            non_finite=len(population) - len(finite),
-            species=len(living),
-            species_sizes=dict(zip(map(str, living.tolist()), sizes[living].tolist(), strict=True)),
-            champion_score=self._champion.score,
-            mean_connections=int(networks.connection_offsets[-1]) / len(population),
-            mean_neurons=int(networks.neuron_offsets[-1]) / len(population),
-            evaluations=len(population) + (self._history[-1].evaluations if self._history else 0),
-            env_steps=self._training_steps + self.judge.steps,
-            seconds=self._seconds,
-            **self._clock.collect(),
-            **diagnostics,
+            generation=number,
+            champion_score=self.champion.score,
+            evaluations=len(population) + (self.history[-1].evaluations if self.history else 0),
+            env_steps=self._training_steps + self.validation.steps,
+            seconds=self.seconds,
+            **figures,
         )
-        self._history.append(metrics)
-        return metrics
+        self.history.append(metrics)
+
+    def _reason_to_stop(self, callbacks: Sequence[Callback]) -> str | None:
+        """Show the last generation to every callback, then look at the target and the limits."""
+        metrics, answers = self.history[-1], []
+        if callbacks:
+            population, champion = self.last_batch.population, self.champion.policy
+            record = Generation(**vars(metrics), population=population, champion=champion, inject=self.search.inject)
+            answers = [callback(record) for callback in callbacks]
+        limit = limit_reached(self.config.limits, metrics, self.seconds, self.task.name)
+        if self._is_on_target():
+            return "target"
+        return "callback" if any(answer is True or answer is np.True_ for answer in answers) else limit
+
+    def _is_on_target(self) -> bool:
+        stops = self.config.limits.stop_at is not None and not self.validation.began_on_target
+        return stops and self.validation.is_satisfied()
+
+
+def _first_normalization(task: Task, start: Checkpoint) -> Normalization | None:
+    if not start.config.evaluation.normalize:
+        return start.normalization
+    if task.observation_space is None:
+        raise UsageError(f"evaluation.normalize is for environments, and {task.name} has no observations")
+    return start.normalization or neutral(flat_size(task.observation_space, "observation"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.genome.genome import Genome
@@ -81,6 +82,22 @@ class Result:
     ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry
     front: tuple[Tradeoff, ...] = field(default=(), repr=False)  # with selection.objectives
     archives: dict[str, Population] = field(default_factory=dict, repr=False)  # what the ranking has kept
+
+
+def figures_of(population: Population) -> dict[str, Any]:
+    """The fields of `Metrics` that describe a scored population."""
+    networks, finite = population.flatten(), population.fitness[np.isfinite(population.fitness)]
+    sizes = np.bincount(population.species)
+    living = sizes.nonzero()[0]
+    return {
+        "best_fitness": float(finite.max()),
+        "mean_fitness": float(finite.sum()) / len(finite),
+        "non_finite": len(population) - len(finite),
+        "species": len(living),
+        "species_sizes": dict(zip(map(str, living.tolist()), sizes[living].tolist(), strict=True)),
+        "mean_connections": int(networks.connection_offsets[-1]) / len(population),
+        "mean_neurons": int(networks.neuron_offsets[-1]) / len(population),
+    }
 
 
 def metrics_section(metrics: Metrics) -> dict[str, Any]:

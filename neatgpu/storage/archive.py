@@ -16,6 +16,7 @@ from neatgpu.storage.formats import ARCHIVE
 from neatgpu.storage.migrations import Section
 
 _CONTENTS, _ARRAY = "contents", "$array"
+_BOOKKEEPING = ("format", "version", "objects")
 
 
 def write_archive(path: StrPath, sections: Section) -> None:
@@ -33,16 +34,24 @@ def write_archive(path: StrPath, sections: Section) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-@contextlib.contextmanager
-def opened_archive(path: StrPath, needed: str) -> Iterator[Section]:
-    """The sections of a file that must have the one `needed`. Faults found inside the block name the file."""
+def read_archive(path: StrPath, *needed: str) -> Section:
+    """A file's sections in today's version. One of the `needed` must be among them."""
     with loading(path):
         try:
             sections = _sections(path)
         except (zipfile.BadZipFile, EOFError, NotImplementedError, RuntimeError) as error:
             raise UsageError(f"it is damaged, cut short or not written by neatgpu ({error})") from None
-        if needed not in sections:
-            raise UsageError(f"it holds no {needed}, only: {', '.join(list(sections)[2:])}")
+        if not sections.keys() & set(needed):
+            held = ", ".join(name for name in sections if name not in _BOOKKEEPING)
+            raise UsageError(f"it holds no {needed[0]}, only: {held}")
+        return sections
+
+
+@contextlib.contextmanager
+def opened_archive(path: StrPath, *needed: str) -> Iterator[Section]:
+    """Give the sections of `read_archive` to a block, inside which any fault names the file."""
+    sections = read_archive(path, *needed)
+    with loading(path):
         yield sections
 
 

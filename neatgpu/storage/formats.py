@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from neatgpu.errors import UsageError, describe
-from neatgpu.storage import migrations
+from neatgpu.storage import archive_2, migrations
 from neatgpu.storage.migrations import Section
 
 
@@ -48,7 +48,7 @@ class Format(NamedTuple):
         return self.checked_version(contents["version"])
 
 
-ARCHIVE = Format("neatgpu-archive")
+ARCHIVE = Format("neatgpu-archive", (archive_2.store_the_search_apart,))
 CONFIG = Format("neatgpu-config", (migrations.name_the_search,))
 NETWORK = Format("neatgpu-network")
 RUN_FOLDER = Format("neatgpu-run")

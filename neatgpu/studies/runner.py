@@ -1,17 +1,19 @@
 """Doing a study's runs, one after another, in this process or in a worker."""
 
 import contextlib
+import copy
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from neatgpu.config.settings import Config
+from neatgpu.api.evolve import evolve
+from neatgpu.config.settings import CUSTOM_SEARCH, Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import hidden_count
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
 from neatgpu.policy.policy import Policy
-from neatgpu.runs.evolve import evolve
 from neatgpu.runs.records import Result
+from neatgpu.search.contract import Search
 from neatgpu.studies.records import StudyRun
 from neatgpu.tasks.resolve import TaskLike
 
@@ -30,6 +32,7 @@ class Assignment(NamedTuple):
     env_args: Mapping[str, Any]
     device: str
     variants: Mapping[str, Config]
+    search: Search | None  # the user's own
     activations: dict[str, Activation]
     slopes: dict[Activation, Slope]
 
@@ -69,6 +72,7 @@ class Runner:
         return evolve(
             self._assignment.task,
             config=config,
+            search=copy.deepcopy(self._assignment.search) if config.search.startswith(CUSTOM_SEARCH) else None,
             seed=seed,
             device=self._assignment.device,
             workers=0,

@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from neatgpu.api.setup import device_for, layered_config
 from neatgpu.config.settings import Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
-from neatgpu.runs.progress import Progress, shown
-from neatgpu.runs.setup import device_for, layered_config
+from neatgpu.reporting.progress import Progress, shown
+from neatgpu.search.contract import Search
+from neatgpu.search.registry import naming
 from neatgpu.storage.files import StrPath, replacing, write_text
 from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, champion_file, opened
 from neatgpu.studies.outcome import Study
@@ -44,6 +46,7 @@ def study(
     seeds: int | Iterable[int],
     variants: Mapping[str, ConfigLike] | None = None,
     config: ConfigLike = None,
+    search: Search | None = None,
     out: StrPath | None = None,
     device: str = "auto",
     workers: int | None = None,
@@ -55,15 +58,18 @@ def study(
 
     `seeds` is a count, from 0, or the seeds themselves. `variants` gives each name its changes to `config`, or a
     `Config` to take the place of the task's preset. `workers` processes each do whole runs. Runs that the folder `out`
-    already holds are not done again. The other arguments are those of `evolve`.
+    already holds are not done again. Each run has its own copy of `search`, unless its variant's changes name a
+    built-in one. The other arguments are those of `evolve`.
     """
-    settings, chosen_seeds = _settings_by_variant(task, config, variants), _listed(seeds)
+    settings, chosen_seeds = _settings_by_variant(task, config, variants, search), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
     crew = checked_crew(workers, ray is not None)
     folder, env_args = None if out is None else Path(out), env_args or {}
     terms = _terms(task, next(iter(settings.values())), env_args, device)
     located = os.path.abspath(str(task)) if names_a_data_file(task) else task  # a cluster's workers start elsewhere
-    assignment = Assignment(located, env_args, terms["device"], settings, registered_activations(), registered_slopes())
+    assignment = Assignment(
+        located, env_args, terms["device"], settings, search, registered_activations(), registered_slopes()
+    )
     nothing_earlier: contextlib.nullcontext[list[StudyRun]] = contextlib.nullcontext([])
     with (
         shown(progress) as display,
@@ -84,10 +90,12 @@ def study(
     return outcome
 
 
-def _settings_by_variant(task: TaskLike, config: ConfigLike, variants: Mapping[str, ConfigLike] | None) -> _Settings:
+def _settings_by_variant(
+    task: TaskLike, config: ConfigLike, variants: Mapping[str, ConfigLike] | None, search: Search | None
+) -> _Settings:
     if variants is not None and not (isinstance(variants, Mapping) and variants):
         raise UsageError(f"variants must be a dict from names to changes of the settings, got {describe(variants)}")
-    base, settings = layered_config(task, config), {}
+    base, settings = naming(layered_config(task, config), search), {}
     for name, changes in (variants or {ONLY_VARIANT: None}).items():
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
@@ -96,6 +104,7 @@ def _settings_by_variant(task: TaskLike, config: ConfigLike, variants: Mapping[s
                 own = changed_config(changes, config)
             else:
                 own = changed_config(base, changes)
+            own = naming(own, search) if isinstance(changes, Config) else own
             settings[name] = own.updated({"seed": None})
         except UsageError as error:
             raise UsageError(f"variant {describe(name)}: {error}") from None

@@ -4,22 +4,23 @@ import functools
 
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
-from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, explore, rollout
+from neatgpu.kernels.pending import Pending
 from neatgpu.memory import require_memory
 from neatgpu.policy.policy import Policy
-from neatgpu.policy.spaces import codec_of, flat_size
-from neatgpu.tasks.batched_task import BatchedTask
+from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.checking import rehearse
 from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
 from neatgpu.tasks.task import Evaluation, Task, Trial
 from neatgpu.workers.crew import Crew
 
 
-class CompiledTask(BatchedTask):
+class CompiledTask(EpisodicTask):
     def __init__(self, environment: CompiledEnvironment, real: Task | None = None) -> None:
         """`real` is the Gymnasium task that the environment stands in for."""
         rehearse(environment)
@@ -28,18 +29,16 @@ class CompiledTask(BatchedTask):
         self.inputs = flat_size(self.observation_space, "observation")
         self.outputs = flat_size(self.action_space, "action")
         self._environment, self._real, self._physics = environment, real, physics_of(environment)
-        self._codec = functools.lru_cache(1)(functools.partial(codec_of, self.inputs, self.action_space))
         # Validation asks for the same episodes in every generation.
         self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, self._physics.state_size))
 
-    def outcomes(self, networks: FlatPopulation, trial: Trial) -> Outcomes:
+    def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         count = len(networks) * len(trial.seeds)
         physics = self._physics
         if trial.behaviours and physics.behaviour is None:
             physics = physics._replace(behaviour=physics.observe, behaviour_size=self.inputs)
         numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
-        codec = self._codec(trial.normalization)
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
         return rollout(networks.to(trial.device), physics, codec, episodes)
 

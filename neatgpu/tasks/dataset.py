@@ -14,7 +14,7 @@ from neatgpu.kernels.costs import checked_target, chosen_cost
 from neatgpu.kernels.devices import to_device, to_host
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.batches import outputs_in_chunks
+from neatgpu.policy.chunks import outputs_in_chunks
 from neatgpu.policy.columns import checked_names, column_names, columns_of, numbers_of
 from neatgpu.policy.normalization import Normalization, normalized
 from neatgpu.policy.policy import Policy

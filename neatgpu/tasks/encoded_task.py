@@ -6,10 +6,12 @@ from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import Population
+from neatgpu.kernels.pending import Pending
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, with_genotype
-from neatgpu.tasks.behaviours import evaluated
-from neatgpu.tasks.task import Evaluation, Task, Trial
+from neatgpu.tasks.batch import Batch, with_population
+from neatgpu.tasks.scoring import submit
+from neatgpu.tasks.task import BatchTask, Evaluation, Task, Trial
 
 
 def encoded(task: Task, config: Config, own: Encoding | None) -> Task:
@@ -28,7 +30,7 @@ def name_of(own: Encoding | None) -> str | None:
     return None if own is None else type(own).__name__
 
 
-class EncodedTask(Task):
+class EncodedTask(BatchTask):
     def __init__(self, task: Task, encoding: Encoding) -> None:
         self._task, self._encoding = task, encoding
         self.inputs, self.outputs = checked_sizes(*encoding.genome_sizes(task.inputs, task.outputs))
@@ -36,10 +38,10 @@ class EncodedTask(Task):
         self.noisy, self.uses_gpu = task.noisy, task.uses_gpu
         self.observation_space, self.action_space = task.observation_space, task.action_space
 
-    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
-        """Validation expresses on the CPU, as `make_policy` does, so that it scores the very network that is saved."""
-        networks = self._expressed(population, trial.device if trial.stage == "training" else "cpu")
-        return evaluated(self._task, networks, trial)
+    def submit(self, batch: Batch, trial: Trial) -> Pending[Evaluation]:
+        # Validation expresses on the CPU, as `make_policy` does, so that it scores the very network that is saved.
+        networks = self._expressed(batch.population, trial.device if trial.stage == "training" else "cpu")
+        return submit(self._task, with_population(batch, networks), trial)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
         return self._task.test(self._expressed(population, "cpu"), trial)

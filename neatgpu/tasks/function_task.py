@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, describe, real_number
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
 from neatgpu.kernels.activations import Activation, adopt_activations, registered_activations
-from neatgpu.kernels.flat import actor
+from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
+from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import policy_on
 from neatgpu.policy.spaces import codec_of
 from neatgpu.tasks.task import Evaluation, Task, Trial
@@ -52,12 +54,13 @@ class FitnessFunction(Task):
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
         calls: list[tuple[int, ...]] = [(seed,) for seed in trial.seeds] if self.noisy else [()]
         if self._batched:
-            networks = population.flatten().to(trial.device)
+            networks = _normalizing(population.flatten().to(trial.device), trial.normalization)
             returned = [_batch_result(self._function(networks, *arguments), len(population)) for arguments in calls]
             columns = _Result._make(_stacked(name, own, axis=1) for name, own in _by_field(returned))
         else:
             parts = self._pool.parts_for(len(population))
-            jobs = [_Job(population[part.start : part.stop], calls, registered_activations()) for part in parts]
+            shared = calls, trial.normalization, registered_activations()
+            jobs = [_Job(population[part.start : part.stop], *shared) for part in parts]
             returned = [result for part in self._pool.map(jobs) for result in part]
             tables = (_stacked(name, own, axis=0) for name, own in _by_field(returned))
             columns = _Result._make(
@@ -79,6 +82,23 @@ def in_workers(task: FitnessFunction, crew: Crew, timeout: float | None) -> Fitn
     spread = copy.copy(task)
     spread._pool = crew.pool(functools.partial(_Scorer, task._function), timeout)
     return spread
+
+
+class _Normalizing(FlatPopulation):
+    """Networks that normalise what a batched function gives them."""
+
+    _normalization: Normalization
+
+    def _as_inputs(self, x: ArrayLike) -> Array:
+        return self._normalization.apply(super()._as_inputs(x))
+
+
+def _normalizing(networks: FlatPopulation, normalization: Normalization | None) -> FlatPopulation:
+    if normalization is None:
+        return networks
+    normalizing = _Normalizing.__new__(_Normalizing)
+    vars(normalizing).update(vars(networks), _normalization=normalization)
+    return normalizing
 
 
 class _Result(NamedTuple):
@@ -121,6 +141,7 @@ def _stacked(name: str, parts: tuple[Any, ...], axis: int) -> Array | None:
 class _Job(NamedTuple):
     population: Population
     calls: list[tuple[int, ...]]  # the further arguments of each call
+    normalization: Normalization | None
     activations: dict[str, Activation]
 
 
@@ -133,10 +154,10 @@ class _Scorer:
 
     def __call__(self, job: _Job, heartbeat: Callable[[], None]) -> list[_Result]:
         adopt_activations(job.activations)
-        networks, codec = job.population.flatten(), codec_of(job.population.inputs, None, None)
+        networks, codec = job.population.flatten(), codec_of(job.population.inputs, None, job.normalization)
         results = []
         for i, genome in enumerate(job.population):
-            policy = policy_on(actor(networks, i, codec), genome)
+            policy = policy_on(actor(networks, i, codec), genome, job.normalization)
             for arguments in job.calls:
                 heartbeat()
                 policy.reset()

@@ -12,18 +12,18 @@ import numpy as np
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.genome.population import Population
+from neatgpu.kernels.array_coding import Encoder
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise, Trace, experience_of
 from neatgpu.kernels.flat import FlatPopulation, actor, part_of
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.spaces import codec_of, flat_size
-from neatgpu.tasks.player import Env as Env
+from neatgpu.kernels.pending import Pending, ready
+from neatgpu.policy.spaces import flat_size
+from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
+from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
-from neatgpu.tasks.task import EpisodicTask, Evaluation, Trial, evaluation_of
+from neatgpu.tasks.task import Trial
 from neatgpu.workers.crew import Crew
-
-STEPS_WITHOUT_A_TIME_LIMIT = 10_000
 
 
 class GymTask(EpisodicTask):
@@ -50,22 +50,23 @@ class GymTask(EpisodicTask):
         make_player = functools.partial(Player, factory, limit, settings.remake)
         self._pool = crew.pool(make_player, settings.worker_timeout)
 
-    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
-        codec, count = self._codec(population.flatten(), trial), len(trial.seeds)
-        jobs = []
-        for part in self._pool.parts_for(len(population) * count):
+    def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
+        _compile_for_workers(networks, codec)
+        count, jobs = len(trial.seeds), []
+        for part in self._pool.parts_for(len(networks) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
-            networks = part_of(population.flatten(), first, last + 1)
-            jobs.append(ScoringJob(networks, codec, episodes, trial.track_observations, trial.behaviours))
-        shape = (len(population), count)
+            own = part_of(networks, first, last + 1), codec.part(first, last + 1)
+            jobs.append(ScoringJob(*own, episodes, trial.track_observations, trial.behaviours))
+        shape = (len(networks), count)
         *parts, described = zip(*self._pool.map(jobs), strict=True)
         columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]
         scores, steps, moments, behaviours = (column.reshape(shape + column.shape[1:]) for column in columns)
-        return evaluation_of(Outcomes(scores, steps, behaviours, moments), trial)
+        return ready(Outcomes(scores, steps, behaviours, moments))
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
-        codec, (steps, _, count), seeds = self._codec(networks, trial), noise.draws.shape, trial.seeds
+        codec, (steps, _, count), seeds = self._codec(trial.normalization), noise.draws.shape, trial.seeds
+        _compile_for_workers(networks, codec)
         turns = [[seeds[(lane + turn * count) % len(seeds)] for turn in range(len(seeds))] for lane in range(count)]
         jobs = []
         for part in self._pool.parts_for(len(networks) * count):
@@ -74,16 +75,15 @@ class GymTask(EpisodicTask):
             jobs.append(ExploringJob(part_of(networks, first, part[-1] // count + 1), codec, lanes))
         traces = [trace for part in self._pool.map(jobs) for trace in part]
         tables = (np.stack(column).reshape(len(networks), count, steps, -1) for column in zip(*traces, strict=True))
-        return experience_of(Trace._make(tables), codec, trial.track_observations)
+        return experience_of(Trace._make(tables), Encoder(codec, "cpu"), trial.track_observations)
 
     def close(self) -> None:
         self._pool.close()
 
-    def _codec(self, networks: FlatPopulation, trial: Trial) -> Codec:
-        codec = codec_of(self.inputs, self.action_space, trial.normalization)
-        # Compile once, here, for the workers to find in the cache.
-        actor(networks, 0, codec).step(np.zeros(self.inputs, np.float32))
-        return codec
+
+def _compile_for_workers(networks: FlatPopulation, codec: Codec) -> None:
+    """Take one step here, so that the workers find the code in the cache."""
+    actor(networks, 0, codec).step(np.zeros(networks.inputs, np.float32))
 
 
 def _table(behaviours: list[Array | None], episodes: int) -> Array:

@@ -1,4 +1,4 @@
-"""Networks playing in a simulator's lanes, a step at a time. Network `g` has `L` lanes, from lane `g * L` on.
+"""The episode loop for a vector environment. Network `g` has `L` lanes, from lane `g * L` on.
 
 The GPU replays a step's work from a recording, so whatever lasts from step to step must change in place.
 """
@@ -6,31 +6,55 @@ The GPU replays a step's work from a recording, so whatever lasts from step to s
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from neatgpu.kernels.array_coding import Decoder, codec_on, encoded
+from neatgpu.kernels.array_coding import Encoder
+from neatgpu.kernels.cpu.actions import CpuDecoder
 from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Experience, Noise, Trace, experience_of
 from neatgpu.kernels.flat import FlatPopulation, layout_of, memory_slots
-from neatgpu.kernels.layout import MEMORY
-from neatgpu.tasks.simulator import Simulator
+from neatgpu.kernels.layout import MEMORY, Array, Layout
+from neatgpu.tasks.simulator import Simulator, Step
 from neatgpu.tasks.task import Trial
+
+
+class Recorder(Protocol):
+    """Chooses the actions in a vector environment, and keeps what its caller wants of each step."""
+
+    def steps(self) -> Iterator[bool]:
+        """An item for each step to take, which says whether every lane begins again after it."""
+
+    def act(self, observations: Array) -> Array:
+        """The actions of all lanes."""
+
+    def recording(self, device: str) -> Callable[[Step, bool], None]:
+        """The function that takes note of what a step led to. The caller holds it, and with it the GPU's graphs."""
+
+
+def play(simulator: Simulator, recorder: Recorder) -> None:
+    """Step the simulator for as long as the recorder wants."""
+    observations, device = simulator.first_observations, simulator.device
+    act, record = _repeatable(recorder.act, device), recorder.recording(device)
+    for last in recorder.steps():
+        step = simulator.step(act(observations), last)
+        record(step, last)
+        observations = step.observations
 
 
 class Team:
     """The networks with their state. Arrays go in and out with a row for each lane."""
 
     def __init__(self, networks: FlatPopulation, codec: Codec, device: str) -> None:
-        self._networks, self.codec, layout = networks.to("cpu"), codec_on(codec, device), layout_of(networks)
-        self._decode, self.size = Decoder(codec.heads, layout, device), len(networks)
+        self._networks, self.encoder, layout = networks.to("cpu"), Encoder(codec, device), layout_of(networks)
+        self._decode, self.size = _decoder(codec.heads, layout, device), len(networks)
         self._owners = to_device(np.repeat(np.arange(self.size), np.diff(layout.offsets[:, MEMORY])), device)
         self._state: Any = None
 
     def outputs(self, observations: Any) -> Any:
-        x = self.by_network(encoded(self.codec, observations))
+        x = self.encoder(self.by_network(observations))
         if not memory_slots(self._networks):
             y = self._networks.forward(x)
         elif self._state is None:
@@ -51,28 +75,43 @@ class Team:
         return rows.reshape(self.size, len(rows) // self.size, *rows.shape[1:])
 
 
-class _Scorer:
-    """Keeps a tally of each lane's first episode."""
+class Scorer:
+    """The recorder that keeps a tally of each lane's first episode."""
 
-    def __init__(self, team: Team, first: Any, trial: Trial) -> None:
-        (lanes, inputs), xp = first.shape, array_module(first)
-        self._team, self._xp = team, xp
+    def __init__(self, team: Team, simulator: Simulator, trial: Trial, max_steps: int) -> None:
+        (lanes, inputs), xp = simulator.first_observations.shape, array_module(simulator.first_observations)
+        self._team, self._xp, self._max_steps = team, xp, max_steps
+        self._behaviours = simulator.behaviours if trial.behaviours else None
         self.running, self._healthy = xp.ones((2, lanes), bool)
         self._scores, self._steps = xp.zeros(lanes), xp.zeros(lanes, np.int32)
         self._sums, self._squares = xp.zeros((2, lanes, inputs * trial.track_observations))
         self._reached, self._described = xp.zeros((lanes, inputs * trial.behaviours)), None
+
+    def steps(self) -> Iterator[bool]:
+        return (False for _ in _steps_while_any(self.running, self._max_steps))
+
+    def recording(self, device: str) -> Callable[[Step, bool], None]:
+        describe, add = _repeatable(self._describe, device), _repeatable(self._add, device)
+
+        def record(step: Step, last: bool) -> None:
+            if self._behaviours is not None:
+                describe(step.reached, self._behaviours(step))
+            add(step.rewards, step.ended)
+
+        return record
 
     @np.errstate(all="ignore")
     def act(self, observations: Any) -> Any:
         outputs = self._team.outputs(observations)
         self._xp.isfinite(outputs).all(axis=1, out=self._healthy)
         if self._sums.size:
-            offsets = self._xp.where(self.running[:, None], observations - self._team.codec.mean, 0.0)
+            centred = self._team.encoder.centred(self._team.by_network(observations)).reshape(observations.shape)
+            offsets = self._xp.where(self.running[:, None], centred, 0.0)
             self._sums += offsets
             self._squares += offsets * offsets
         return self._team.actions(outputs)
 
-    def describe(self, reached: Any, behaviours: Any) -> None:
+    def _describe(self, reached: Any, behaviours: Any) -> None:
         self._xp.copyto(self._reached, reached, where=self.running[:, None])
         if behaviours is not None:
             if self._described is None:
@@ -80,36 +119,29 @@ class _Scorer:
             self._xp.copyto(self._described, behaviours, where=self.running[:, None])
 
     @np.errstate(all="ignore")
-    def add(self, rewards: Any, ended: Any) -> None:
+    def _add(self, rewards: Any, ended: Any) -> None:
         self._scores += self._xp.where(self.running, self._xp.where(self._healthy, rewards, math.nan), 0.0)
         self._steps += self.running
         self.running &= self._healthy & ~ended
 
     def outcomes(self) -> Outcomes:
+        """The results of the episodes, on the host."""
         behaviours = self._reached if self._described is None else self._described
         behaviours = self._xp.where(self._xp.isfinite(self._scores)[:, None], behaviours, math.nan)
-        return Outcomes(self._scores, self._steps, behaviours, self._xp.stack([self._sums, self._squares], axis=1))
+        columns = self._scores, self._steps, behaviours, self._xp.stack([self._sums, self._squares], axis=1)
+        return Outcomes._make(self._team.by_network(to_device(column, "cpu")) for column in columns)
 
 
-def scored(team: Team, simulator: Simulator, trial: Trial, max_steps: int) -> Outcomes:
-    """On the host."""
-    observations = simulator.first_observations
-    scorer = _Scorer(team, observations, trial)
-    act, describe, add = (_repeatable(each, simulator.device) for each in (scorer.act, scorer.describe, scorer.add))
-    for _ in _steps_while_any(scorer.running, max_steps):
-        step = simulator.step(act(observations))
-        if trial.behaviours:
-            describe(step.reached, simulator.behaviours(step))
-        add(step.rewards, step.ended)
-        observations = step.observations
-    return Outcomes._make(team.by_network(to_device(column, "cpu")) for column in scorer.outcomes())
+class Explorer:
+    """The recorder that gathers experience.
 
+    A lane that spends a step on its reset falls behind the others, so each has its own place in the tables.
+    """
 
-class _Explorer:
-    """A lane that spends a step on its reset falls behind the others, so each has its own place in the tables."""
-
-    def __init__(self, team: Team, first: Any, noise: Noise) -> None:
+    def __init__(self, team: Team, simulator: Simulator, noise: Noise, max_steps: int | None) -> None:
+        first = simulator.first_observations
         (lanes, inputs), (self._length, outputs, each), xp = first.shape, noise.draws.shape, array_module(first)
+        self._max_steps, self._skips_a_step = max_steps, simulator.skips_a_step
         self._team, self._xp, self._lanes = team, xp, xp.arange(lanes)
         self._scales, self._columns = noise.scales.repeat(each, axis=0), self._lanes % each
         self._draws = xp.ascontiguousarray(noise.draws.transpose(0, 2, 1))
@@ -117,8 +149,20 @@ class _Explorer:
         self._trace = Trace._make(xp.zeros((lanes, rows, width)) for width in (inputs, inputs, outputs, 1, 1))
         self._places, self._resetting = xp.zeros_like(self._lanes), xp.zeros(lanes, bool)
 
-    def steps_left(self) -> int:
-        return int(self._length - self._places.min())
+    def steps(self) -> Iterator[bool]:
+        # One lane alone cannot be reset in every mode, so all begin again after each `max_steps`.
+        counter = itertools.count(1)
+        while left := int(self._length - self._places.min()):
+            for _ in range(left):
+                yield self._max_steps is not None and next(counter) % self._max_steps == 0
+
+    def recording(self, device: str) -> Callable[[Step, bool], None]:
+        note = _repeatable(self._note, device)
+
+        def record(step: Step, last: bool) -> None:
+            note(step.reached, step.rewards, step.terminated, step.ended, self._skips_a_step and not last)
+
+        return record
 
     def act(self, observations: Any) -> Any:
         trace, here = self._trace, (self._lanes, self._places)
@@ -127,7 +171,7 @@ class _Explorer:
         trace.observations[here], trace.samples[here] = observations, samples
         return self._team.actions(samples)
 
-    def note(self, reached: Any, rewards: Any, terminated: Any, ended: Any, skips: bool) -> None:
+    def _note(self, reached: Any, rewards: Any, terminated: Any, ended: Any, skips: bool) -> None:
         """`skips` says that the lanes which ended spend the next step on their reset."""
         trace, here, xp = self._trace, (self._lanes, self._places), self._xp
         trace.following[here], trace.rewards[here] = reached, rewards[:, None]
@@ -136,22 +180,17 @@ class _Explorer:
         xp.minimum(self._places + ~self._resetting, self._length, out=self._places)
         self._resetting[...] = ended & skips
 
-    def seen(self) -> Trace:
-        return Trace._make(self._team.by_network(table[:, : self._length]) for table in self._trace)
+    def experience(self, track_observations: bool) -> Experience:
+        trace = Trace._make(self._team.by_network(table[:, : self._length]) for table in self._trace)
+        return experience_of(trace, self._team.encoder, track_observations)
 
 
-def explored(team: Team, simulator: Simulator, trial: Trial, noise: Noise, max_steps: int | None) -> Experience:
-    """One lane alone cannot be reset in every mode, so all begin again after each `max_steps`."""
-    observations, counter = simulator.first_observations, itertools.count(1)
-    explorer = _Explorer(team, observations, noise)
-    act, note = (_repeatable(each, simulator.device) for each in (explorer.act, explorer.note))
-    while left := explorer.steps_left():
-        for _ in range(left):
-            last = max_steps is not None and next(counter) % max_steps == 0
-            step = simulator.step(act(observations), last)
-            note(step.reached, step.rewards, step.terminated, step.ended, simulator.skips_a_step and not last)
-            observations = step.observations
-    return experience_of(explorer.seen(), team.codec, trial.track_observations)
+def _decoder(heads: Array, layout: Layout, device: str) -> Callable[[Array], Array]:
+    if device == "cpu":
+        return CpuDecoder(heads, layout)
+    from neatgpu.kernels.cuda.actions import GpuDecoder
+
+    return GpuDecoder(heads, layout)
 
 
 def _repeatable(function: Callable[..., Any], device: str) -> Callable[..., Any]:

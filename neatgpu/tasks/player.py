@@ -1,23 +1,20 @@
-"""Stepping one Gymnasium environment with compiled CPU networks, in a worker or in this process."""
+"""The jobs that a Gymnasium environment does, in a worker or in this process."""
 
 import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.episodes import Codec
-from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Trace
+from neatgpu.kernels.exploration import Trace
 from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
-
-Env = gym.Env[Any, Any]
+from neatgpu.tasks.gym_episode import Env, Episode, EpisodeLoop
 
 
 class ScoringJob(NamedTuple):
@@ -40,21 +37,28 @@ class ExploringJob(NamedTuple):
     lanes: list[Lane]
 
 
+class ScoredEpisodes(NamedTuple):
+    """The result of a `ScoringJob`, with an entry for each episode."""
+
+    scores: Array
+    steps: Array
+    moments: Array
+    behaviours: list[Array | None]
+
+
 class Player:
-    """Plays in one environment of its own."""
+    """A pool's handler, which plays in one environment of its own."""
 
     def __init__(self, factory: Callable[[], Env], max_steps: float, remake: bool) -> None:
-        self._factory, self._env, self._max_steps = factory, factory(), max_steps
+        self._factory, self._loop = factory, EpisodeLoop(factory(), max_steps)
         # BipedalWalker keeps its Box2D world over resets, so an episode would depend on those played before it.
-        self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in type(self._env.unwrapped).__mro__)
-        self._read = observation_reader(self._env.observation_space)
-        self._shape = (flat_size(self._env.observation_space, "observation"),)
-        self._write = action_writer(self._env.action_space)
+        kinds = type(self._loop.env.unwrapped).__mro__
+        self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in kinds)
 
     def close(self) -> None:
-        self._env.close()
+        self._loop.env.close()
 
-    def __call__(self, job: ScoringJob | ExploringJob, heartbeat: Callable[[], None]) -> Any:
+    def __call__(self, job: ScoringJob | ExploringJob, heartbeat: Callable[[], None]) -> ScoredEpisodes | list[Trace]:
         network_for = functools.lru_cache(1)(lambda genome: actor(job.networks, genome, job.codec))
         if isinstance(job, ExploringJob):
             return [self._explore(network_for(lane.network), lane, heartbeat) for lane in job.lanes]
@@ -63,57 +67,38 @@ class Player:
         moments = np.zeros((count, 2, job.networks.inputs * job.track_observations))
         behaviours = []
         for i, (genome, seed) in enumerate(job.episodes):
-            scores[i], steps[i], observation, info = self._play(network_for(genome), seed, heartbeat)
-            if job.behaviours:
-                behaviours.append(self._behaviour(observation, info) if math.isfinite(scores[i]) else None)
+            heartbeat()
+            episode = self._fresh_loop().play(network_for(genome), seed, heartbeat)
+            scores[i], steps[i] = episode.score, episode.steps
             moments[i] = network_for(genome).moments[:, : moments.shape[2]]
-        return scores, steps, moments, behaviours
+            if job.behaviours:
+                behaviours.append(self._behaviour(episode) if math.isfinite(episode.score) else None)
+        return ScoredEpisodes(scores, steps, moments, behaviours)
 
-    def _behaviour(self, observation: Any, info: dict[str, Any]) -> Array:
+    def _behaviour(self, episode: Episode) -> Array:
+        info = episode.info
         try:
-            return np.array(info["behaviour"] if "behaviour" in info else self._flat(observation), np.float64).ravel()
+            described = info["behaviour"] if "behaviour" in info else self._loop.flat(episode.observation)
+            return np.array(described, np.float64).ravel()
         except (TypeError, ValueError):
             raise UsageError(f'info["behaviour"] must be numbers, got {describe(info.get("behaviour"))}') from None
-
-    def _play(self, network: Actor, seed: int, heartbeat: Callable[[], None]) -> tuple[float, int, Any, Any]:
-        """The score, the steps, and the last observation and info."""
-        observation, total, steps, ended = self._begin(network, seed), 0.0, 0, False
-        while not ended and steps < self._max_steps:
-            heartbeat()
-            healthy = network.step(self._flat(observation))
-            observation, reward, terminated, truncated, info = self._env.step(self._write(network.action))
-            total, steps = total + float(reward) if healthy else math.nan, steps + 1
-            ended = terminated or truncated or not healthy
-        return total, steps, observation, info
 
     def _explore(self, network: Actor, lane: Lane, heartbeat: Callable[[], None]) -> Trace:
         (length, outputs), inputs = lane.noise.shape, network.inputs
         trace = Trace._make(np.empty((length, width)) for width in (inputs, inputs, outputs, 1, 1))
-        seeds, steps = itertools.cycle(lane.seeds), 0
+        episodes = (self._fresh_loop().transitions(network, seed) for seed in itertools.cycle(lane.seeds))
+        transitions = itertools.chain.from_iterable(episodes)
         for i in range(length):
             heartbeat()
-            if not steps:
-                seen = self._flat(self._begin(network, next(seeds)))
-            trace.observations[i], network.noise[:] = seen, lane.noise[i]
-            network.step(seen)
-            observation, reward, terminated, truncated, _ = self._env.step(self._write(network.action))
-            seen = self._flat(observation)
-            ending = TERMINATED if terminated else TRUNCATED if truncated or steps + 1 >= self._max_steps else RUNNING
-            trace.following[i], trace.samples[i] = seen, network.outputs
-            trace.rewards[i], trace.endings[i] = reward, ending
-            steps = steps + 1 if ending == RUNNING else 0
+            network.noise[:] = lane.noise[i]
+            following, trace.rewards[i], trace.endings[i], _, _ = next(transitions)
+            trace.observations[i], trace.following[i] = network.observation, self._loop.flat(following)
+            trace.samples[i] = network.outputs
         return trace
 
-    def _begin(self, network: Actor, seed: int) -> Any:
+    def _fresh_loop(self) -> EpisodeLoop:
+        """The loop for the next episode, on a new environment where each episode needs one."""
         if self._remake:
-            self._env.close()
-            self._env = self._factory()
-        network.reset()
-        return self._env.reset(seed=seed)[0]
-
-    def _flat(self, observation: Any) -> Array:
-        flat: Array = self._read(observation)
-        if flat.shape != self._shape:
-            expected = self._env.observation_space
-            raise UsageError(f"the environment gave an observation of shape {flat.shape} for the space {expected}")
-        return flat
+            self._loop.env.close()
+            self._loop.env = self._factory()
+        return self._loop

@@ -13,15 +13,16 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.tasks.batched_task import SpreadTask
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import in_workers, is_called_for_each_genome
+from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.gym_ids import factory_for, spec_of
-from neatgpu.tasks.gym_task import Env, GymTask
+from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.registry import names_a_data_file, own_task, registered_tasks
 from neatgpu.tasks.simulator import VectorEnv
+from neatgpu.tasks.spread_task import SpreadTask
 from neatgpu.tasks.task import Task
 from neatgpu.tasks.vector_task import Simulators, VectorTask
 from neatgpu.workers.crew import Crew, checked_crew

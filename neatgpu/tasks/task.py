@@ -12,13 +12,12 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
 from neatgpu.kernels.costs import Cost
-from neatgpu.kernels.episodes import Outcomes, mean_scores_and_steps
-from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import Normalization, merged
-from neatgpu.policy.policy import Policy, schema_of, with_recipe
+from neatgpu.kernels.pending import Pending
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy, schema_of
 from neatgpu.policy.spaces import Space
+from neatgpu.tasks.batch import Batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +51,7 @@ class Evaluation:
     _: KW_ONLY
     steps: int = 0  # environment steps, over all genomes and episodes
     scores: Array | None = None  # (genomes, episodes); fitness is their mean
+    lengths: Array | None = None  # (genomes, episodes): the environment steps of each
     solved: Array | None = None  # from a task that knows a solution when it sees one
     behaviours: Array | None = None
     objectives: Array | None = None
@@ -102,28 +102,28 @@ class Task(abc.ABC):
         self.close()
 
 
-class EpisodicTask(Task):
-    """An environment, in which networks can also gather experience to learn from."""
-
-    noisy = True
-    observation_space: Space
-    action_space: Space
+class BatchTask(Task):
+    """A built-in task that takes a whole `Batch`, and may go on scoring it while its caller does other work."""
 
     @abc.abstractmethod
-    def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
-        """Play the trial's episodes as kernels/exploration.py describes."""
+    def submit(self, batch: Batch, trial: Trial) -> Pending[Evaluation]:
+        """Start to score every network."""
+
+    def evaluate(self, population: Population, trial: Trial) -> Evaluation:
+        return self.submit(Batch(population), trial).result()
 
 
 def checked(evaluation: object, genomes: int) -> Evaluation:
     """What a user's task returned, with NumPy arrays of the right shapes."""
     if not isinstance(evaluation, Evaluation):
         raise UsageError(f"Task.evaluate must return an ng.Evaluation, got {describe(evaluation)}")
-    scores, solved = evaluation.scores, evaluation.solved
+    scores, lengths, solved = evaluation.scores, evaluation.lengths, evaluation.solved
     return dataclasses.replace(
         evaluation,
         fitness=per_genome("fitness", evaluation.fitness, genomes),
         steps=whole_number("steps", evaluation.steps),
         scores=None if scores is None else per_genome("scores", scores, genomes, rows=True),
+        lengths=None if lengths is None else per_genome("lengths", lengths, genomes, rows=True).astype(np.int32),
         merit=None if evaluation.merit is None else per_genome("merit", evaluation.merit, genomes),
         solved=None if solved is None else per_genome("solved", solved, genomes) != 0,
     )
@@ -135,12 +135,6 @@ def require_sizes(task: Task, sizes: tuple[int, int], owners: str) -> None:
         raise UsageError(f"{needs}, but {owners} have {sizes[0]} and {sizes[1]}")
 
 
-def policy_for(
-    task: Task, genome: Genome, normalization: Normalization | None, recipe: dict[str, Any] | None = None
-) -> Policy:
-    return with_recipe(task.make_policy(genome, normalization), recipe)
-
-
 def require_same_data(task: Task, policy: Policy) -> None:
     """Under another dataset's labels, scaling or split, a score would look right and mean nothing."""
     fitted, offered = schema_of(policy), schema_of(task.make_policy(policy.genome, policy.normalization))
@@ -150,17 +144,4 @@ def require_same_data(task: Task, policy: Policy) -> None:
         raise UsageError(
             f"{task.name} differs from the data that the policy was fitted to, in its rows, columns, split or scaling; "
             "predict applies a policy to other data"
-        )
-
-
-def evaluation_of(outcomes: Outcomes, trial: Trial) -> Evaluation:
-    tracked = trial.normalization if trial.track_observations else None
-    fitness, steps = mean_scores_and_steps(outcomes)
-    with np.errstate(invalid="ignore", over="ignore"):
-        return Evaluation(
-            fitness=fitness,
-            steps=steps,
-            scores=outcomes.scores,
-            behaviours=outcomes.behaviours.mean(axis=1) if outcomes.behaviours.size else None,
-            normalization=None if tracked is None else merged(tracked, outcomes.moments, outcomes.steps),
         )

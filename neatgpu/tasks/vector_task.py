@@ -10,14 +10,15 @@ from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.kernels.devices import array_module, is_gpu_array
-from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, part_of
-from neatgpu.policy.spaces import codec_of, flat_size
-from neatgpu.tasks.batched_task import BatchedTask, moved
-from neatgpu.tasks.gym_task import STEPS_WITHOUT_A_TIME_LIMIT
-from neatgpu.tasks.lockstep import Team, explored, scored
+from neatgpu.kernels.pending import Pending, ready
+from neatgpu.policy.spaces import flat_size
+from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
+from neatgpu.tasks.lockstep import Explorer, Scorer, Team, play
 from neatgpu.tasks.simulator import Simulator, VectorEnv, seeds_each_lane
+from neatgpu.tasks.spread_task import moved
 from neatgpu.tasks.task import Trial
 
 
@@ -53,7 +54,7 @@ class Simulators:
             self._made.popitem()[1].close()
 
 
-class VectorTask(BatchedTask):
+class VectorTask(EpisodicTask):
     steps_in_lockstep = True
 
     def __init__(self, simulators: Simulators, settings: EvaluationSettings) -> None:
@@ -73,30 +74,33 @@ class VectorTask(BatchedTask):
         self._spares_lanes = self.uses_gpu and seeds_each_lane(env)
         self._simulators, self._lanes = simulators, simulators.most_lanes(settings.batch_size)
 
-    def outcomes(self, networks: FlatPopulation, trial: Trial) -> Outcomes:
+    def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         columns = []
         for first in range(0, len(trial.seeds), self._lanes):
-            batches = self._batches(networks, trial, trial.seeds[first : first + self._lanes], one_episode=True)
-            columns.append(_joined([scored(team, simulator, trial, self._max_steps) for _, team, simulator in batches]))
-        return Outcomes._make(_joined(columns, axis=1))
+            rows, seeds = [], trial.seeds[first : first + self._lanes]
+            for _, team, simulator in self._batches(networks, codec, trial, seeds, one_episode=True):
+                play(simulator, scorer := Scorer(team, simulator, trial, self._max_steps))
+                rows.append(scorer.outcomes())
+            columns.append(_joined(rows))
+        return ready(Outcomes._make(_joined(columns, axis=1)))
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
-        each, parts = noise.draws.shape[2], []
+        each, codec, parts = noise.draws.shape[2], self._codec(trial.normalization), []
         if each > self._lanes:
             raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
-        for own, team, simulator in self._batches(as_they_are_now(networks), trial, trial.seeds[:each]):
-            share = moved(noise._replace(scales=noise.scales[own]), simulator.device)
-            parts.append(explored(team, simulator, trial, share, self._given_limit))
+        for own, team, simulator in self._batches(as_they_are_now(networks), codec, trial, trial.seeds[:each]):
+            share = moved(noise.part(own.start, own.stop), simulator.device)
+            play(simulator, explorer := Explorer(team, simulator, share, self._given_limit))
+            parts.append(explorer.experience(trial.track_observations))
         return moved(Experience._make(_joined(parts)), "cuda" if is_gpu_array(noise.draws) else "cpu")
 
     def close(self) -> None:
         self._simulators.close()
 
     def _batches(
-        self, networks: FlatPopulation, trial: Trial, seeds: tuple[int, ...], one_episode: bool = False
+        self, networks: FlatPopulation, codec: Codec, trial: Trial, seeds: tuple[int, ...], one_episode: bool = False
     ) -> Iterator[tuple[slice, Team, Simulator]]:
         """As few as hold all networks, and of one size. Each is reset when its turn comes."""
-        codec = codec_of(self.inputs, self.action_space, trial.normalization)
         turns = -(-len(networks) // (self._lanes // len(seeds)))
         size = -(-len(networks) // turns)
         env = self._simulators.of(size * len(seeds), self._spares_lanes)
@@ -104,7 +108,7 @@ class VectorTask(BatchedTask):
             own = slice(first, min(first + size, len(networks)))
             part = networks if turns == 1 else part_of(networks, own.start, own.stop)
             simulator = Simulator(env, seeds * len(part), trial.device, one_episode)
-            yield own, Team(part, codec, simulator.device), simulator
+            yield own, Team(part, codec.part(own.start, own.stop), simulator.device), simulator
 
 
 def _checked(env: VectorEnv) -> VectorEnv:

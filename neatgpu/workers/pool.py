@@ -107,4 +107,6 @@ def pickled(value: object) -> bytes:
         _Pickler(buffer := io.BytesIO()).dump(value)
         return buffer.getvalue()
     except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
-        raise UsageError(f"the task cannot be sent to worker processes ({error}); workers=0 runs it here") from None
+        raise UsageError(
+            f"the task or its search cannot be sent to worker processes ({error}); workers=0 runs it here"
+        ) from None

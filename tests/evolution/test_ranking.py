@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 
 import neatgpu as ng
-from neatgpu.evolution.evolution import snapshot
+from neatgpu.evolution.evolution import state_of
 from neatgpu.evolution.pareto import crowding, fronts_of
 
 
@@ -17,7 +17,7 @@ def evolution(changes, **hooks):
 
 
 def scores(of):
-    return snapshot(of).ranking.fitness
+    return state_of(of).ranking.fitness
 
 
 @given(arrays(np.float64, st.tuples(st.integers(0, 25), st.integers(1, 4)), elements=st.integers(0, 4)))

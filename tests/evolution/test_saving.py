@@ -77,7 +77,7 @@ def rewritten(change):
     """The saved population, with its contents or one of its links' columns changed."""
     arrays = dict(np.load("good.npz"))
     contents = json.loads(arrays["contents"].tobytes())
-    links = {name: place["$array"] for name, place in contents["population"]["genes"]["links"].items()}
+    links = {name: place["$array"] for name, place in contents["population"]["genes"]["connections"].items()}
     change(contents, lambda name, edit: arrays.update({links[name]: edit(arrays[links[name]])}))
     np.savez("bad.npz", **arrays | {"contents": np.frombuffer(json.dumps(contents).encode(), np.uint8)})
 

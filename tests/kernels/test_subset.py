@@ -269,12 +269,19 @@ NOISY = dataclasses.replace(
 @pytest.mark.parametrize("environment", [*COMPILED, NOISY], ids=lambda environment: environment.name)
 def test_nvrtc_compiles_the_rollout_kernels(environment):
     pytest.importorskip("cupy")
-    from neatgpu.kernels.cuda.program import exploration_source, rollout_source
+    from neatgpu.kernels.cuda.program import rollout_source
 
     ng.check_environment(environment)
     if environment.name in (NOISY.name, "CartPole-v1"):
-        assert compile_for_hopper(exploration_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment)))
+        assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment), exploring=True))
     assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment)))
+
+
+def test_nvrtc_compiles_the_decoder_of_whole_tables():
+    pytest.importorskip("cupy")
+    from neatgpu.kernels.cuda.program import actions_source
+
+    assert compile_for_hopper(actions_source())
 
 
 def test_nvrtc_compiles_the_forward_kernels_with_every_activation():

@@ -12,9 +12,9 @@ from neatgpu.kernels.flat import layout_of
 from neatgpu.learning import ppo, returns
 from neatgpu.learning.distributions import Bonuses, Distribution
 from neatgpu.learning.orthogonal import orthogonal
+from neatgpu.learning.ppo_improver import PPOImprover
 from neatgpu.learning.widening import Inputs, widened
 from neatgpu.policy.spaces import codec_of
-from neatgpu.runs.coach import Coach
 from neatgpu.tasks.compiled_task import CompiledTask
 
 from support import grown, linear, wide
@@ -118,11 +118,11 @@ def test_a_widened_genome_acts_as_before_and_is_widened_once(seed):
 
 def trained(genomes, device, environment=DRIFT, only=slice(None), **changes):
     """The learners before and after a round, and its diagnostics."""
-    coach = Coach(CompiledTask(environment), ng.Config(seed=0, ppo=SMALL | {"warmup": 0} | changes), device)
-    start, _ = coach.prepared(ng.Population(genomes), None, 0)
+    improver = PPOImprover(CompiledTask(environment), ng.Config(seed=0, ppo=SMALL | {"warmup": 0} | changes), device)
+    start, _ = improver.prepared(ng.Population(genomes), None, 0)
     start = ppo.new_learners(start.actors[only], start.critics[only], start.log_spreads[only])
-    done = coach.train(start, None, 0, track=False)
-    return start, done.learners, done.diagnostics
+    done, improvement = improver.train(start, None, 0, track=False)
+    return start, done, improvement.diagnostics
 
 
 def parameters(learners):

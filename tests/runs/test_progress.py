@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from neatgpu.runs.progress import shown
+from neatgpu.reporting.progress import shown
 
 
 @pytest.mark.parametrize(("level", "logged"), [(logging.WARNING, []), (logging.INFO, ["during", "after"])])

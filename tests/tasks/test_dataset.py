@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_host
-from neatgpu.policy import batches
+from neatgpu.policy import chunks
 
 RNG = np.random.default_rng(0)
 X = RNG.normal([1000.0, 0.0, 0.0], [50.0, 1e-6, 2.0], (200, 3))
@@ -51,7 +51,7 @@ def test_it_learns_and_its_scores_are_those_of_the_saved_models_predictions(name
 
 @pytest.mark.parametrize("name", ["one quantity", "text", "truth values"])
 def test_training_fitness_follows_from_the_loss_on_the_training_rows(name, device, monkeypatch):
-    monkeypatch.setattr(batches, "_OUTPUTS_IN_A_CHUNK", 1000)
+    monkeypatch.setattr(chunks, "_OUTPUTS_IN_A_CHUNK", 1000)
     dataset = ng.Dataset(X, TARGETS[name])
     population = fit(dataset).population
     policy, x, y = dataset.make_policy(population[5], None), X[dataset.training_rows], TARGETS[name]

@@ -5,13 +5,13 @@ import time
 from typing import Any
 
 from neatgpu.errors import UsageError
-from neatgpu.evolution.evolution import restored, snapshot
+from neatgpu.evolution.evolution import restored, state_of
 from neatgpu.evolution.offspring import Hooks
-from neatgpu.evolution.state import state_from_section, state_section
+from neatgpu.evolution.state import evolution_in, write_evolution
 from neatgpu.interop.neat.config import ENDING, Config, config_from, current_settings
 from neatgpu.interop.neat.population import Population
 from neatgpu.interop.neat.reporting import BaseReporter
-from neatgpu.storage.archive import opened_archive, write_archive
+from neatgpu.storage.archive import opened_archive
 from neatgpu.storage.files import StrPath, loading
 
 _GZIP = b"\x1f\x8b"
@@ -38,8 +38,7 @@ class Checkpointer(BaseReporter):
 
     def save_checkpoint(self, config: Config, population: Any, species_set: Any, generation: int) -> None:
         ending = {name: getattr(config, name) for name in ENDING}
-        sections = {"evolution": state_section(snapshot(species_set.evolution)), "neat-python": ending}
-        write_archive(f"{self._prefix}{generation}", sections)
+        write_evolution(f"{self._prefix}{generation}", state_of(species_set.evolution), {"neat-python": ending})
 
     @staticmethod
     def restore_checkpoint(filename: StrPath, new_config: Config | None = None) -> Population:
@@ -47,7 +46,7 @@ class Checkpointer(BaseReporter):
             if file.read(2) == _GZIP:
                 raise UsageError("it is neat-python's own pickle; open it there and use ng.Genome.from_neat_python")
         with opened_archive(filename, "neat-python") as sections:
-            state = state_from_section(sections["evolution"])
+            state = evolution_in(sections)
             config = new_config or config_from(state.config, state.sizes, sections["neat-python"])
         if (config.genome_config.num_inputs, config.genome_config.num_outputs) != state.sizes:
             raise UsageError(f"{filename} has {state.sizes[0]} inputs and {state.sizes[1]} outputs, unlike new_config")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError, describe
-from neatgpu.evolution.evolution import Evolution, restored, snapshot
+from neatgpu.evolution.evolution import Evolution, restored, state_of
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.genome.population import population_of_one
 from neatgpu.interop.neat.config import Config, current_settings
@@ -92,7 +92,7 @@ class Population:
 
     def _gather(self) -> None:
         if self.evolution.config.population != self.config.pop_size:
-            self.evolution = restored(snapshot(self.evolution), current_settings(self.config), Hooks())
+            self.evolution = restored(state_of(self.evolution), current_settings(self.config), Hooks())
         asked, self.generation = self.evolution.ask(), self.evolution.generation
         self.population = {genome.key: genome for genome in (DefaultGenome(asked, i) for i in range(len(asked)))}
         self.species = SpeciesSet(self.evolution)

@@ -33,7 +33,7 @@ class _Job(NamedTuple):
 class Actor:
     """One network of a layout, stepped one observation at a time.
 
-    Call `step`, then read `action` or `outputs`. What `noise` holds is added to the outputs.
+    Call `step`, then read `action`, `outputs` or the `observation` it took. What `noise` holds is added to the outputs.
     """
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation], genome: int, codec: Codec) -> None:
@@ -41,7 +41,7 @@ class Actor:
         self._job = job = _Job(
             network=network_of.py_func(layout, genome),  # type: ignore[attr-defined]
             activations=addresses_of(activations),
-            codec=codec,
+            codec=codec.part(genome, genome + 1),
             observations=np.zeros((layout.inputs, 1)),
             moments=np.zeros((2, layout.inputs)),
             values=np.zeros((layout.inputs + sizes[NEURONS] + sizes[MEMORY], FEW), np.float32),
@@ -50,7 +50,7 @@ class Actor:
         )
         self.inputs, self.action = layout.inputs, job.actions[:-1, 0]
         self.moments, self.noise = job.moments, job.noise
-        self._observation, self._sickness = job.observations[:, 0], job.actions[-1].data
+        self.observation, self._non_finite = job.observations[:, 0], job.actions[-1].data
         self._address, self._memory = _step.prepared(job)
 
     def reset(self) -> None:
@@ -60,8 +60,8 @@ class Actor:
     def step(self, observation: Array) -> bool:
         """False if an output was not finite. The action is valid even then. `observation` has one number an input."""
         flat = observation if observation.dtype in _FLOATS else observation.astype(np.float64)
-        _show_and_step(self._address, self._memory, flat, self._observation)
-        return bool(self._sickness[0] == 0.0)
+        _show_and_step(self._address, self._memory, flat, self.observation)
+        return bool(self._non_finite[0] == 0.0)
 
     @property
     def outputs(self) -> Array:
@@ -71,13 +71,13 @@ class Actor:
 
 @ParallelKernel
 def _step(job: _Job, lane: int, lanes: int) -> None:
-    """There is one lane."""
-    encode(job.codec, job.observations, job.values, lanes)
-    add_moments(job.codec, job.observations, lane, job.moments)
+    """One step of the only lane, whose number is 0, like that of the codec's only row."""
+    encode(job.codec, lane, job.observations, job.values, lanes)
+    add_moments(job.codec.mean[lane], job.observations, lane, job.moments)
     run_network(job.network, job.activations, job.values, lanes)
     for i in range(len(job.noise)):
         job.values[job.network.output_points[i], lane] += job.noise[i]
-    decode(job.codec, job.network, job.values, lanes, job.actions)
+    decode(job.codec.heads, job.network, job.values, lanes, job.actions)
 
 
 @kernel

@@ -8,36 +8,41 @@ import numpy as np
 from neatgpu.kernels.activations import UNIT_RANGE_CODES
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.network import Network
+from neatgpu.kernels.decoding import binary_action, continuous_action, outranks, signal_of
 from neatgpu.kernels.episodes import CHOICE, SWITCH, Codec
 from neatgpu.kernels.layout import Array
 
+_outranks, _signal_of = helper(outranks), helper(signal_of)
+_binary_action, _continuous_action = helper(binary_action), helper(continuous_action)
+
 
 @helper
-def encode(codec: Codec, observations: Array, values: Array, lanes: int) -> None:
+def encode(codec: Codec, row: int, observations: Array, values: Array, lanes: int) -> None:
+    limit = codec.limit[row]
     for i in range(len(observations)):
-        mean, scale, seen, inputs = codec.mean[i], codec.scale[i], observations[i], values[i]
+        mean, scale, seen, inputs = codec.mean[row, i], codec.scale[row, i], observations[i], values[i]
         for lane in range(lanes):
             scaled = (seen[lane] - mean) * scale
-            inputs[lane] = math.copysign(codec.limit, scaled) if abs(scaled) > codec.limit else scaled
+            inputs[lane] = math.copysign(limit, scaled) if abs(scaled) > limit else scaled
 
 
 @helper
-def add_moments(codec: Codec, observations: Array, lane: int, moments: Array) -> None:
+def add_moments(mean: Array, observations: Array, lane: int, moments: Array) -> None:
     for i in range(len(observations)):
-        offset = observations[i, lane] - codec.mean[i]
+        offset = observations[i, lane] - mean[i]
         moments[0, i] += offset
         moments[1, i] += offset * offset
 
 
 @helper
-def decode(codec: Codec, network: Network, values: Array, lanes: int, actions: Array) -> None:
-    """`actions` has a row for each head, and a spare one that ends as 0 where all outputs are finite, and else NaN."""
-    spare = actions[len(codec.heads)]
-    for i in range(len(codec.heads)):
-        if codec.heads[i].kind == CHOICE:
-            _choose(codec.heads[i], network, values, actions[i][:lanes], spare)
+def decode(heads: Array, network: Network, values: Array, lanes: int, actions: Array) -> None:
+    """Fill a row of `actions` for each head. A spare row ends as 0 where all outputs are finite, and else as NaN."""
+    spare = actions[len(heads)]
+    for i in range(len(heads)):
+        if heads[i].kind == CHOICE:
+            _choose(heads[i], network, values, actions[i][:lanes], spare)
         else:
-            _scale(codec.heads[i], network, values, actions[i][:lanes])
+            _scale(heads[i], network, values, actions[i][:lanes])
     for lane in range(lanes):
         spare[lane] = 0.0
     for point in network.output_points:
@@ -47,7 +52,7 @@ def decode(codec: Codec, network: Network, values: Array, lanes: int, actions: A
 
 
 @helper
-def is_healthy(actions: Array, lane: int) -> bool:
+def outputs_are_finite(actions: Array, lane: int) -> bool:
     return bool(actions[len(actions) - 1, lane] == 0.0)
 
 
@@ -60,7 +65,8 @@ def _choose(head: Any, network: Network, values: Array, action: Array, highest: 
         output = values[network.output_points[head.first + option]]
         for lane in range(len(action)):
             own, held, chosen = output[lane], highest[lane], action[lane]
-            action[lane], highest[lane] = centre + option if own > held else chosen, own if own > held else held
+            better = _outranks(own, held)
+            action[lane], highest[lane] = centre + option if better else chosen, own if better else held
 
 
 @helper
@@ -69,6 +75,5 @@ def _scale(head: Any, network: Network, values: Array, action: Array) -> None:
     output, unit_range = values[point], network.neurons[point - network.inputs].activation < UNIT_RANGE_CODES
     switch, centre, radius, low, high = head.kind == SWITCH, head.centre, head.radius, head.low, head.high
     for lane in range(len(action)):
-        value = np.float64(output[lane])
-        signal = 0.0 if not math.isfinite(value) else 2.0 * value - 1.0 if unit_range else value  # from -1 to 1
-        action[lane] = 1.0 * (signal > 0.0) if switch else min(max(centre + radius * signal, low), high)
+        signal = _signal_of(np.float64(output[lane]), unit_range)
+        action[lane] = _binary_action(signal) if switch else _continuous_action(signal, centre, radius, low, high)

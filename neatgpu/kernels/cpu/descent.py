@@ -1,4 +1,4 @@
-"""One update of every network's parameters. The optimisers' array code is the reference.
+"""One update of every network's parameters on the CPU, by the rules of update_rules.py.
 
 A network whose gradient is not finite is left as it is, and so is a parameter that would overflow.
 """
@@ -12,9 +12,20 @@ from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.cpu.vectors import LANES, load, spread, total
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.update_rules import (
+    adam_direction,
+    bias_correction,
+    first_moment,
+    nesterov_direction,
+    second_moment,
+    velocity,
+)
 from neatgpu.kernels.updates import Descent, Rule
 
 f32 = np.float32
+_velocity, _nesterov_direction = helper(velocity), helper(nesterov_direction)
+_first_moment, _second_moment = helper(first_moment), helper(second_moment)
+_bias_correction, _adam_direction = helper(bias_correction), helper(adam_direction)
 
 
 class _Job(NamedTuple):
@@ -57,14 +68,19 @@ def _squares(values: Array) -> np.float32:
 def _update(job: _Job, run: slice, clipping: np.float32, genome: int) -> None:
     rule, count, gradient = job.rule, job.descent.counts[genome], job.gradient[run]
     parameters, mean, square = job.descent.parameters[run], job.descent.mean[run], job.descent.square[run]
-    momentum, beta2, mean_weight = f32(rule.momentum), f32(rule.beta2), f32(1.0 - rule.momentum * rule.adaptive)
-    mean_scale, square_scale = f32(1.0 / (1.0 - rule.momentum**count)), f32(1.0 / (1.0 - rule.beta2**count))
+    momentum, beta2, epsilon = f32(rule.momentum), f32(rule.beta2), f32(rule.epsilon)
+    mean_share, square_share = f32(1.0 - rule.momentum), f32(1.0 - rule.beta2)
+    mean_scale, square_scale = f32(_bias_correction(rule.momentum, count)), f32(_bias_correction(rule.beta2, count))
     for i in range(len(gradient)):
-        pull = clipping * gradient[i] + f32(rule.weight_decay) * parameters[i]
-        mean[i] = _flushed(momentum * mean[i] + mean_weight * pull)
-        square[i] = _flushed(beta2 * square[i] + f32(1.0 - rule.beta2) * pull * pull)
-        adapted = mean[i] * mean_scale / (np.sqrt(square[i] * square_scale) + f32(rule.epsilon))
-        updated = parameters[i] - f32(rule.rate) * (adapted if rule.adaptive else pull + momentum * mean[i])
+        decayed = clipping * gradient[i] + f32(rule.weight_decay) * parameters[i]
+        if rule.adaptive:
+            mean[i] = _flushed(_first_moment(mean[i], decayed, momentum, mean_share))
+            square[i] = _flushed(_second_moment(square[i], decayed, beta2, square_share))
+            direction = _adam_direction(mean[i], square[i], mean_scale, square_scale, epsilon)
+        else:
+            mean[i] = _flushed(_velocity(mean[i], decayed, momentum))
+            direction = _nesterov_direction(decayed, mean[i], momentum)
+        updated = parameters[i] - f32(rule.rate) * direction
         parameters[i] = updated if abs(updated) < f32(np.inf) else parameters[i]
 
 

@@ -1,4 +1,4 @@
-"""What the kernels that play a compiled environment on the CPU share."""
+"""The inputs and the working memory of the CPU's rollout kernel."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -39,7 +39,9 @@ class Arena(NamedTuple):
 class Lanes(NamedTuple):
     """A thread's working memory, with the lanes last."""
 
+    column: Array  # of the results
     episode: Array
+    steps: Array  # of the episode so far
     totals: Array  # of the rewards
     states: Array
     observations: Array
@@ -66,6 +68,8 @@ def step_nanoseconds(layout: Layout) -> int:
 def new_lanes(arena: Arena) -> Lanes:
     return Lanes(
         np.empty(GROUP, np.int64),
+        np.empty(GROUP, np.int64),
+        np.empty(GROUP, np.int64),
         np.empty(GROUP),
         np.empty((arena.sizes.state, GROUP)),
         np.empty((arena.layout.inputs, GROUP)),
@@ -78,8 +82,19 @@ def new_lanes(arena: Arena) -> Lanes:
 
 @helper
 def begin(network: Network, arena: Arena, lanes: Lanes, lane: int, episode: int) -> None:
-    lanes.episode[lane], lanes.totals[lane] = episode, 0.0
+    lanes.episode[lane], lanes.steps[lane], lanes.totals[lane] = episode, 0, 0.0
     for i in range(len(lanes.states)):
         lanes.states[i, lane] = arena.episodes.starts[episode, i]
     for slot in range(len(network.memory_points)):
         lanes.values[memory_start(network) + slot, lane] = 0.0
+
+
+@helper
+def move(network: Network, lanes: Lanes, source: int, target: int) -> None:
+    """Carry a running episode over to another lane."""
+    lanes.column[target], lanes.episode[target] = lanes.column[source], lanes.episode[source]
+    lanes.steps[target], lanes.totals[target] = lanes.steps[source], lanes.totals[source]
+    for i in range(len(lanes.states)):
+        lanes.states[i, target] = lanes.states[i, source]
+    for point in range(memory_start(network), memory_start(network) + len(network.memory_points)):
+        lanes.values[point, target] = lanes.values[point, source]

@@ -33,6 +33,7 @@ class Purpose(enum.IntEnum):
     PPO_START = 12
     PPO_ROLLOUT = 13
     RANKING = 14
+    SEARCH = 15
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

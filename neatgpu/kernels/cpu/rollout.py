@@ -1,102 +1,154 @@
-"""Whole episodes on the CPU: one network plays a group of episodes side by side, from reset to the end."""
+"""The CPU's episode loop: one network plays a group of episodes side by side, in lanes.
+
+To score the network, each lane plays one episode. To gather experience, each plays for a fixed number of steps. Numba
+compiles the two apart, and drops the branches of the other, because `exploration` is None or not by its type.
+"""
 
 import math
 from typing import NamedTuple
 
-from neatgpu.kernels.cpu.coding import add_moments, decode, encode, is_healthy
+from neatgpu.kernels.cpu.coding import add_moments, decode, encode, outputs_are_finite
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.lanes import ENDED, REWARD, Arena, Lanes, begin, new_lanes, step_nanoseconds
-from neatgpu.kernels.cpu.network import Network, memory_start, network_of, run_network
+from neatgpu.kernels.cpu.lanes import ENDED, REWARD, Arena, Lanes, begin, move, new_lanes, step_nanoseconds
+from neatgpu.kernels.cpu.network import Network, network_of, run_network
 from neatgpu.kernels.cpu.physics import GROUP
 from neatgpu.kernels.cpu.threads import ParallelKernel
-from neatgpu.kernels.episodes import Outcomes, Physics, empty_outcomes, index_fault
+from neatgpu.kernels.episodes import Outcomes, index_fault
+from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Exploration
+from neatgpu.kernels.layout import Array
 
 
 class _Job(NamedTuple):
     arena: Arena
     outcomes: Outcomes
+    exploration: Exploration | None
 
 
-def rollout(arena: Arena, physics: Physics) -> Outcomes:
-    genomes, count = len(arena.layout.output_points), len(arena.episodes.starts)
-    job = _Job(arena, empty_outcomes(genomes, physics, arena.episodes))
-    _play_groups(job, genomes * -(-count // GROUP), count * arena.episodes.max_steps * step_nanoseconds(arena.layout))
+class _Place(NamedTuple):
+    """Where a step's results go."""
+
+    genome: int
+    step: int
+    lanes: int  # those that still play, which are the first
+
+
+def rollout(arena: Arena, outcomes: Outcomes, exploration: Exploration | None) -> None:
+    """Fill in the outcomes, which have a column for each lane, and the experience if it is wanted."""
+    genomes, columns = outcomes.scores.shape
+    steps = arena.episodes.max_steps if exploration is None else len(exploration.noise.draws)
+    cost = columns * steps * step_nanoseconds(arena.layout)
+    _play_groups(_Job(arena, outcomes, exploration), genomes * -(-columns // GROUP), cost)
     if arena.fault[0]:
         raise index_fault()
-    return job.outcomes
 
 
 @ParallelKernel
 def _play_groups(job: _Job, start: int, stop: int) -> None:
     lanes = new_lanes(job.arena)
     for group in range(start, stop):
-        _play_group(job, lanes, group)
+        _play_group(job, job.exploration, lanes, group)
 
 
 @helper
-def _play_group(job: _Job, lanes: Lanes, group: int) -> None:
-    """The episodes still running fill the first lanes."""
-    count = len(job.arena.episodes.starts)
-    groups = (count + GROUP - 1) // GROUP
+def _play_group(job: _Job, exploration: Exploration | None, lanes: Lanes, group: int) -> None:
+    arena, columns = job.arena, job.outcomes.scores.shape[1]
+    groups = (columns + GROUP - 1) // GROUP
     genome, first = group // groups, group % groups * GROUP
-    network, running = network_of(job.arena.layout, genome), min(GROUP, count - first)
+    network, row = network_of(arena.layout, genome), genome % len(arena.codec.limit)
+    running, step = min(GROUP, columns - first), 0
     for lane in range(running):
-        begin(network, job.arena, lanes, lane, first + lane)
-    steps = 0
+        lanes.column[lane] = first + lane
+        begin(network, arena, lanes, lane, (first + lane) % len(arena.episodes.starts))
     while running:
-        _advance(network, job, lanes, genome, running, steps)
-        steps += 1
-        if _collect(lanes, running) or steps == job.arena.episodes.max_steps:
-            running = _settle(network, job, lanes, genome, running, steps)
+        call_address(arena.physics.observe, (lanes.states, lanes.observations, running, arena.fault))
+        encode(arena.codec, row, lanes.observations, lanes.values, running)
+        for lane in range(running if arena.episodes.track_observations else 0):
+            moments = job.outcomes.moments[genome, lanes.column[lane]]
+            add_moments(arena.codec.mean[row], lanes.observations, lane, moments)
+        run_network(network, arena.activations, lanes.values, running)
+        if exploration is not None:
+            _store_inputs(lanes, _Place(genome, step, running), exploration.experience.inputs)
+            _add_noise(network, exploration, lanes, _Place(genome, step, running))
+        decode(arena.codec.heads, network, lanes.values, running, lanes.actions)
+        any_ended = _step_environment(arena, lanes, running)
+        if exploration is not None:
+            call_address(arena.physics.observe, (lanes.states, lanes.observations, running, arena.fault))
+            encode(arena.codec, row, lanes.observations, lanes.values, running)
+            _store_inputs(lanes, _Place(genome, step, running), exploration.experience.following)
+            _store_rewards_and_restart(network, job, exploration, lanes, _Place(genome, step, running))
+            step += 1
+            running *= step < len(exploration.noise.draws)
+        elif any_ended:
+            running = _retire_ended(network, job, lanes, genome, running)
 
 
 @helper
-def _advance(network: Network, job: _Job, lanes: Lanes, genome: int, running: int, step: int) -> None:
-    arena = job.arena
-    call_address(arena.physics.observe, (lanes.states, lanes.observations, running, arena.fault))
-    encode(arena.codec, lanes.observations, lanes.values, running)
-    for lane in range(running if arena.episodes.track_observations else 0):
-        add_moments(arena.codec, lanes.observations, lane, job.outcomes.moments[genome, lanes.episode[lane]])
-    run_network(network, arena.activations, lanes.values, running)
-    decode(arena.codec, network, lanes.values, running, lanes.actions)
+def _step_environment(arena: Arena, lanes: Lanes, running: int) -> bool:
+    """Apply the actions and add up the rewards. True if an episode is over, or an output was not finite."""
     for i in range(len(lanes.noise)):
         for lane in range(running):
-            lanes.noise[i, lane] = arena.episodes.noise[lanes.episode[lane], step, i]
+            lanes.noise[i, lane] = arena.episodes.noise[lanes.episode[lane], lanes.steps[lane], i]
     call_address(arena.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running, arena.fault))
-
-
-@helper
-def _collect(lanes: Lanes, running: int) -> bool:
-    """Add up the rewards. True if an episode is over."""
     rewards, ended, over = lanes.results[REWARD], lanes.results[ENDED], False
     for lane in range(running):
         lanes.totals[lane] += rewards[lane]
-        over |= (ended[lane] != 0.0) | (not is_healthy(lanes.actions, lane))
+        lanes.steps[lane] += 1
+        over |= (ended[lane] != 0.0) | (lanes.steps[lane] == arena.episodes.max_steps)
+        over |= not outputs_are_finite(lanes.actions, lane)
     return over
 
 
 @helper
-def _settle(network: Network, job: _Job, lanes: Lanes, genome: int, running: int, steps: int) -> int:
-    """Close the episodes that are over. Returns how many still run."""
-    arena, outcomes = job
+def _finish(job: _Job, lanes: Lanes, genome: int, lane: int) -> None:
+    """Turn a lane's total reward into its episode's score, and write its outcome."""
+    arena, outcomes, column, steps = job.arena, job.outcomes, lanes.column[lane], lanes.steps[lane]
+    behaviour = outcomes.behaviours[genome, column]
+    call_address(arena.physics.finish, (lanes.states, lane, lanes.totals, steps, behaviour, arena.fault))
+    outcomes.scores[genome, column] = lanes.totals[lane] if outputs_are_finite(lanes.actions, lane) else math.nan
+    outcomes.steps[genome, column] = steps
+
+
+@helper
+def _retire_ended(network: Network, job: _Job, lanes: Lanes, genome: int, running: int) -> int:
+    """Finish the episodes that are over, and close up their lanes. Returns how many still run."""
     for lane in range(running - 1, -1, -1):
-        episode, healthy = lanes.episode[lane], is_healthy(lanes.actions, lane)
-        if healthy and not lanes.results[ENDED, lane] and steps < arena.episodes.max_steps:
-            continue
-        behaviour = outcomes.behaviours[genome, episode]
-        call_address(arena.physics.finish, (lanes.states, lane, lanes.totals, steps, behaviour, arena.fault))
-        outcomes.scores[genome, episode] = lanes.totals[lane] if healthy else math.nan
-        outcomes.steps[genome, episode] = steps
-        running -= 1
-        _move(network, lanes, running, lane)
+        ended = lanes.results[ENDED, lane] or lanes.steps[lane] == job.arena.episodes.max_steps
+        if ended or not outputs_are_finite(lanes.actions, lane):
+            _finish(job, lanes, genome, lane)
+            running -= 1
+            move(network, lanes, running, lane)
     return running
 
 
 @helper
-def _move(network: Network, lanes: Lanes, source: int, target: int) -> None:
-    lanes.episode[target], lanes.totals[target] = lanes.episode[source], lanes.totals[source]
-    for i in range(len(lanes.states)):
-        lanes.states[i, target] = lanes.states[i, source]
-    for point in range(memory_start(network), memory_start(network) + len(network.memory_points)):
-        lanes.values[point, target] = lanes.values[point, source]
+def _store_inputs(lanes: Lanes, at: _Place, table: Array) -> None:
+    for i in range(table.shape[2]):
+        for lane in range(at.lanes):
+            table[at.genome, at.step, i, lanes.column[lane]] = lanes.values[i, lane]
+
+
+@helper
+def _add_noise(network: Network, exploration: Exploration, lanes: Lanes, at: _Place) -> None:
+    noise, samples = exploration.noise, exploration.experience.samples
+    for lane in range(at.lanes):
+        for i in range(len(network.output_points)):
+            point, column = network.output_points[i], lanes.column[lane]
+            lanes.values[point, lane] += noise.scales[at.genome, i] * noise.draws[at.step, i, column]
+            samples[at.genome, at.step, i, column] = lanes.values[point, lane]
+
+
+@helper
+def _store_rewards_and_restart(network: Network, job: _Job, exploration: Exploration, lanes: Lanes, at: _Place) -> None:
+    """Store each lane's reward and ending. An episode's last reward brings its total to its score."""
+    episodes, experience = job.arena.episodes, exploration.experience
+    for lane in range(at.lanes):
+        reward, ending, column = lanes.results[REWARD, lane], RUNNING, lanes.column[lane]
+        if lanes.results[ENDED, lane] or lanes.steps[lane] == episodes.max_steps:
+            total, ending = lanes.totals[lane], TERMINATED if lanes.results[ENDED, lane] else TRUNCATED
+            _finish(job, lanes, at.genome, lane)
+            reward += lanes.totals[lane] - total
+            following = (lanes.episode[lane] + experience.rewards.shape[3]) % len(episodes.starts)
+            begin(network, job.arena, lanes, lane, following)
+        experience.rewards[at.genome, at.step, 0, column] = reward
+        experience.endings[at.genome, at.step, 0, column] = ending

@@ -1,4 +1,5 @@
-// One update of every network's parameters, as in cpu/descent.py. A warp does one network. The records mirror updates.py.
+// One update of every network's parameters, as in cpu/descent.py. A warp does one network.
+// The records mirror updates.py, and the arithmetic is compiled from update_rules.py.
 
 struct Rule {
     double rate, weight_decay, clip, momentum, beta2, epsilon;
@@ -30,16 +31,19 @@ extern "C" __global__ void descend(Descent descent, Rule rule, const float* grad
     if (threadIdx.x == 0) descent.counts[blockIdx.x] = count;
 
     const float clipping = fminf(rule.clip / (norm + 1e-6), 1.0f), momentum = rule.momentum, beta2 = rule.beta2;
-    const float mean_weight = 1.0 - rule.momentum, square_weight = 1.0 - rule.beta2;
-    const float mean_scale = 1.0 / (1.0 - pow(rule.momentum, (double)count));
-    const float square_scale = 1.0 / (1.0 - pow(rule.beta2, (double)count));
+    const float mean_share = 1.0 - rule.momentum, square_share = 1.0 - rule.beta2;
+    const float mean_scale = bias_correction(rule.momentum, (double)count);
+    const float square_scale = bias_correction(rule.beta2, (double)count);
     for_own_parameters(descent, [&](long long i) {
-        const float pull = clipping * gradient[i] + (float)rule.weight_decay * descent.parameters[i];
-        const float mean = descent.mean[i] = momentum * descent.mean[i] + (rule.adaptive ? mean_weight * pull : pull);
-        float direction = pull + momentum * mean;
+        const float decayed = clipping * gradient[i] + (float)rule.weight_decay * descent.parameters[i];
+        float direction;
         if (rule.adaptive) {
-            const float square = descent.square[i] = beta2 * descent.square[i] + square_weight * pull * pull;
-            direction = mean * mean_scale / (sqrtf(square * square_scale) + (float)rule.epsilon);
+            const float mean = descent.mean[i] = first_moment(descent.mean[i], decayed, momentum, mean_share);
+            const float square = descent.square[i] = second_moment(descent.square[i], decayed, beta2, square_share);
+            direction = adam_direction(mean, square, mean_scale, square_scale, (float)rule.epsilon);
+        } else {
+            const float moment = descent.mean[i] = velocity(descent.mean[i], decayed, momentum);
+            direction = nesterov_direction(decayed, moment, momentum);
         }
         const float updated = descent.parameters[i] - (float)rule.rate * direction;
         if (isfinite(updated)) descent.parameters[i] = updated;

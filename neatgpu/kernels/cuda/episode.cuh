@@ -1,28 +1,27 @@
-// What the kernels that play a compiled environment share. The records mirror episodes.py.
-
-struct Head {
-    int kind, first, count;
-    double centre, radius, low, high;
-};
+// The parts of one step in a compiled environment. The records mirror episodes.py.
 
 struct Codec {
-    const double* mean;
-    const double* scale;
-    double limit;
+    const double *mean, *scale, *limit;
     const Head* heads;
+    long long rows;
+
+    __device__ Codec of(long long genome) const {
+        const long long row = rows > 1 ? genome : 0;
+        return {mean + row * OBSERVATION_SIZE, scale + row * OBSERVATION_SIZE, limit + row, heads, 1};
+    }
 };
 
 struct Episodes {
     const double* starts;
     float* noise;
-    long long max_steps, track_observations;
+    long long count, max_steps, track_observations;
 };
 
 // The codec in float32, where the compiler can keep it in registers.
 struct Encoder {
     float mean[OBSERVATION_SIZE], scale[OBSERVATION_SIZE], limit;
 
-    __device__ Encoder(const Codec& codec) : limit(codec.limit) {
+    __device__ Encoder(const Codec& codec) : limit(*codec.limit) {
         for (int i = 0; i < OBSERVATION_SIZE; ++i) mean[i] = codec.mean[i], scale[i] = codec.scale[i];
     }
 
@@ -43,27 +42,17 @@ __device__ void add_moments(const Codec& codec, const float* observation, double
     }
 }
 
-// Clears `healthy` if an output is not finite.
+// A network's outputs among its values, as the decoder reads them.
 template <class Values>
-__device__ float decode(const Head& head, const Network& network, const Values& values, bool& healthy) {
-    const int* points = network.output_points + head.first;
-    float highest = values[points[0]];
-    healthy &= isfinite(highest);
-    if (DISCRETE || head.kind == CHOICE) {
-        int best = 0;
-#pragma unroll 1
-        for (int option = 1; option < head.count; ++option) {
-            const float output = values[points[option]];
-            healthy &= isfinite(output);
-            if (output > highest) best = option, highest = output;
-        }
-        return (float)head.centre + best;
+struct Outputs {
+    const Network& network;
+    const Values& values;
+
+    __device__ float operator[](int i) const { return values[network.output_points[i]]; }
+    __device__ bool unit_range(int i) const {
+        return network.neurons[network.output_points[i] - network.inputs].activation < UNIT_RANGE_CODES;
     }
-    const bool unit_range = network.neurons[points[0] - network.inputs].activation < UNIT_RANGE_CODES;
-    const float signal = !isfinite(highest) ? 0.0f : unit_range ? 2.0f * highest - 1.0f : highest;
-    if (head.kind == SWITCH) return signal > 0.0f;
-    return fminf(fmaxf((float)head.centre + (float)head.radius * signal, head.low), head.high);
-}
+};
 
 __device__ auto step_physics(float* state, float* action, float* noise) {
 #if DISCRETE

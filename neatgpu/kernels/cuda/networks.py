@@ -1,8 +1,7 @@
 """A population's networks on the GPU, and the launches that run them."""
 
-import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import cupy
@@ -16,22 +15,22 @@ from neatgpu.kernels.cuda.program import (
     WIDE_ROWS,
     activations_to_compile,
     compiled,
-    exploration_source,
     forward_source,
     rollout_source,
     sweep_source,
 )
-from neatgpu.kernels.cuda.transfer import Upload, device_bytes, downloading, record
+from neatgpu.kernels.cuda.transfer import Upload, device_bytes, downloading, keep_for_queued_work, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
-from neatgpu.kernels.exploration import Experience, Noise, empty_experience
+from neatgpu.kernels.exploration import Experience, Exploration, Noise, new_exploration
 from neatgpu.kernels.layout import MEMORY, Array, Layout
-from neatgpu.kernels.overlap import do_offered_work
+from neatgpu.kernels.pending import Pending, T
 from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
 
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
 _ENOUGH_WARPS = 16_000
 _QUAD_BYTES = 32
+_EXPLORATION_FIELDS = 10
 _MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
 
 
@@ -46,6 +45,28 @@ def _threads_for_rows(networks: int, bundles: int) -> int:
     """Whole warps for each network. Where they would be more than fill the GPU, a thread takes several bundles."""
     turns = max(1, networks * bundles // (WARP * _ENOUGH_WARPS))
     return -(-bundles // (WARP * turns)) * WARP
+
+
+def _exploration_fields(exploration: Exploration | None) -> tuple[Array | int | None, ...]:
+    """The record of experience.cuh, which is empty in a launch that only scores."""
+    if exploration is None:
+        return (None,) * _EXPLORATION_FIELDS
+    steps, outputs, lanes = exploration.noise.draws.shape
+    return *exploration.noise, *exploration.experience[:5], steps, lanes, outputs
+
+
+def _when_done(result: T, fault: Array) -> Pending[T]:
+    """The handle on a result that the queued work fills in."""
+    faulted = downloading(fault)
+    finished = keep_for_queued_work((result, faulted))  # the handle may be dropped before the copies have run
+
+    def wait() -> T:
+        finished.synchronize()
+        if faulted[0]:
+            raise index_fault()
+        return result
+
+    return Pending(wait)
 
 
 class DeviceNetworks:
@@ -84,38 +105,33 @@ class DeviceNetworks:
         y = self.forward(cupy.asarray(x), on_gpu)
         return y.get(), None if on_gpu is None else on_gpu.get()
 
-    def rollout(self, physics: Physics, codec: Codec, episodes: Episodes) -> Outcomes:
-        outcomes = empty_outcomes(self._count, physics, episodes, cupy)
-        module = compiled(rollout_source, self._activations, physics)
-        with self._playing(module, codec, episodes, len(episodes.starts), outcomes):
-            return Outcomes._make(map(downloading, outcomes))
+    def rollout(self, physics: Physics, codec: Codec, episodes: Episodes) -> Pending[Outcomes]:
+        """Launch the episodes. The outcomes arrive on the host."""
+        outcomes = empty_outcomes((self._count, len(episodes.starts)), physics, episodes, cupy)
+        fault = self._launch_episodes(physics, codec, episodes, outcomes, None)
+        return _when_done(Outcomes._make(map(downloading, outcomes)), fault)
 
     def explore(self, physics: Physics, codec: Codec, episodes: Episodes, noise: Noise) -> Experience:
-        experience = empty_experience(noise, self._host.inputs, episodes.track_observations, cupy)
-        steps, outputs, lanes = noise.draws.shape
-        own = (len(episodes.starts), *noise, steps, lanes, outputs, *experience)
-        with self._playing(compiled(exploration_source, self._activations, physics), codec, episodes, lanes, own):
-            return experience
+        """Gather experience, which stays on the GPU."""
+        outcomes = empty_outcomes((self._count, noise.draws.shape[2]), physics, episodes, cupy)
+        exploration = new_exploration(noise, outcomes, self._host.inputs)
+        _when_done(None, self._launch_episodes(physics, codec, episodes, outcomes, exploration)).result()
+        return exploration.experience
 
-    @contextlib.contextmanager
-    def _playing(
-        self, module: Any, codec: Codec, episodes: Episodes, repeats: int, own: tuple[Any, ...]
-    ) -> Iterator[None]:
-        """Launch, and wait when the block ends. The kernel's record is the codec, the episodes and its `own` fields."""
-        upload = Upload([codec.mean, codec.scale, codec.heads, episodes.starts, episodes.noise])
-        mean, scale, heads, starts, noise = upload.pointers
-        limits = (episodes.max_steps, episodes.track_observations)
-        fault = cupy.ndarray(1, np.float32, module.get_global("index_fault"))
-        fault.data.memset_async(0, fault.nbytes)
-        self._launch(module, repeats, record(mean, scale, codec.limit, heads, starts, noise, *limits, *own))
-        yield
-        faulted = downloading(fault)
-        try:
-            do_offered_work()
-        finally:
-            cupy.cuda.get_current_stream().synchronize()
-        if faulted[0]:
-            raise index_fault()
+    def _launch_episodes(
+        self, physics: Physics, codec: Codec, episodes: Episodes, outcomes: Outcomes, exploration: Exploration | None
+    ) -> Array:
+        """Launch the episode kernel. Returns the flag that it sets for an index outside an array."""
+        module = compiled(rollout_source, self._activations, physics, exploration is not None)
+        upload = Upload([*codec, episodes.starts, episodes.noise])
+        *coding, starts, noise = upload.pointers
+        playing = (starts, noise, len(episodes.starts), episodes.max_steps, episodes.track_observations)
+        flag = module.get_global("index_fault")
+        fault: Array = cupy.ndarray(1, np.float32, flag)
+        flag.memset_async(0, fault.nbytes)
+        job = record(*coding, len(codec.limit), *playing, *outcomes, *_exploration_fields(exploration))
+        self._launch(module, outcomes.scores.shape[1], job)
+        return fault
 
     def sweep(self, sweep: Sweep) -> Sums:
         kernel = compiled(sweep_source, self._activations, sweep.backward).get_function("sweep_shares")

@@ -7,15 +7,17 @@ from importlib import resources
 from typing import Any
 
 import cupy
+import numpy as np
 
 from neatgpu.errors import UsageError
-from neatgpu.kernels import episodes, layout
+from neatgpu.kernels import decoding, episodes, layout, update_rules
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
-from neatgpu.kernels.cuda.subset import Lowered, lowered_activation, lowered_physics, lowered_slope
+from neatgpu.kernels.cuda.subset import Lowered, lowered_activation, lowered_physics, lowered_rule, lowered_slope
 from neatgpu.kernels.cuda.transpile import OPTIONS, device_function
 from neatgpu.kernels.devices import install_hint
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
+from neatgpu.kernels.plain import Function
 from neatgpu.kernels.sweeps import SCORINGS
 
 Activations = tuple[tuple[int, Activation], ...]
@@ -70,24 +72,35 @@ def sweep_source(activations: Activations, backward: bool) -> str:
     return "".join([_network_source(activations), constants, slope, *files])
 
 
+def _rules(*functions: Function, precision: type = np.float32) -> str:
+    return "".join(device_function(each.__name__, lowered_rule(each), precision) for each in functions)
+
+
 def descent_source() -> str:
-    return _file("warp.cuh") + _file("descent.cu")
+    adam = _rules(update_rules.first_moment, update_rules.second_moment, update_rules.adam_direction)
+    nesterov = _rules(update_rules.velocity, update_rules.nesterov_direction)
+    correction = _rules(update_rules.bias_correction, precision=np.float64)
+    return "".join([_file("prelude.cuh"), adam, nesterov, correction, _file("warp.cuh"), _file("descent.cu")])
+
+
+@functools.cache
+def _decoding_source(precision: type) -> str:
+    rules = decoding.outranks, decoding.signal_of, decoding.binary_action, decoding.continuous_action
+    real = "using Real = double;\n" if precision is np.float64 else "using Real = float;\n"
+    return "".join([real, _rules(*rules, precision=precision), _file("decoding.cuh")])
+
+
+def actions_source() -> str:
+    """The decoder of whole tables. It works in float64, so that an action cannot round to outside its bounds."""
+    constants = _constants(_SHARED_CONSTANTS | {"DISCRETE": False})
+    return "".join([_file("prelude.cuh"), constants, _decoding_source(np.float64), _file("actions.cu")])
 
 
 def forward_source(activations: Activations) -> str:
     return _mapped_source(activations) + _file("forward.cu")
 
 
-def rollout_source(activations: Activations, physics: Physics) -> str:
-    return _episode_source(activations, physics) + _file("rollout.cu")
-
-
-def exploration_source(activations: Activations, physics: Physics) -> str:
-    endings = _constants({name: code for code, name in enumerate(ENDINGS)})
-    return _episode_source(activations, physics) + endings + _file("exploration.cu")
-
-
-def _episode_source(activations: Activations, physics: Physics) -> str:
+def rollout_source(activations: Activations, physics: Physics, exploring: bool = False) -> str:
     functions = lowered_physics(physics)
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {
@@ -96,9 +109,11 @@ def _episode_source(activations: Activations, physics: Physics) -> str:
         "SCORED": "score" in functions,
         "DESCRIBED": "behaviour" in functions,
     }
-    parts = [_constants(sizes), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
+    constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
+    parts = [_constants(constants), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", lowered) for name, lowered in functions.items()]
-    return "".join([_mapped_source(activations), *parts, _file("episode.cuh")])
+    files = map(_file, ("episode.cuh", "experience.cuh", "rollout.cu"))
+    return "".join([_mapped_source(activations), *parts, _decoding_source(np.float32), *files])
 
 
 def activations_to_compile(used: dict[int, Activation]) -> Activations:

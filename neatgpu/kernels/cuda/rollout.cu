@@ -1,5 +1,6 @@
-// Whole episodes. A job is one network playing one episode. The records mirror episodes.py.
-// Every thread of a team steps its own copy of the physics, so all of them know when the episode ends.
+// The GPU's episode loop, as in cpu/rollout.py. A job is one network in one lane. The records mirror episodes.py.
+// To score the network, the lane plays one episode. When EXPLORING, it plays for a fixed number of steps.
+// Every thread of a team steps its own copy of the physics, so all know when an episode ends. The first one writes.
 
 struct Outcomes {
     double* scores;
@@ -8,14 +9,14 @@ struct Outcomes {
     double* moments;
 };
 
-__device__ void record(const Outcomes& outcomes, long long index, float* state, double total, int steps, bool healthy) {
+__device__ void record(const Outcomes& outcomes, long long index, float* state, double total, int steps, bool finite) {
     total = score_of(state, total, steps);
 #if DESCRIBED
     float behaviour[BEHAVIOUR_SIZE];
     user_behaviour(state, behaviour);
     for (int i = 0; i < BEHAVIOUR_SIZE; ++i) outcomes.behaviours[index * BEHAVIOUR_SIZE + i] = behaviour[i];
 #endif
-    outcomes.scores[index] = healthy ? total : NAN;
+    outcomes.scores[index] = finite ? total : NAN;
     outcomes.steps[index] = steps;
 }
 
@@ -23,34 +24,53 @@ struct Rollout {
     Codec codec;
     Episodes episodes;
     Outcomes outcomes;
+    Exploration exploration;
 };
 
 template <class Values>
-__device__ void play(const Network& network, const Values& values, const Rollout& job, int episode, long long index) {
-    const Encoder encoder(job.codec);
+__device__ void play(const Network& network, const Values& values, const Rollout& job, Place at, long long index) {
+    const Codec codec = job.codec.of(at.genome);
+    const Encoder encoder(codec);
+    const Exploration& exploration = job.exploration;
     const bool leads = Values::rank() == 0;
     float state[STATE_SIZE], observation[OBSERVATION_SIZE], action[ACTION_SIZE];
+    int episode = EXPLORING ? at.lane % job.episodes.count : at.lane;
     begin(network, values, job.episodes, episode, state);
 
     Head heads[ACTION_SIZE];
-    for (int i = 0; i < ACTION_SIZE; ++i) heads[i] = job.codec.heads[i];
+    for (int i = 0; i < ACTION_SIZE; ++i) heads[i] = codec.heads[i];
 
     double total = 0.0, moments[2 * OBSERVATION_SIZE] = {};
     int steps = 0;
-    bool healthy = true, terminated = false;
-    while (healthy && !terminated && steps < job.episodes.max_steps) {
+    bool finite = true;
+    for (bool playing = true; playing;) {
         user_observe(state, observation);
         if (leads) encoder.write_inputs(observation, values);
-        if (job.episodes.track_observations) add_moments(job.codec, observation, moments);
+        if (job.episodes.track_observations) add_moments(codec, observation, moments);
+        if (EXPLORING && leads) store_inputs(exploration, values, at, exploration.inputs);
         run_network(network, values);
-        for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], network, values, healthy);
+        if (EXPLORING) add_noise(exploration, network, values, at);
+        for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], Outputs<Values>{network, values}, finite);
         Values::wait();
-        const auto outcome = step_physics(state, action, noise_at(job.episodes, episode, steps));
-        total += outcome.first;
-        terminated = outcome.second != 0.0f;
-        ++steps;
+        const auto outcome = step_physics(state, action, noise_at(job.episodes, episode, steps++));
+        const int ending = outcome.second != 0.0f ? TERMINATED : steps == job.episodes.max_steps ? TRUNCATED : RUNNING;
+        double reward = outcome.first;
+        total += reward;
+        playing = EXPLORING ? at.step + 1 < exploration.steps : finite && ending == RUNNING;
+        if (!EXPLORING) continue;
+
+        user_observe(state, observation);
+        if (leads) encoder.write_inputs(observation, values);
+        if (leads) store_inputs(exploration, values, at, exploration.following);
+        if (ending != RUNNING) {
+            reward += score_of(state, total, steps) - total;  // the last reward brings the total to the score
+            episode = (episode + exploration.lanes) % job.episodes.count, steps = 0, total = 0.0;
+            begin(network, values, job.episodes, episode, state);
+        }
+        if (leads) store_reward(exploration, at, reward, ending);
+        ++at.step;
     }
-    if (leads) record(job.outcomes, index, state, total, steps, healthy);
+    if (!EXPLORING && leads) record(job.outcomes, index, state, total, steps, finite);
     if (leads && job.episodes.track_observations)
         for (int i = 0; i < 2 * OBSERVATION_SIZE; ++i) job.outcomes.moments[index * 2 * OBSERVATION_SIZE + i] = moments[i];
 }
@@ -58,9 +78,9 @@ __device__ void play(const Network& network, const Values& values, const Rollout
 template <class Values>
 __device__ void play_all(const Layout& layout, const Work& work, const Rollout& rollout) {
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
-        const long long genome = work.genomes[job / work.repeats], episode = job % work.repeats;
+        const long long genome = work.genomes[job / work.repeats], lane = job % work.repeats;
         const Values values(layout, work, genome);
-        play(network_of(layout, genome), values, rollout, episode, genome * work.repeats + episode);
+        play(network_of(layout, genome), values, rollout, {genome, 0, lane}, genome * work.repeats + lane);
     }
 }
 

@@ -35,6 +35,11 @@ def lowered_slope(function: Function) -> Lowered:
     return _lowered(function, ((), ()), None, "one number")
 
 
+def lowered_rule(function: Function) -> Lowered:
+    """One of our own functions from numbers to a number, as in decoding.py and update_rules.py."""
+    return _lowered(function, ((),) * function.__code__.co_argcount, None, "one number")
+
+
 def lowered_physics(physics: Physics) -> dict[str, Lowered]:
     """By the names that rollout.cu calls."""
     state = (physics.state_size,)

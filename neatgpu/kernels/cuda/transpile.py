@@ -32,8 +32,11 @@ def sign(x):
 """
 
 
-def device_function(name: str, lowered: Lowered) -> str:
-    """C++ that defines `name`, with its helpers and tables in a namespace of their own."""
+def device_function(name: str, lowered: Lowered, precision: type = np.float32) -> str:
+    """C++ that defines `name`, with its helpers and tables in a namespace of their own.
+
+    `precision` is that of its arguments. Library functions round to float32 whatever it is.
+    """
     tables = lowered.program.tables
     scope: dict[str, Any] = {"cupy": cupy, "f32": np.float32, "i32": np.int32, "inf": math.inf, "nan": math.nan}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # that the transpiler is experimental
@@ -43,7 +46,7 @@ def device_function(name: str, lowered: Lowered) -> str:
     text = _PRELUDE + "".join(f"{line.text}  # {i}\n" for i, line in enumerate(lowered.program.lines))
     linecache.cache[_FILE] = (len(text), None, text.splitlines(keepends=True), _FILE)  # CuPy reads the source back
     exec(compile(text, _FILE, "exec"), scope)  # only definitions, in which no name or text is the user's
-    kinds = [_ARRAY if shape else _NUMBER for shape in lowered.shapes]
+    kinds = [_ARRAY if shape else _cuda_types.Scalar(precision) for shape in lowered.shapes]
     try:
         result = _compile.transpile(scope[lowered.entry]._func, ["__device__"], "cuda", kinds, None)
     except Exception as error:

@@ -1,0 +1,1 @@
+"""The public functions that set a run up and start it."""

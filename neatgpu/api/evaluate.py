@@ -1,0 +1,63 @@
+"""`evaluate`: scoring genomes on a task without evolving them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from neatgpu.api.setup import device_for, layered_config
+from neatgpu.config.settings import ConfigLike
+from neatgpu.errors import whole_number
+from neatgpu.genome.genome import Genome
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.encoded_task import encoded
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.tasks.scoring import submit, with_episodes
+from neatgpu.tasks.seeds import episode_seeds
+from neatgpu.tasks.task import Evaluation, Trial, require_same_data, require_sizes
+from neatgpu.workers.cluster import joined
+
+_MAX_EPISODES = 10**6
+
+
+def evaluate(
+    task: TaskLike,
+    genomes: Iterable[Genome] | Genome | Policy,
+    *,
+    parameters: Any = None,
+    episodes: int = 10,
+    seed: int = 0,
+    normalization: Normalization | Iterable[Normalization] | None = None,
+    config: ConfigLike = None,
+    device: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    behaviours: bool = False,
+) -> Evaluation:
+    """Score a population, a genome or a policy, on episodes that no run trains, validates or tests on.
+
+    A policy brings its own normalization, and is a network already; genomes go through the `config`'s encoding.
+    With `parameters` of shape (vectors, n), a genome's topology is scored once for each row, as in `Batch`.
+    `normalization` is one for all, or a list with one for each. `behaviours` asks for those of any task.
+    The other arguments are those of `evolve`.
+    """
+    policy = genomes if isinstance(genomes, Policy) else None
+    if isinstance(genomes, Policy):
+        normalization = genomes.normalization if normalization is None else normalization
+        genomes = genomes.genome
+    shared, own = (normalization, None) if isinstance(normalization, Normalization | None) else (None, normalization)
+    batch = Batch(genomes, parameters, normalizations=own)
+    count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
+    seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
+    settings = layered_config(task, config)
+    with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args or {}, workers, on_ray) as resolved:
+        met = resolved if policy is not None else encoded(resolved, settings, None)
+        require_sizes(met, (batch.population.inputs, batch.population.outputs), "the genomes")
+        if policy is not None:
+            require_same_data(resolved, policy)
+        chosen = device_for(resolved, device).name
+        trial = Trial(seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours)
+        evaluation = submit(met, batch, trial).result()
+    return evaluation if parameters is None else with_episodes(evaluation, count)

@@ -1,0 +1,114 @@
+"""`evolve`: from a task to a validated champion."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from neatgpu.api.launch import checked_callbacks, launch
+from neatgpu.api.setup import device_for, layered_config, warn_of_unsuitable_outputs
+from neatgpu.config.settings import Config, ConfigLike
+from neatgpu.encoding.encoding import Encoding
+from neatgpu.errors import UsageError
+from neatgpu.evolution.evolution import chosen_seed
+from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.ranking import RankingHook
+from neatgpu.evolution.selection import SelectionHook
+from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.genome.genome import Genome
+from neatgpu.policy.normalization import Normalization
+from neatgpu.reporting.progress import shown
+from neatgpu.runs.checkpoint import Checkpoint
+from neatgpu.runs.loop import Run
+from neatgpu.runs.records import Callback, Result
+from neatgpu.search.contract import Search
+from neatgpu.search.extended import ExtendedSearch, SearchArguments
+from neatgpu.search.registry import naming, search_for
+from neatgpu.storage.files import StrPath
+from neatgpu.storage.run_folder import claimed
+from neatgpu.tasks.encoded_task import encoded, name_of
+from neatgpu.tasks.recipe import recipe_of
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.workers.cluster import joined
+
+
+class RunOptions(NamedTuple):
+    """The arguments that `evolve` and `finetune` share."""
+
+    out: StrPath | None
+    device: str
+    workers: int | None
+    ray: str | None
+    env_args: Mapping[str, Any]
+    callbacks: list[Callback]
+    progress: bool
+
+
+def evolve(
+    task: TaskLike,
+    *,
+    config: ConfigLike = None,
+    search: Search | None = None,
+    seed: int | None = None,
+    out: StrPath | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    ray: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    callbacks: Iterable[Callback] = (),
+    progress: bool = True,
+    normalization: Normalization | None = None,
+    genomes: Iterable[Genome] | None = None,
+    mutation: MutationHook | None = None,
+    distance: DistanceHook | None = None,
+    selection: SelectionHook | None = None,
+    ranking: RankingHook | None = None,
+    encoding: Encoding | None = None,
+) -> Result:
+    """Evolve networks until the task is solved or a limit is reached.
+
+    `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
+    is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
+    files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
+    `normalization` is the one that `genomes` evolved with. `genomes` and the four hooks are those of `Evolution`.
+    `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
+    `search` is an algorithm of your own, in place of the one that the config names.
+    """
+    settings = naming(layered_config(task, config), search)
+    settings = settings.updated({"seed": chosen_seed(seed, settings)})
+    chosen = search_for(settings, search, SearchArguments(genomes, Hooks(mutation, distance, selection, ranking)))
+    if not chosen.uses_encoding and (encoding is not None or settings.encoding != "direct"):
+        raise UsageError(f'search = "{settings.search}" works on the networks themselves, so it takes no encoding')
+    options = RunOptions(out, device, workers, ray, env_args or {}, checked_callbacks(callbacks), progress)
+    return new_run(task, chosen, settings, options, normalization, encoding)
+
+
+def new_run(
+    task: TaskLike,
+    search: ExtendedSearch,
+    config: Config,
+    options: RunOptions,
+    normalization: Normalization | None,
+    encoding: Encoding | None = None,
+) -> Result:
+    """Make the task, start the search on it, and run to the end."""
+    with (
+        shown(options.progress) as display,
+        joined(options.ray) as on_ray,
+        resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,
+    ):
+        device = device_for(resolved, options.device)
+        warn_of_unsuitable_outputs(resolved, config)
+        met = encoded(resolved, config, encoding) if search.uses_encoding else resolved
+        start = Checkpoint(
+            config=config,
+            task_name=resolved.name,
+            recipe=recipe_of(task, config.evaluation, options.env_args),
+            device=device.name,
+            sizes=(met.inputs, met.outputs),
+            normalization=normalization,
+            encoding=name_of(encoding),
+        )
+        run = Run(met, search, start)
+        with contextlib.nullcontext() if options.out is None else claimed(options.out):
+            display.introduce(resolved, search.description, config, device)
+            return launch(run, options.out, options.callbacks, display)

@@ -1,0 +1,150 @@
+"""`resume`: going on with a run from its checkpoint."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from neatgpu.api.launch import checked_callbacks, launch
+from neatgpu.api.setup import device_for
+from neatgpu.config.schema import differences
+from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
+from neatgpu.encoding.encoding import Encoding
+from neatgpu.errors import UsageError
+from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.ranking import RankingHook
+from neatgpu.evolution.selection import SelectionHook
+from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.reporting.progress import shown
+from neatgpu.runs.checkpoint import Checkpoint, checkpoint_from
+from neatgpu.runs.loop import Run
+from neatgpu.runs.records import Callback, Result
+from neatgpu.search.contract import Search
+from neatgpu.search.extended import ExtendedSearch, SearchArguments
+from neatgpu.search.registry import naming, search_for
+from neatgpu.storage.archive import read_archive
+from neatgpu.storage.files import StrPath, loading
+from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, locked, refuse_newer_folder
+from neatgpu.tasks.encoded_task import encoded
+from neatgpu.tasks.recipe import Recipe, imported, parsed_recipe, recipe_of
+from neatgpu.tasks.resolve import TaskLike, resolve_task
+from neatgpu.tasks.task import require_same_data, require_sizes
+from neatgpu.workers.cluster import joined
+
+
+def resume(
+    run: StrPath,
+    *,
+    task: TaskLike | None = None,
+    config: ConfigLike = None,
+    search: Search | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    callbacks: Iterable[Callback] = (),
+    progress: bool = True,
+    mutation: MutationHook | None = None,
+    distance: DistanceHook | None = None,
+    selection: SelectionHook | None = None,
+    ranking: RankingHook | None = None,
+    encoding: Encoding | None = None,
+) -> Result:
+    """Go on with the run in a folder, exactly as if it had never stopped.
+
+    `config` changes its settings; limits count from the start of the run. A task that is not a plain name, and any
+    search, hooks, callbacks and encoding of your own, are given again, because a checkpoint holds no code.
+    """
+    file, listeners = Path(run, CHECKPOINT_FILE), checked_callbacks(callbacks)
+    if not file.is_file():
+        raise UsageError(f"{run} is not a run folder: there is no {file}")
+    with locked(run), shown(progress) as display:
+        refuse_newer_folder(run)
+        sections = read_archive(file, "run")
+        with loading(file):
+            name, recipe = str(sections["run"]["task_name"]), parsed_recipe(sections["run"]["recipe"])
+        task, env_args = _task_again(name, recipe, task, env_args)  # first, since its module may register activations
+        with loading(file):
+            stored = checkpoint_from(sections)
+        settings = _settings(run, stored.config, config)
+        _require_same_search(stored.config, settings, search)
+        chosen = search_for(settings, search, SearchArguments(None, Hooks(mutation, distance, selection, ranking)))
+        _require_same_encoding(stored, settings, encoding)
+        with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args, workers, on_ray) as resolved:
+            met = encoded(resolved, settings, encoding) if chosen.uses_encoding else resolved
+            require_sizes(met, stored.sizes, "the run's genomes")
+            if stored.validation.champion is not None:
+                require_same_data(resolved, stored.validation.champion.policy)
+            used = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
+            start = dataclasses.replace(
+                stored,
+                config=settings,
+                task_name=resolved.name,
+                recipe=recipe_of(task, settings.evaluation, env_args),
+                device=used.name,
+            )
+            resumed = Run(met, chosen, start)
+            _restore(chosen, stored, file)
+            display.introduce(resolved, chosen.description, settings, used)
+            changed = "".join(f", {key} = {value}" for key, value in differences(stored.config, settings).items())
+            display.say(f"resuming after generation {stored.generation}{changed}")
+            if _terms_differ(stored, start):
+                resumed.validation.rescore()
+            return launch(resumed, run, listeners, display)
+
+
+def _restore(search: ExtendedSearch, stored: Checkpoint, file: Path) -> None:
+    """Hand the search its state. A fault in the user's own code keeps its traceback, and any other names the file."""
+    with contextlib.nullcontext() if stored.config.search.startswith(CUSTOM_SEARCH) else loading(file):
+        search.restore(stored.search)
+
+
+def _require_same_search(stored: Config, settings: Config, own: Search | None) -> None:
+    earlier = stored.search.removeprefix(CUSTOM_SEARCH)
+    if own is None and earlier != stored.search:
+        raise UsageError(f"it ran with the search {earlier!r}; pass that again with ng.resume(search=...)")
+    for wanted in {settings.search, naming(settings, own).search} - {stored.search}:
+        raise UsageError(
+            f"it ran with the search {earlier!r}, and cannot go on with {wanted.removeprefix(CUSTOM_SEARCH)!r}"
+        )
+
+
+def _require_same_encoding(stored: Checkpoint, settings: Config, own: Encoding | None) -> None:
+    if stored.encoding is not None and own is None:
+        raise UsageError(f"it evolved with the encoding {stored.encoding!r}; pass that again as encoding=")
+    if settings.encoding != stored.config.encoding or (own is not None and stored.encoding is None):
+        raise UsageError("a run cannot change its encoding, since its genomes would stand for other networks")
+
+
+def _task_again(
+    name: str, recipe: Recipe | None, task: TaskLike | None, env_args: Mapping[str, Any] | None
+) -> tuple[TaskLike, Mapping[str, Any]]:
+    if isinstance(task, Path):
+        task = str(task.absolute())
+    if task is not None and not isinstance(task, str):
+        return task, env_args or {}
+    if task is None and recipe is None:
+        raise UsageError(f"the run's task, {name!r}, was given as an object; pass it again with ng.resume(task=...)")
+    chosen = imported(recipe, task)
+    return chosen.name, chosen.env_args if env_args is None else env_args
+
+
+def _settings(run: StrPath, stored: Config, changes: ConfigLike) -> Config:
+    """The stored settings, with the edits to the folder's config.toml and then the caller's changes."""
+    file = Path(run, CONFIG_FILE)
+    settings = changed_config(Config.load(file, base=stored) if file.exists() else stored, changes)
+    # A whole config that was not written for this run has the default search, without meaning to ask for it.
+    if settings.search == Config.search and not (isinstance(changes, Mapping) and "search" in changes):
+        settings = settings.updated({"search": stored.search})
+    return settings if settings.seed is not None else settings.updated({"seed": stored.seed})
+
+
+def _terms_differ(old: Checkpoint, new: Checkpoint) -> bool:
+    """Whether the champion's validation score was earned under other conditions."""
+
+    def terms(config: Config) -> tuple[object, ...]:
+        return config.seed, config.validation, config.evaluation.max_steps, config.hyperneat, config.ctrnn
+
+    other_recipe = None not in (old.recipe, new.recipe) and old.recipe != new.recipe
+    return other_recipe or old.task_name != new.task_name or terms(old.config) != terms(new.config)

@@ -1,0 +1,56 @@
+"""Settling a run's settings and device from what the user gave."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.errors import UsageError
+from neatgpu.kernels.devices import Device, choose_device, wake_gpu
+from neatgpu.tasks.dataset import Dataset
+from neatgpu.tasks.registry import own_preset, preset_files
+from neatgpu.tasks.task import Task
+
+
+def preset(name: str | Sequence[str], task: object = None) -> Config:
+    """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults.
+
+    A general preset, such as "hybrid", is laid over the preset of `task`. Several names apply in turn.
+    """
+    if isinstance(task, Config):
+        raise UsageError("the second argument is the task; to combine presets, give a list of their names")
+    names: Sequence[Any] = name if isinstance(name, list | tuple) else [name]
+    config = Config()
+    for file in dict.fromkeys(file for each in names for file in preset_files(each, task)):
+        config = Config.load(file, base=config)
+    return config
+
+
+def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
+    """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
+    if isinstance(config, Config):
+        return config
+    return changed_config(preset(own_preset(task) if presets is None else presets, task), config)
+
+
+def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:
+    """A complete `Config` is obeyed, though its default outputs cannot get further than 1 from 0."""
+    section = "hyperneat" if config.encoding == "hyperneat" else "genome"
+    activation = getattr(config, section).output_activation
+    if isinstance(task, Dataset) and activation != "identity":
+        warnings.warn(
+            f"{section}.output_activation is {activation!r}, but a dataset's outputs are standardised targets or "
+            'log-odds, which need "identity"; give config as a dict of changes, or start from ng.preset("dataset")',
+            stacklevel=4,
+        )
+
+
+def device_for(task: Task, request: str) -> Device:
+    if task.uses_gpu:
+        device = choose_device(request)
+        if device.name == "cuda":
+            wake_gpu()
+        return device
+    if request != "auto":
+        choose_device(request)
+    return Device("cpu", f"{task.name} runs on the CPU, which a GPU would only wait for")

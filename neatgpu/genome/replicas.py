@@ -1,0 +1,117 @@
+"""A population of a few topologies, each with many parameter vectors."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome import flattening
+from neatgpu.genome.genes import Genes, take
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Ledger, Population, columns_of, population_of
+from neatgpu.kernels.activations import Activation, registered_activations
+from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
+from neatgpu.kernels.flat import FlatPopulation, networks_on, replicas_of
+from neatgpu.kernels.layout import Array
+from neatgpu.kernels.topologies import Replicas
+
+_ORDER = "each row holds the weights and then the biases, as ng.Population([genome]).flatten().parameters does"
+
+
+class ReplicatedPopulation(Population):
+    """Its networks cost only their parameters. The genes are written when someone first reads a genome."""
+
+    def __init__(self, distinct: Genes, replicas: Replicas, parameters: Array, ledger: Ledger) -> None:
+        self._distinct, self._replicas, self._ledger = distinct, replicas, ledger
+        self._networks: FlatPopulation = networks_on(replicas, parameters)
+
+    def __len__(self) -> int:
+        return len(self._replicas.owners)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer) or not len(chosen := np.arange(len(self))[index]):
+            return super().__getitem__(index)
+        replicas, parameters, used = self._replicas.selected(chosen, self._networks.parameters)
+        return ReplicatedPopulation(take(self._distinct, used), replicas, parameters, self._ledger.of(chosen))
+
+    @property
+    def inputs(self) -> int:
+        return self._distinct.inputs
+
+    @property
+    def outputs(self) -> int:
+        return self._distinct.outputs
+
+    @functools.cached_property
+    def _genes(self) -> Genes:  # type: ignore[override]
+        return flattening.with_parameters(take(self._distinct, self._replicas.owners), self._networks.parameters)
+
+
+def topology_indices(population: Population) -> Array:
+    """Which of its topologies each member of a replicated population has. Any other population counts as one."""
+    if isinstance(population, ReplicatedPopulation):
+        return population._replicas.owners
+    return np.zeros(len(population), np.int64)
+
+
+def replicated(genomes: Genome | Population, parameters: Any) -> Population:
+    """One network for each row of `parameters`, which is a table for a genome, or a list of tables for a population."""
+    tables = _tables(1 if isinstance(genomes, Genome) else len(genomes), parameters)
+    counts = tuple(len(table) for table in tables)
+    distinct, replicas, widths = _topologies(genomes, counts, tuple(registered_activations().values()))
+    for i, (table, width) in enumerate(zip(tables, widths, strict=True)):
+        _require_fit("parameters" if len(tables) == 1 else f"parameters[{i}]", table, width)
+    if len(tables) > 1:
+        device = "cuda" if is_gpu_array(tables[0]) else "cpu"
+        tables = [array_module(tables[0]).concatenate([to_device(table, device).ravel() for table in tables])]
+    return ReplicatedPopulation(distinct, replicas, tables[0].ravel(), Ledger())
+
+
+@functools.lru_cache(1)
+def _topologies(
+    genomes: Genome | Population, counts: tuple[int, ...], activations: tuple[Activation, ...]
+) -> tuple[Genes, Replicas, list[int]]:
+    """The genes, their replicas and their parameter counts, which a search needs again in its next generation."""
+    population = population_of(genomes)
+    replicas = replicas_of(population.flatten(), np.repeat(np.arange(len(counts)), counts))
+    return columns_of(population)[0], replicas, np.diff(population.flatten().parameter_offsets).tolist()
+
+
+def _tables(count: int, parameters: Any) -> list[Array]:
+    """A float32 copy of each genome's table."""
+    listed: Any = parameters if isinstance(parameters, Sequence) or getattr(parameters, "ndim", 0) == 3 else ()
+    if count == 1 and not (len(listed) == 1 and _table(listed[0]).ndim == 2):
+        listed = [parameters]
+    if len(listed) != count:
+        got = f"one of shape {parameters.shape}" if hasattr(parameters, "shape") else describe(parameters)
+        raise UsageError(f"for {count} genomes, parameters must be a list of {count} tables, one for each, got {got}")
+    tables = list(map(_table, listed))
+    for table in tables:
+        if table.ndim != 2 or not len(table):
+            advice = "; for a single vector, pass [vector]" * (table.ndim == 1)
+            raise UsageError(
+                f"parameters must have shape (vectors, n) with at least one row, got {table.shape}{advice}"
+            )
+    return tables
+
+
+def _table(given: Any) -> Array:
+    try:
+        table: Array = given if is_gpu_array(given) else np.asarray(given)
+    except (ValueError, TypeError):
+        table = np.array(None)
+    if table.dtype.kind not in "biuf":
+        raise UsageError(f"parameters must be a rectangular array of numbers, got {describe(given)}")
+    with np.errstate(over="ignore"):
+        return table.astype(np.float32, order="C")
+
+
+def _require_fit(name: str, table: Array, width: int) -> None:
+    if table.shape[1] != width:
+        expected = f"({len(table)}, {width}), as the genome expresses {width} parameters"
+        raise UsageError(f"{name} must have shape {expected}, got {table.shape}; {_ORDER}")
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(to_device(table, "cpu")))[0]
+        raise UsageError(f"{name} must be finite in float32, but row {row}, column {column} is not")

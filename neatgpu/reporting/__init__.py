@@ -1,0 +1,1 @@
+"""What people see of a run: its display, plots, report and videos."""

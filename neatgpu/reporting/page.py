@@ -1,0 +1,102 @@
+"""`report`: a run as one HTML page that needs no other file."""
+
+import base64
+import html
+import string
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from neatgpu.config.settings import CUSTOM_SEARCH, Config
+from neatgpu.errors import UsageError
+from neatgpu.genome.document import activations_in, opened_document
+from neatgpu.genome.genome import Genome, genome_from_section, hidden_count
+from neatgpu.kernels.activations import standing_in_for
+from neatgpu.policy.schema import Schema, schema_from_section
+from neatgpu.runs.records import Metrics
+from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
+from neatgpu.storage.run_folder import (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    FRONT_FILE,
+    METRICS_FILE,
+    read_summary,
+    refuse_run_file,
+)
+
+
+def report(run: StrPath, out: StrPath | None = None) -> Path:
+    """Write the page, by default as report.html in the run's folder. The run may still be going."""
+    from neatgpu.genome.drawing import network_figure, svg_of
+    from neatgpu.reporting import family_figures, figures
+
+    def image(figure: Any, description: str, kind: str = "plot") -> str:
+        data = base64.b64encode(svg_of(figure).encode()).decode()
+        return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
+
+    if not Path(run, METRICS_FILE).is_file():
+        raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
+    history, summary = figures.history_in(run), read_summary(run)
+    with opened_document(run) as document, standing_in_for(activations_in(document)):
+        genome = genome_from_section(document.get("genotype", document["genome"]))
+        champion = _described(genome)
+        network = image(network_figure(genome.nodes, genome.connections), "The champion's network", "network")
+        if "genotype" in document:
+            champion += " This is the genome that evolved, from which an encoding makes the network."
+        encoding = Config.load(Path(run, CONFIG_FILE)).encoding if "genotype" in document else "direct"
+        shown = {
+            family_figures.behaviours: Path(run, CHECKPOINT_FILE).is_file() and family_figures.stored_behaviours(run),
+            family_figures.front: Path(run, FRONT_FILE).is_file(),
+            family_figures.substrate: encoding == "hyperneat",
+        }
+        family = "".join(image(plot(run), f"Plot of the {plot.__name__}") for plot, wanted in shown.items() if wanted)
+        task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
+        schema = schema_from_section(document["dataset"]) if "dataset" in document else None
+    with loading(run):
+        drawn = [figures.fitness, figures.species, figures.size, figures.phases]
+        drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
+        plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
+        facts = _facts(history[-1], summary, schema)
+    settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
+    page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
+        title=html.escape(str(task)),
+        facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
+        plots=family + plots,
+        champion=champion,
+        network=network,
+        config="".join(f"<pre>{html.escape(section)}</pre>" for section in settings.split("\n\n")),
+    )
+    file = Path(run, "report.html") if out is None else Path(out)
+    refuse_run_file(file)
+    write_text(file, page)
+    return file
+
+
+def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dict[str, object]:
+    test_score = summary.get("test_score")
+    test_name = f"Test score: {schema.score_name}" if schema else "Test score"
+    outcomes = {True: "solved", False: "fitted" if schema else "not solved", None: "unfinished"}
+    facts = {
+        "Outcome": outcomes[summary.get("solved")],
+        test_name: None if test_score is None else f"{test_score:.5g}",
+        "Validation score": f"{last.champion_score:.5g}",
+        "Generations": f"{last.generation:,}",
+        "Evaluations": f"{last.evaluations:,}",
+        "Environment steps": f"{last.env_steps:,}" if last.env_steps else None,
+        "Time": f"{summary.get('seconds', last.seconds):,.1f} s",
+        "Search": summary.get("search", "").removeprefix(CUSTOM_SEARCH) or None,
+        "Device": summary.get("device"),
+        "Seed": summary.get("seed"),
+    }
+    return {name: fact for name, fact in facts.items() if fact is not None}
+
+
+def _described(genome: Genome) -> str:
+    shown = genome.pruned()
+    counts = {
+        "Inputs": shown.inputs,
+        "hidden nodes": hidden_count(shown),
+        "outputs": shown.outputs,
+        "connections": len(shown.connections),
+    }
+    return ", ".join(f"{name}: {count:,}" for name, count in counts.items()) + ". Only expressed genes are shown."

@@ -1,0 +1,38 @@
+"""Playing the episodes that training never sees: those of validation, and those of the final test."""
+
+from typing import Any
+
+from neatgpu.config.settings import Config, run_seed
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.pending import Pending
+from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy, with_recipe
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.scoring import submit
+from neatgpu.tasks.seeds import episode_seeds
+from neatgpu.tasks.task import Evaluation, Task, Trial, checked
+
+
+class HeldOutEpisodes:
+    """A task with its validation and test episodes, and the policies that champions become on it."""
+
+    def __init__(self, task: Task, config: Config, device: str, recipe: dict[str, Any] | None) -> None:
+        self.task, self._device, self._recipe = task, device, recipe
+        self._seeds = episode_seeds(run_seed(config), Purpose.VALIDATION, config.validation.episodes)
+        self._test_seeds = episode_seeds(run_seed(config), Purpose.TEST, config.validation.test_episodes)
+
+    def submit(self, batch: Batch, episodes: int, normalization: Normalization | None) -> Pending[Evaluation]:
+        """Start to score a batch on the first so many validation episodes."""
+        seeds = self._seeds[:episodes]
+        trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
+        return submit(self.task, batch, trial)
+
+    def test(self, policy: Policy) -> Evaluation:
+        """Score a policy on the test episodes, in the real environment."""
+        trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization, stage="test")
+        return checked(self.task.test(Population([policy.genotype]), trial), 1)
+
+    def policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
+        return with_recipe(self.task.make_policy(genome, normalization), self._recipe)

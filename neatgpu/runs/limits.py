@@ -1,0 +1,20 @@
+"""When a run ends."""
+
+from neatgpu.config.settings import LimitSettings
+from neatgpu.errors import UsageError
+from neatgpu.runs.records import Metrics
+
+GENERATIONS_WITHOUT_A_LIMIT = 500
+
+
+def limit_reached(limits: LimitSettings, metrics: Metrics, seconds: float, task_name: str) -> str | None:
+    """The name of the first limit that the run has reached with this generation, or None."""
+    unlimited = limits.generations is limits.steps is limits.seconds is None
+    generations = GENERATIONS_WITHOUT_A_LIMIT if unlimited else limits.generations
+    if limits.steps is not None and not metrics.env_steps and generations is limits.seconds is None:
+        raise UsageError(f"{task_name} takes no environment steps, so limit its generations or seconds")
+    if generations is not None and metrics.generation >= generations:
+        return "generations"
+    if limits.steps is not None and metrics.env_steps >= limits.steps:
+        return "steps"
+    return "seconds" if limits.seconds is not None and seconds >= limits.seconds else None

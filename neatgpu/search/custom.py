@@ -1,0 +1,81 @@
+"""A user's own search, held to its contract."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.genome.population import NO_PARENT, Ledger, ledger_of, with_ledger
+from neatgpu.genome.replicas import topology_indices
+from neatgpu.genome.scores import comparable, per_genome
+from neatgpu.search.contract import Search, SearchContext
+from neatgpu.search.extended import ExtendedSearch
+from neatgpu.snapshots import State, snapshot
+from neatgpu.tasks.batch import Batch, with_population
+from neatgpu.tasks.scoring import with_episodes
+from neatgpu.tasks.task import Evaluation, require_sizes
+
+
+class CustomSearch(ExtendedSearch):
+    """Checks what the user's search returns, and numbers its networks for the run's records."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._next_id = search, 0
+        self.name, self.description = search.name, f"search {search.name}"
+
+    def start(self, context: SearchContext) -> None:
+        self._context = context
+        self._search.start(context)
+        self.needs_behaviours = bool(self._search.needs_behaviours)
+
+    def ask(self) -> Batch:
+        self._asked = self._checked("ask", self._search.ask(), "an ng.Batch")
+        count, own = len(self._asked), ledger_of(self._asked.population)
+        ids = np.arange(self._next_id, self._next_id + count) if own.ids is None else own.ids
+        ledger = Ledger(ids, np.full((count, 2), NO_PARENT) if own.parents is None else own.parents)
+        self._next_id += count
+        self._numbered = with_population(self._asked, with_ledger(self._asked.population, ledger))
+        return self._numbered
+
+    def tell(self, evaluation: Evaluation) -> None:
+        comparable(evaluation.fitness, refuse_hopeless=True)
+        own: dict[str, Any] = {
+            name: value.copy() for name, value in vars(evaluation).items() if isinstance(value, np.ndarray)
+        }
+        self._search.tell(
+            with_episodes(dataclasses.replace(evaluation, **own), self._context.config.evaluation.episodes)
+        )
+        asked, ledger = self._asked.population, ledger_of(self._numbered.population)
+        ledger.fitness = evaluation.fitness
+        ledger.species = topology_indices(asked) if asked.species is None else asked.species
+        for name in ("behaviours", "objectives"):
+            if (rows := getattr(evaluation, name)) is not None:
+                setattr(ledger, name, per_genome(name, rows, len(asked), rows=True))
+
+    def candidates(self) -> Batch | None:
+        offered = self._search.candidates()
+        return None if offered is None else self._checked("candidates", offered, "an ng.Batch or None")
+
+    def last_generation(self) -> Batch:
+        return self._numbered
+
+    def state(self) -> State:
+        state = self._search.state()
+        if not isinstance(state, dict):
+            raise UsageError(f"{self.name}.state must return a dict of plain data, got {describe(state)}")
+        return {"next_id": self._next_id, "state": snapshot(state, f"{self.name}.state()")}
+
+    def restore(self, state: State) -> None:
+        self._next_id = whole_number("next_id", state["next_id"])
+        self._search.restore(state["state"])
+
+    def _checked(self, method: str, batch: object, expected: str) -> Batch:
+        if not isinstance(batch, Batch):
+            forms = "ng.Batch(genomes) or ng.Batch(genome, parameters) makes one"
+            raise UsageError(f"{self.name}.{method} must return {expected}, got {describe(batch)}; {forms}")
+        if not len(batch):
+            raise UsageError(f"{self.name}.{method} returned a batch without any network")
+        sizes = batch.population.inputs, batch.population.outputs
+        require_sizes(self._context.task, sizes, f"the networks from {self.name}.{method}")
+        return batch

@@ -1,0 +1,73 @@
+"""The further steps that built-in searches may take. They are not public, so they can still change."""
+
+import abc
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from neatgpu.errors import UsageError
+from neatgpu.evolution.offspring import Hooks
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.learning.improver import Improvement
+from neatgpu.search.contract import Search
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.task import Evaluation, Trial
+
+# Scores genomes on the first so many validation episodes.
+Assessor = Callable[[Population, int], Evaluation]
+
+
+class SearchArguments(NamedTuple):
+    """What the user gave for a built-in search, beside the settings."""
+
+    genomes: Iterable[Genome] | None = None
+    hooks: Hooks = Hooks()
+
+
+class FrontMember(NamedTuple):
+    """A genome on the Pareto front, with its objectives by name."""
+
+    genome: Genome
+    objectives: dict[str, float]
+
+
+class ExtendedSearch(Search):
+    """A search as the run loop sees it. Each further step does nothing unless a subclass needs it.
+
+    The run keeps its `state` uncopied while the next generation goes on, so nothing in it may be edited later.
+    """
+
+    description: str  # shown when the run starts
+    uses_encoding = True  # False if it works on the networks themselves, whatever the config's encoding
+    keeps_elites = False  # a genome that comes back under its id is unchanged, so it need not be screened again
+
+    def given_networks(self) -> Population | None:
+        """The networks that the search sets out to improve, of which the best is the first champion."""
+        return None
+
+    def prepare(self, batch: Batch, trial: Trial) -> Batch:
+        """The networks to score in place of those that were asked for, such as after learning."""
+        return batch
+
+    def work_ahead(self) -> None:
+        """Do some of the next `tell` or `ask` now, while the GPU is busy."""
+
+    def improve(self, trial: Trial) -> Improvement | None:
+        """Improve some weights once the generation has been validated. The results challenge the champion too."""
+        return None
+
+    @abc.abstractmethod
+    def last_generation(self) -> Batch:
+        """The generation to report, with its ids, parents, fitness and species."""
+
+    def inject(self, genomes: Genome | Iterable[Genome]) -> None:
+        """Take a callback's genomes into the next generation."""
+        raise UsageError(f"the search {self.name!r} keeps to its own genomes, so none can be injected")
+
+    def archives(self) -> dict[str, Population]:
+        """The populations that the search has kept, by name."""
+        return {}
+
+    def front(self, champion: Genome, assess: Assessor) -> list[FrontMember]:
+        """The Pareto front at the end of a run, if the search has several objectives."""
+        return []

@@ -1,0 +1,106 @@
+"""PPO alone: each generation is a round of training for the same actors."""
+
+import numpy as np
+
+from neatgpu.config.schema import differences
+from neatgpu.errors import UsageError, whole_number
+from neatgpu.evolution.evolution import Evolution
+from neatgpu.genome.population import NO_PARENT, Ledger, Population, population_of, with_ledger
+from neatgpu.kernels.layout import Array
+from neatgpu.learning.improver import Improvement
+from neatgpu.learning.ppo import Learners, new_learners
+from neatgpu.learning.ppo_improver import PPOImprover
+from neatgpu.search.contract import SearchContext
+from neatgpu.search.extended import ExtendedSearch, SearchArguments
+from neatgpu.snapshots import State
+from neatgpu.storage.archive import column
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.task import Evaluation, Trial, require_sizes
+
+_FIXED_AT_THE_START = ("ppo.hidden", "ppo.critic_width", "ppo.critic_layers", "ppo.spread", "ppo.calibrate")
+_ARRAYS = ("log_spreads", "moments", "updates", "return_sums")
+
+
+class FineTuning(ExtendedSearch):
+    """Trains the given genomes, or else a random first generation. Its rollouts score them, so it asks for nothing."""
+
+    name = "ppo"
+    uses_encoding = False
+
+    def __init__(self, arguments: SearchArguments) -> None:
+        if any(arguments.hooks):
+            raise UsageError("fine-tuning breeds nothing, so it takes no mutation, distance, selection or ranking")
+        self._genomes = arguments.genomes
+
+    def start(self, context: SearchContext) -> None:
+        task, config, genomes = context.task, context.config, self._genomes
+        self._context = context
+        if genomes is None:
+            genomes = Evolution(config, inputs=task.inputs, outputs=task.outputs).ask()
+        self._adopt(_numbered(population_of(genomes)), None)
+        require_sizes(task, (self._actors.inputs, self._actors.outputs), "the genomes")
+        self._improver = PPOImprover(task, config, context.device)
+
+    def given_networks(self) -> Population:
+        return self._actors
+
+    def ask(self) -> Batch:
+        return Batch(self._actors[:0])
+
+    def tell(self, evaluation: Evaluation) -> None:
+        """Nothing was asked for, so there is nothing to learn from."""
+
+    def candidates(self) -> Batch:
+        return self.ask()
+
+    def improve(self, trial: Trial) -> Improvement:
+        context, learners, steps = self._context, self._learners, 0
+        if learners is None:
+            learners, steps = self._improver.prepared(self._actors, trial.normalization, 0)
+        learners, done = self._improver.train(
+            learners, trial.normalization, context.generation, trial.track_observations
+        )
+        if done.scores is None or not np.isfinite(done.scores).any():
+            raise UsageError(f"{context.task.name} gave rewards that are not finite, so there is nothing to learn from")
+        self._adopt(_numbered(done.population, done.scores), learners)
+        return done._replace(population=self._actors, steps=steps + done.steps)
+
+    def last_generation(self) -> Batch:
+        return Batch(self._actors)
+
+    def state(self) -> State:
+        learners = self._learners
+        training = learners and {name: getattr(learners, name) for name in ("critics", "rollouts", *_ARRAYS)}
+        return {"config": self._context.config, "actors": self._actors, "training": training}
+
+    def restore(self, state: State) -> None:
+        actors, training = state["actors"], state["training"]
+        require_sizes(self._context.task, (actors.inputs, actors.outputs), "the run's genomes")
+        if training is None:
+            return self._adopt(_numbered(actors), None)
+        for key in differences(state["config"], self._context.config).keys() & _FIXED_AT_THE_START:
+            raise UsageError(
+                f"{key} applies when fine-tuning starts, so it cannot change now; fine-tune the champion anew"
+            )
+        return self._adopt(actors, _learners_from(training, actors))
+
+    def _adopt(self, actors: Population, learners: Learners | None) -> None:
+        self._actors, self._learners = actors, learners
+        self.description = f"fine-tuning {len(actors):,} genome{'s' * (len(actors) > 1)}"
+
+
+def _numbered(genomes: Population, scores: Array | None = None) -> Population:
+    """The genomes as one species, each with its place for its id."""
+    count = len(genomes)
+    ledger = Ledger(np.arange(count), np.full((count, 2), NO_PARENT), scores, np.zeros(count, np.int64))
+    return with_ledger(genomes, ledger)
+
+
+def _learners_from(training: State, actors: Population) -> Learners:
+    critics = training["critics"]
+    if (len(critics), critics.inputs, critics.outputs) != (len(actors), actors.inputs, 1):
+        raise UsageError("it is damaged: its critics do not fit its actors")
+    blank = new_learners(actors, critics, column("log_spreads", training["log_spreads"], np.float32, (len(actors), -1)))
+    expected = {name: getattr(blank, name) for name in _ARRAYS}
+    arrays: State = {name: column(name, training[name], own.dtype, own.shape) for name, own in expected.items()}
+    return blank._replace(rollouts=whole_number("rollouts", training["rollouts"]), **arrays)

@@ -1,0 +1,73 @@
+"""The networks that a search wants scored together."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population, population_of
+from neatgpu.genome.replicas import replicated
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.normalization import Normalization, require_entries
+
+
+class Batch:
+    """Networks to score on the same episodes: genomes as they are, or one topology with many parameter vectors.
+
+    For a genome, `parameters` is (vectors, n), and each row is ordered as `Population([genome]).flatten().parameters`.
+    For several genomes it is a list of such tables. `normalizations` gives each network its own.
+    """
+
+    def __init__(
+        self,
+        genomes: Genome | Iterable[Genome],
+        parameters: Any = None,
+        *,
+        normalizations: Iterable[Normalization] | None = None,
+    ) -> None:
+        if parameters is None:
+            self._population = population_of(genomes)
+        else:
+            self._population = replicated(
+                genomes if isinstance(genomes, Genome) else population_of(genomes), parameters
+            )
+        self._normalizations = None if normalizations is None else _checked(normalizations, self._population)
+
+    def __len__(self) -> int:
+        return len(self._population)
+
+    def __repr__(self) -> str:
+        return f"<Batch of {len(self)} networks, {self._population.inputs} -> {self._population.outputs}>"
+
+    @property
+    def population(self) -> Population:
+        """A genome for each network, in the order of the scores."""
+        return self._population
+
+    @property
+    def normalizations(self) -> tuple[Normalization, ...] | None:
+        """Each network's own normalization, or None if they all use the run's."""
+        return self._normalizations
+
+
+def _checked(normalizations: Iterable[Normalization], population: Population) -> tuple[Normalization, ...]:
+    listed = tuple(normalizations) if isinstance(normalizations, Iterable) else ()
+    if len(listed) != len(population) or not all(isinstance(each, Normalization) for each in listed):
+        got = f"{len(listed)}" if listed and len(listed) != len(population) else describe(normalizations)
+        raise UsageError(f"expected a list of {len(population)} ng.Normalization, one for each network, got {got}")
+    for each in set(listed):
+        require_entries(each, population.inputs)
+    return listed
+
+
+def with_population(batch: Batch, population: Population) -> Batch:
+    """As many other networks, with the batch's normalizations."""
+    other = Batch(population)
+    other._normalizations = batch.normalizations
+    return other
+
+
+def selected(batch: Batch, chosen: Array | list[int]) -> Batch:
+    """The networks at these indices."""
+    own = batch.normalizations
+    return Batch(batch.population[chosen], normalizations=own and [own[i] for i in chosen])

@@ -1,0 +1,65 @@
+"""The episode loop for a single Gymnasium environment."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from neatgpu.errors import UsageError
+from neatgpu.kernels.cpu.actor import Actor
+from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
+from neatgpu.kernels.layout import Array
+from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
+
+Env = gym.Env[Any, Any]
+# The observation that a step led to, its reward, its ending, whether the outputs were finite, and its info.
+Transition = tuple[Any, float, int, bool, dict[str, Any]]
+
+
+class Episode(NamedTuple):
+    """A finished episode, with its last observation and info."""
+
+    score: float
+    steps: int
+    observation: Any
+    info: dict[str, Any]
+
+
+class EpisodeLoop:
+    """Lets networks play in one environment, for at most `max_steps` each time."""
+
+    def __init__(self, env: Env, max_steps: float) -> None:
+        self.env, self._max_steps = env, max_steps
+        self._read, self._write = observation_reader(env.observation_space), action_writer(env.action_space)
+        self._shape = (flat_size(env.observation_space, "observation"),)
+
+    def transitions(self, network: Actor, seed: int) -> Iterator[Transition]:
+        """Play an episode, one step for each item."""
+        network.reset()
+        observation, steps, ending = self.env.reset(seed=seed)[0], 0, RUNNING
+        while ending == RUNNING:
+            finite = network.step(self.flat(observation))
+            observation, reward, terminated, truncated, info = self.env.step(self._write(network.action))
+            steps += 1
+            ending = TERMINATED if terminated else TRUNCATED if truncated or steps >= self._max_steps else RUNNING
+            yield observation, float(reward), ending, finite, info
+
+    def play(self, network: Actor, seed: int, after_step: Callable[[], None]) -> Episode:
+        """Score an episode. An output that is not finite ends it, with a score of NaN."""
+        total, steps = 0.0, 0
+        for transition in self.transitions(network, seed):
+            observation, reward, _, finite, info = transition
+            after_step()
+            total, steps = total + reward if finite else math.nan, steps + 1
+            if not finite:
+                break
+        return Episode(total, steps, observation, info)
+
+    def flat(self, observation: object) -> Array:
+        """An observation as the network's inputs, before any normalization."""
+        flat: Array = self._read(observation)
+        if flat.shape != self._shape:
+            expected = self.env.observation_space
+            raise UsageError(f"the environment gave an observation of shape {flat.shape} for the space {expected}")
+        return flat

@@ -32,14 +32,14 @@ def observe(state: Vector, out: Vector) -> None:
 
 
 def pole(angle: float, spin: float, mass: float, half_length: float) -> tuple[float, float, float, float]:
-    """The force and the mass that it adds to the cart's, its cosine, and what gravity and friction do to it."""
+    """One pole's force on the cart, its effective mass, its cosine, and what gravity and friction do to it."""
     sin, cos = math.sin(angle), math.cos(angle)
     load = GRAVITY * sin + HINGE_FRICTION / (mass * half_length) * spin
     return mass * (half_length * spin**2 * sin + 0.75 * cos * load), mass * (1.0 - 0.75 * cos**2), cos, load
 
 
 def accelerations(a: float, b: float, a_spin: float, b_spin: float, force: float) -> tuple[float, float, float]:
-    """Of the cart, the long pole and the short pole."""
+    """The accelerations of the cart, the long pole and the short pole."""
     a_force, a_mass, a_cos, a_load = pole(a, a_spin, LONG_MASS, LONG_HALF_LENGTH)
     b_force, b_mass, b_cos, b_load = pole(b, b_spin, SHORT_MASS, SHORT_HALF_LENGTH)
     cart = (force + a_force + b_force) / (CART_MASS + a_mass + b_mass)
@@ -65,7 +65,7 @@ def integrate(state: Vector, force: float) -> None:
 
 
 def step(state: Vector, action: Vector) -> tuple[float, bool]:
-    """The step that fails earns nothing, so the score is the number of steps balanced."""
+    """Push the cart for one step. The step that fails earns nothing, so the score is the number of steps balanced."""
     for _ in range(2):
         integrate(state, PUSH * min(max(action[0], -1.0), 1.0))
     failed = abs(state[0]) > TRACK_END or abs(state[2]) > FALLEN or abs(state[4]) > FALLEN

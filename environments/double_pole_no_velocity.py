@@ -51,7 +51,10 @@ def score(state: Vector, total: float, steps: int) -> float:
 
 
 def _test_start(rng: np.random.Generator) -> tuple[float, ...]:
-    """The episodes of an evaluation have consecutive seeds, so 625 of them meet every start once."""
+    """One of the 625 starts of the generalization test.
+
+    The episodes of an evaluation have consecutive seeds, so 625 of them meet every start once.
+    """
     seeds: Any = rng.bit_generator.seed_seq
     return TEST_STARTS[int(seeds.entropy) % len(TEST_STARTS)]
 
@@ -62,7 +65,10 @@ wide_test = dataclasses.replace(long_test, max_steps=STEPS, reset=_test_start)
 
 
 def _steps_balanced(test: ng.CompiledEnvironment, policy: ng.Policy, episodes: int) -> Any:
-    """On the CPU, so that a verdict does not depend on the device."""
+    """How long the policy balances from each start.
+
+    It plays on the CPU, so that the answer is the same on any device.
+    """
     return ng.evaluate(test, policy, episodes=episodes, config=ng.Config(), device="cpu").scores
 
 

@@ -38,7 +38,7 @@ SIGHT, CLEARANCE, FASTEST, SHARPEST = 50.0, 1.5, 2.5, 0.4
 
 
 def reset(rng: np.random.Generator) -> Vector:
-    """The position and the heading."""
+    """The robot's first position and heading."""
     return np.array([*START, math.pi / 2])
 
 
@@ -69,7 +69,7 @@ def to_goal(state: Vector) -> float:
 
 
 def step(state: Vector, action: Vector) -> tuple[float, bool]:
-    """A move that would come too near a wall is not made."""
+    """Turn and move the robot. A move that would come too near a wall is not made."""
     state[2] += SHARPEST * min(max(action[0], -1.0), 1.0)
     speed = FASTEST * (min(max(action[1], -1.0), 1.0) + 1.0) / 2.0
     if free_way(state[0], state[1], state[2]) > speed + CLEARANCE:

@@ -63,7 +63,7 @@ class _Robot:
         self.step = jax.jit(self._step, compiler_options=COMPILER_OPTIONS)
 
     def starts(self, seeds: list[int]) -> _Moment:
-        """On the host."""
+        """The first state of each seed's episode, on the host."""
         distinct, rows = np.unique(np.array(seeds, np.uint64), return_inverse=True)
         keys = np.resize(distinct, len(distinct) + -len(distinct) % _STARTS_AT_ONCE).view(np.uint32)
         parts = [self._starts(part) for part in keys.reshape(-1, _STARTS_AT_ONCE, 2)]
@@ -90,7 +90,10 @@ _robots: dict[str, _Robot] = {}
 
 
 class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
-    """A lane's later episodes begin as its first did. Further `arguments` go to Brax's environment."""
+    """A batch of Brax robots in MJX, as a Gymnasium vector environment.
+
+    A lane's later episodes begin as its first did. Further `arguments` go to Brax's environment.
+    """
 
     idle_after_episode = True
 

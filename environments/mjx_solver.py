@@ -20,7 +20,10 @@ COMPILER_OPTIONS = {"xla_gpu_enable_command_buffer": _IN_GRAPHS, "xla_gpu_graph_
 
 @contextlib.contextmanager
 def fit_for_a_graph() -> Iterator[None]:
-    """To trace a step in. The results differ from MJX's own only by rounding."""
+    """Patch MJX's solver, inside the block, so that a traced step fits a CUDA graph.
+
+    Results differ only by rounding.
+    """
     with (
         mock.patch.object(solver, "_while_loop_scan", _until_converged, create=True),
         mock.patch.multiple(jax.scipy.linalg, cho_factor=_inverted, cho_solve=_multiplied),
@@ -29,12 +32,18 @@ def fit_for_a_graph() -> Iterator[None]:
 
 
 def _until_converged(goes_on: Callable[[Any], Any], improved: Callable[[Any], Any], start: Any, most: int) -> Any:
-    """MJX's line search runs all 50 rounds, to stay differentiable, and discards those after it has converged."""
+    """A loop that stops once it has converged.
+
+    MJX's line search runs all 50 rounds, to stay differentiable, and discards those after it has converged.
+    """
     return jax.lax.while_loop(goes_on, improved, start)
 
 
 def _inverted(matrix: Any) -> tuple[Any, bool]:
-    """By Gauss-Jordan, as cuSOLVER cannot be part of a graph. A positive definite matrix needs no pivoting."""
+    """Invert a matrix by Gauss-Jordan, as cuSOLVER cannot be part of a graph.
+
+    A positive definite one needs no pivoting.
+    """
     size = len(matrix)
     table = jnp.concatenate([matrix, jnp.eye(size)], axis=1)
     for i in range(size):
@@ -44,5 +53,5 @@ def _inverted(matrix: Any) -> tuple[Any, bool]:
 
 
 def _multiplied(inverted: tuple[Any, bool], vectors: Any) -> Any:
-    """Not by a matrix product, which a GPU would round to 10 bits."""
+    """Multiply term by term, not by a matrix product, which a GPU would round to 10 bits."""
     return (inverted[0] * vectors.T[..., None, :]).sum(axis=-1).T

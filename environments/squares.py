@@ -22,7 +22,10 @@ def picture(seed: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
 
 
 class Squares(ng.Task):
-    """The score is minus the distance in cells from the answer to the centre."""
+    """The task of pointing at the larger square.
+
+    The score is minus the distance in cells from the answer to the centre.
+    """
 
     name, inputs, outputs, noisy, threshold = "squares", SIDE * SIDE, SIDE * SIDE, True, -0.1
 

@@ -14,6 +14,6 @@ __all__ = ["behaviours", "fitness", "front", "network", "phases", "ppo", "size",
 
 
 def network(source: Policy | Genome | StrPath) -> Figure:
-    """The expressed network of a genome, a policy, or a saved one."""
+    """Draw the expressed network of a genome, a policy, or a saved one."""
     genome = as_policy(source).genome
     return network_figure(genome.nodes, genome.connections)

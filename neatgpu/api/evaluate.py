@@ -53,11 +53,11 @@ def evaluate(
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     settings = layered_config(task, config)
     with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args or {}, workers, on_ray) as resolved:
-        met = resolved if policy is not None else encoded(resolved, settings, None)
-        require_sizes(met, (batch.population.inputs, batch.population.outputs), "the genomes")
+        genome_task = resolved if policy is not None else encoded(resolved, settings, None)
+        require_sizes(genome_task, (batch.population.inputs, batch.population.outputs), "the genomes")
         if policy is not None:
             require_same_data(resolved, policy)
         chosen = device_for(resolved, device).name
         trial = Trial(seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours)
-        evaluation = submit(met, batch, trial).result()
+        evaluation = submit(genome_task, batch, trial).result()
     return evaluation if parameters is None else with_episodes(evaluation, count)

@@ -98,17 +98,17 @@ def new_run(
     ):
         device = device_for(resolved, options.device)
         warn_of_unsuitable_outputs(resolved, config)
-        met = encoded(resolved, config, encoding) if search.uses_encoding else resolved
+        genome_task = encoded(resolved, config, encoding) if search.uses_encoding else resolved
         start = Checkpoint(
             config=config,
             task_name=resolved.name,
             recipe=recipe_of(task, config.evaluation, options.env_args),
             device=device.name,
-            sizes=(met.inputs, met.outputs),
+            sizes=(genome_task.inputs, genome_task.outputs),
             normalization=normalization,
             encoding=name_of(encoding),
         )
-        run = Run(met, search, start)
+        run = Run(genome_task, search, start)
         with contextlib.nullcontext() if options.out is None else claimed(options.out):
             display.introduce(resolved, search.description, config, device)
             return launch(run, options.out, options.callbacks, display)

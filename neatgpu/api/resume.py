@@ -72,8 +72,8 @@ def resume(
         chosen = search_for(settings, search, SearchArguments(None, Hooks(mutation, distance, selection, ranking)))
         _require_same_encoding(stored, settings, encoding)
         with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args, workers, on_ray) as resolved:
-            met = encoded(resolved, settings, encoding) if chosen.uses_encoding else resolved
-            require_sizes(met, stored.sizes, "the run's genomes")
+            genome_task = encoded(resolved, settings, encoding) if chosen.uses_encoding else resolved
+            require_sizes(genome_task, stored.sizes, "the run's genomes")
             if stored.validation.champion is not None:
                 require_same_data(resolved, stored.validation.champion.policy)
             used = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
@@ -84,7 +84,7 @@ def resume(
                 recipe=recipe_of(task, settings.evaluation, env_args),
                 device=used.name,
             )
-            resumed = Run(met, chosen, start)
+            resumed = Run(genome_task, chosen, start)
             _restore(chosen, stored, file)
             display.introduce(resolved, chosen.description, settings, used)
             changed = "".join(f", {key} = {value}" for key, value in differences(stored.config, settings).items())

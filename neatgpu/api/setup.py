@@ -27,14 +27,20 @@ def preset(name: str | Sequence[str], task: object = None) -> Config:
 
 
 def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
-    """A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named."""
+    """The settings for a task, from its preset and the user's `config`.
+
+    A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named.
+    """
     if isinstance(config, Config):
         return config
     return changed_config(preset(own_preset(task) if presets is None else presets, task), config)
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:
-    """A complete `Config` is obeyed, though its default outputs cannot get further than 1 from 0."""
+    """Warn if a dataset's networks would have bounded outputs.
+
+    A complete `Config` is obeyed, though its default outputs cannot get further than 1 from 0.
+    """
     section = "hyperneat" if config.encoding == "hyperneat" else "genome"
     activation = getattr(config, section).output_activation
     if isinstance(task, Dataset) and activation != "identity":

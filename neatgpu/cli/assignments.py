@@ -29,7 +29,7 @@ def parsed_assignments(option: str, assignments: Iterable[str] | None) -> dict[s
 
 
 def parsed_choices(option: str, assignments: Iterable[str] | None) -> dict[str, list[Any]]:
-    """KEY=A,B,C. A key that is repeated gains more values."""
+    """Parse options of the form KEY=A,B,C. A key that is repeated gains more values."""
     choices: dict[str, list[Any]] = {}
     for key, text in _sides(option, assignments):
         items = re.findall(r"(?:\[[^]]*]|[^,])+", text)  # a comma inside brackets belongs to a list

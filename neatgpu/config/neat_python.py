@@ -66,7 +66,10 @@ def _count_or_none(text: str) -> int | None:
 
 
 class NeatFile:
-    """Keys are looked up whatever their section, since custom genome classes rename the sections."""
+    """A config file of neat-python.
+
+    Keys are looked up whatever their section, since custom genome classes rename the sections.
+    """
 
     def __init__(self, text: str, path: StrPath) -> None:
         parser = configparser.ConfigParser(interpolation=None, strict=False, inline_comment_prefixes=(";",))
@@ -94,7 +97,7 @@ class NeatFile:
             raise UsageError(f"{self._path}: cannot read {key} = {describe(self._values[key])}") from None
 
     def translated(self, base: S, *, ends_runs: bool = True) -> S:
-        """Warns once, of every setting that is ignored or means something else here.
+        """The file's settings as ours. Warns once, of every setting that is ignored or means something else here.
 
         `ends_runs` is False for a caller that reads the fitness criterion and threshold itself.
         """
@@ -157,7 +160,7 @@ class NeatFile:
         return changes
 
     def _functions(self) -> tuple[dict[str, Any], float]:
-        """Also the hidden scale that biases and responses take over."""
+        """The settings for activations and aggregations, and the hidden scale that biases and responses take over."""
         changes, scales = {}, {1.0}
         for kind, fallback in (("activation", "sigmoid"), ("aggregation", "sum")):
             options, rate = (

@@ -88,7 +88,7 @@ _field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type
 
 
 def differences(old: Section, new: Section) -> dict[str, Any]:
-    """The new values, by dotted key."""
+    """The settings of `new` that differ from `old`, by dotted key."""
     before = dict(_dotted(dataclasses.asdict(old)))
     return {key: value for key, value in _dotted(dataclasses.asdict(new)) if value != before[key]}
 

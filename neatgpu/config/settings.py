@@ -119,7 +119,7 @@ class LearningSettings(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(Section):
-    """How genomes meet the task."""
+    """How genomes are scored on the task."""
 
     episodes: int = bounded(3, 1, 10**6)
     max_steps: int | None = bounded(None, 1, 2**31 - 1)
@@ -282,7 +282,7 @@ ConfigLike = Config | Mapping[str, Any] | StrPath | None
 
 
 def changed_config(base: Config, config: ConfigLike) -> Config:
-    """A `Config` replaces `base`; a mapping or a file changes it."""
+    """Apply what a user gave as `config` to `base`. A `Config` replaces `base`; a mapping or a file changes it."""
     if isinstance(config, Config):
         return config
     if isinstance(config, str | PathLike):

@@ -7,7 +7,7 @@ from neatgpu.encoding.hyperneat import HyperNEAT
 
 
 def encoding_of(config: Config) -> Encoding | None:
-    """The one that `config.encoding` names, for a loop of your own. None if genomes are their own networks."""
+    """The encoding that `config.encoding` names, for a loop of your own. None if genomes are their own networks."""
     if checked_config(config).encoding == "hyperneat":
         return HyperNEAT(config.hyperneat)
     return CTRNN(config.ctrnn) if config.encoding == "ctrnn" else None

@@ -13,9 +13,9 @@ import numpy as np
 from neatgpu.config.variants import CTRNNSettings
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError
-from neatgpu.genome.genes import Genes, links_of, nodes_of, room_for
-from neatgpu.genome.population import Ledger, Population, columns_of, population_from
-from neatgpu.genome.structure import has_link, innovation_between, insert_link
+from neatgpu.genome.genes import Genes, connections_of, nodes_of, room_for
+from neatgpu.genome.population import Metadata, Population, columns_of, population_from
+from neatgpu.genome.structure import has_connection, innovation_between, insert_connection
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
@@ -39,18 +39,20 @@ class CTRNN(Encoding):
             found = f"{genomes.inputs} and {genomes.outputs}"
             raise UsageError(f"the genomes must have {inputs} inputs and {outputs} outputs, but have {found}")
         genes, substeps = columns_of(genomes)[0], self._settings.substeps
-        links, nodes = genes.spans["links"], genes.spans["nodes"]
-        networks = room_for(inputs, outputs, outputs + substeps * (links + 2 * nodes), outputs + 2 * substeps * nodes)
+        connections, nodes = genes.spans["connections"], genes.spans["nodes"]
+        networks = room_for(
+            inputs, outputs, outputs + substeps * (connections + 2 * nodes), outputs + 2 * substeps * nodes
+        )
         job = _Unrolling(genes, networks, substeps, self._settings.step / substeps, activation_code("identity"))
-        _unroll(job, len(genomes), 100 * len(networks.links))
-        return population_from(networks, Ledger())
+        _unroll(job, len(genomes), 100 * len(networks.connections))
+        return population_from(networks, Metadata())
 
 
 @ParallelKernel
 def _unroll(job: _Unrolling, start: int, stop: int) -> None:
     for genome in range(start, stop):
         _write_nodes(job, genome)
-        job.networks.spans[genome].links = 0
+        job.networks.spans[genome].connections = 0
         for substep in range(job.substeps):
             _write_substep(job, genome, substep)
         for output in range(job.genomes.outputs):
@@ -60,7 +62,7 @@ def _unroll(job: _Unrolling, start: int, stop: int) -> None:
 
 @helper
 def _giving(job: _Unrolling, genome: int, substep: int, neuron: int) -> int:
-    """The place of the node with what a neuron gives as a substep starts. That with its new state follows."""
+    """The place of the node that holds a neuron's output as a substep starts. The node with its new state follows."""
     neurons = int(job.genomes.spans[genome].nodes)
     return job.genomes.inputs + job.genomes.outputs + 2 * (substep * neurons + neuron)
 
@@ -85,22 +87,29 @@ def _write_substep(job: _Unrolling, genome: int, substep: int) -> None:
         remaining = math.exp(-job.duration / neurons[neuron].time_constant)
         _connect(job.networks, genome, (earlier_state, giving, substep == 0), 1.0)
         _connect(job.networks, genome, (earlier_state, giving + 1, substep == 0), remaining)
-    for link in links_of(job.genomes, genome):
-        if link.enabled:
-            source = link.source if link.source < inputs else _giving(job, genome, substep, link.source - inputs)
-            state = _giving(job, genome, substep, link.target - inputs) + 1
-            gain = -math.expm1(-job.duration / neurons[link.target - inputs].time_constant)
-            _connect(job.networks, genome, (source, state, np.bool_(False)), gain * link.weight)
+    for connection in connections_of(job.genomes, genome):
+        if connection.enabled:
+            source = (
+                connection.source
+                if connection.source < inputs
+                else _giving(job, genome, substep, connection.source - inputs)
+            )
+            state = _giving(job, genome, substep, connection.target - inputs) + 1
+            gain = -math.expm1(-job.duration / neurons[connection.target - inputs].time_constant)
+            _connect(job.networks, genome, (source, state, np.bool_(False)), gain * connection.weight)
 
 
 @helper
 def _connect(networks: Genes, genome: int, ends: tuple[int, int, Any], weight: float) -> None:
-    """A genome may join two nodes both forward and recurrently. Here those are the same, so their weights add up."""
+    """Add a connection to a network.
+
+    A genome may join two nodes both forward and recurrently. Here those are the same, so their weights add up.
+    """
     source, target, recurrent = ends
     innovation = innovation_between(networks, genome, source, target, recurrent)
-    if has_link(links_of(networks, genome), innovation):
-        for link in links_of(networks, genome):
-            link.weight += weight * (link.innovation == innovation)
+    if has_connection(connections_of(networks, genome), innovation):
+        for connection in connections_of(networks, genome):
+            connection.weight += weight * (connection.innovation == innovation)
     else:
-        link = insert_link(networks, genome, source, target, recurrent)
-        link.weight, link.birth = weight, 0
+        connection = insert_connection(networks, genome, source, target, recurrent)
+        connection.weight, connection.birth = weight, 0

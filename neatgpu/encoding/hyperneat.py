@@ -10,8 +10,8 @@ from neatgpu.config.variants import HyperNEATSettings
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.encoding.substrate import Substrate, dimensions, layer_sizes, substrate_of
 from neatgpu.errors import UsageError
-from neatgpu.genome.genes import Genes, links_of, nodes_of, plain_nodes, room_for
-from neatgpu.genome.population import Ledger, Population, population_from
+from neatgpu.genome.genes import Genes, connections_of, nodes_of, plain_nodes, room_for
+from neatgpu.genome.population import Metadata, Population, population_from
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import at, helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
@@ -23,9 +23,9 @@ _WEIGHT, _BIAS = range(2)  # a CPPN's outputs
 class _Blank(NamedTuple):
     """What all networks of a substrate share."""
 
-    links: Array
+    connections: Array
     nodes: Array
-    queries: Array  # a CPPN's inputs, for each link and then each node
+    queries: Array  # a CPPN's inputs, for each connection and then each node
 
 
 class _Painting(NamedTuple):
@@ -49,11 +49,11 @@ class HyperNEAT(Encoding):
             found = f"{genomes.inputs} and {genomes.outputs}"
             raise UsageError(f"this substrate's CPPNs have {sizes[0]} inputs and {sizes[1]} outputs, not {found}")
         blank, count = self._blank(inputs, outputs), len(genomes)
-        networks = room_for(inputs, outputs, np.full(count, len(blank.links)), np.full(count, len(blank.nodes)))
+        networks = room_for(inputs, outputs, np.full(count, len(blank.connections)), np.full(count, len(blank.nodes)))
         answers = genomes.flatten().to(device).forward(blank.queries)
         painting = _Painting(blank, answers, self._settings.threshold, self._settings.scale, networks)
         _paint(painting, count, 5 * count * len(blank.queries))
-        return population_from(networks, Ledger())
+        return population_from(networks, Metadata())
 
 
 def _blank_of(settings: HyperNEATSettings, inputs: int, outputs: int) -> _Blank:
@@ -61,14 +61,14 @@ def _blank_of(settings: HyperNEATSettings, inputs: int, outputs: int) -> _Blank:
     nodes = plain_nodes(
         outputs, len(substrate.points) - inputs - outputs, settings.output_activation, settings.activation
     )
-    return _Blank(substrate.links, nodes, _queries(substrate, inputs))
+    return _Blank(substrate.connections, nodes, _queries(substrate, inputs))
 
 
 def _queries(substrate: Substrate, inputs: int) -> Array:
-    """Both ends and their distance. A bias is asked for as a link from the origin."""
-    points, links = substrate.points, substrate.links
-    sources = np.concatenate([points[links["source"]], np.zeros_like(points[inputs:])])
-    targets = np.concatenate([points[links["target"]], points[inputs:]])
+    """A CPPN's inputs for each connection: both ends and their distance. A bias is a connection from the origin."""
+    points, connections = substrate.points, substrate.connections
+    sources = np.concatenate([points[connections["source"]], np.zeros_like(points[inputs:])])
+    targets = np.concatenate([points[connections["target"]], points[inputs:]])
     return np.column_stack([sources, targets, np.linalg.norm(sources - targets, axis=1)]).astype(np.float32, order="C")
 
 
@@ -81,21 +81,21 @@ def _paint(painting: _Painting, start: int, stop: int) -> None:
 @helper
 def _paint_network(painting: _Painting, genome: int) -> None:
     blank, answers = painting.blank, painting.answers[genome]
-    links, nodes, kept = links_of(painting.networks, genome), nodes_of(painting.networks, genome), 0
-    for i in range(len(blank.links)):
+    connections, nodes, kept = connections_of(painting.networks, genome), nodes_of(painting.networks, genome), 0
+    for i in range(len(blank.connections)):
         weight = _weight(painting, answers[i, _WEIGHT])
-        links[at(kept)] = blank.links[i]
-        links[at(kept)].weight = weight
+        connections[at(kept)] = blank.connections[i]
+        connections[at(kept)].weight = weight
         kept += weight != 0.0
-    painting.networks.spans[genome].links = kept
+    painting.networks.spans[genome].connections = kept
     copy_items(blank.nodes, nodes)
     for i in range(len(nodes)):
-        nodes[i].bias = _weight(painting, answers[len(blank.links) + i, _BIAS])
+        nodes[i].bias = _weight(painting, answers[len(blank.connections) + i, _BIAS])
 
 
 @helper
 def _weight(painting: _Painting, answer: float) -> float:
-    """0 up to the threshold, and for NaN. From there it rises to the scale, at an answer of 1."""
+    """The weight for a CPPN's answer: 0 up to the threshold and for NaN, then rising to the scale at an answer of 1."""
     excess = abs(answer) - painting.threshold
     strength = min(excess / (1.0 - painting.threshold), 1.0) if excess > 0.0 else 0.0
     return math.copysign(strength * painting.scale, answer)

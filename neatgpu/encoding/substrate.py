@@ -8,17 +8,20 @@ import numpy as np
 
 from neatgpu.config.variants import HyperNEATSettings
 from neatgpu.errors import UsageError
-from neatgpu.genome.genes import LINK, require_room
-from neatgpu.genome.markings import mark_links
+from neatgpu.genome.genes import CONNECTION, require_room
+from neatgpu.genome.innovations import assign_innovations
 from neatgpu.kernels.layout import Array
 
 
 class Substrate(NamedTuple):
-    """By place: the inputs, the outputs, then the hidden layers. A node's id is its place less the inputs."""
+    """The nodes of a HyperNEAT network, by place: the inputs, the outputs, then the hidden layers.
+
+    A node's id is its place less the inputs.
+    """
 
     points: Array  # (places, dimensions)
     layers: Array  # of each place
-    links: Array  # LINK, in the order of their innovation numbers
+    connections: Array  # CONNECTION, in the order of their innovation numbers
 
 
 def dimensions(settings: HyperNEATSettings) -> int:
@@ -42,10 +45,12 @@ def substrate_of(settings: HyperNEATSettings, inputs: int, outputs: int) -> Subs
     ]
     order = [0, len(sizes) - 1, *range(1, len(sizes) - 1)]
     layers = np.repeat(order, [sizes[layer] for layer in order])
-    links = np.concatenate([_all_links(layers, source, target) for source, target in pairs], dtype=LINK)
-    mark_links(links, np.concatenate([-1 - np.arange(inputs), np.arange(len(layers) - inputs)]))
+    connections = np.concatenate(
+        [_all_connections(layers, source, target) for source, target in pairs], dtype=CONNECTION
+    )
+    assign_innovations(connections, np.concatenate([-1 - np.arange(inputs), np.arange(len(layers) - inputs)]))
     points = np.concatenate([np.asarray(given[layer], np.float64) for layer in order])
-    return Substrate(points, layers, links[np.argsort(links["innovation"])])
+    return Substrate(points, layers, connections[np.argsort(connections["innovation"])])
 
 
 def _spread(count: int) -> Array:
@@ -53,7 +58,7 @@ def _spread(count: int) -> Array:
 
 
 def _laid_out(size: int, height: float, columns: int | None) -> Array:
-    """A row, or with `columns` a grid that is filled row by row."""
+    """The coordinates of a layer: a row, or with `columns` a grid that is filled row by row."""
     if columns is None:
         return np.column_stack([_spread(size), np.full(size, height)])
     row, column = np.divmod(np.arange(size), columns)
@@ -61,9 +66,9 @@ def _laid_out(size: int, height: float, columns: int | None) -> Array:
     return np.column_stack([x, y, np.full(size, height)])
 
 
-def _all_links(layers: Array, source: int, target: int) -> Array:
+def _all_connections(layers: Array, source: int, target: int) -> Array:
     sources, targets = np.meshgrid(np.flatnonzero(layers == source), np.flatnonzero(layers == target))
-    links = np.zeros(sources.size, LINK)
-    links["source"], links["target"] = sources.ravel(), targets.ravel()
-    links["enabled"], links["recurrent"] = True, source >= target
-    return links
+    connections = np.zeros(sources.size, CONNECTION)
+    connections["source"], connections["target"] = sources.ravel(), targets.ravel()
+    connections["enabled"], connections["recurrent"] = True, source >= target
+    return connections

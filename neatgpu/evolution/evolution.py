@@ -24,7 +24,7 @@ from neatgpu.evolution.speciation import (
 from neatgpu.evolution.state import EvolutionState, evolution_in, reconfigured, write_evolution
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
-from neatgpu.genome.population import Ledger, Population, columns_of, with_ledger
+from neatgpu.genome.population import Metadata, Population, columns_of, with_metadata
 from neatgpu.genome.rules import rules_of
 from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
@@ -35,7 +35,7 @@ from neatgpu.storage.files import StrPath
 
 
 def chosen_seed(seed: int | None, config: Config) -> int:
-    """The argument, else the config's, else a fresh one."""
+    """The seed to use: the argument, else the config's, else a fresh one."""
     if seed is not None:
         return whole_number("seed", seed)
     return secrets.randbelow(2**31) if config.seed is None else config.seed
@@ -126,11 +126,11 @@ class Evolution:
         """The asked genomes' species ids. `tell` finds them itself; call this to have them sooner."""
         state, population = self._state, self._waiting("speciate")
         if state.rows is None:
-            (genes, ledger), settings, hook = columns_of(population), self.config.speciation, self._hooks.distance
+            (genes, metadata), settings, hook = columns_of(population), self.config.speciation, self._hooks.distance
             match = compiled_matcher(genes, settings) if hook is None else hooked_matcher(list(population), hook)
             rng = generator(state.seed, Purpose.REPRESENT, state.generation)
             state.table, state.rows = speciate(genes, state.table, match, settings.target, rng)
-            ledger.species = state.table.ids[state.rows]
+            metadata.species = state.table.ids[state.rows]
         species: Array = population.species
         return species
 
@@ -142,7 +142,7 @@ class Evolution:
         objectives: ArrayLike | None = None,
         parameters: ArrayLike | None = None,
     ) -> None:
-        """One number for each asked genome. Higher is better; NaN and infinities rank last.
+        """Take the fitness of each asked genome. Higher is better; NaN and infinities rank last.
 
         `parameters` are weights and biases that the genomes have learned, and that their children inherit.
         """
@@ -159,16 +159,19 @@ class Evolution:
         self.speciate()
         assert state.rows is not None
 
-        ledger = columns_of(population)[1]
-        recorded = vars(ledger) | {"fitness": told, "behaviours": behaviours, "objectives": objectives}
-        net, archives = self._scores(learned or population, Ledger(**recorded), ranked)
-        vars(ledger).update(recorded)
+        metadata = columns_of(population)[1]
+        recorded = vars(metadata) | {"fitness": told, "behaviours": behaviours, "objectives": objectives}
+        net, archives = self._scores(learned or population, Metadata(**recorded), ranked)
+        vars(metadata).update(recorded)
         if learned is not None:
             vars(columns_of(learned)[1]).update(recorded)
             population = learned
         state.archives, state.rescored = archives, self._ranking is not None
         state.table = with_progress(state.table, state.rows, net, state.generation)
-        state.told, state.ranking = population, ranking_of(net, state.rows, state.generation - state.table.improved)
+        state.told, state.ranking = (
+            population,
+            ranking_of(net, state.rows, state.generation - state.table.last_improved),
+        )
         if self.best_fitness is None or ranked.max() > self.best_fitness:
             state.best = population[int(ranked.argmax())]
         state.non_finite += non_finite
@@ -200,18 +203,21 @@ class Evolution:
         selection: SelectionHook | None = None,
         ranking: RankingHook | None = None,
     ) -> "Evolution":
-        """From `save`, or from a run's checkpoint. `config` changes the stored settings; hooks are given again."""
+        """Read what `save` wrote, or a run's checkpoint.
+
+        `config` changes the stored settings; hooks are given again.
+        """
         with opened_archive(path, "evolution", "run") as sections:
             state = evolution_in(sections)
         return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
 
-    def _scores(self, population: Population, ledger: Ledger, fitness: Array) -> tuple[Array, Archives]:
-        """What selection goes by, and the archives after this generation."""
+    def _scores(self, population: Population, metadata: Metadata, fitness: Array) -> tuple[Array, Archives]:
+        """The scores that selection goes by, and the archives after this generation."""
         state = self._state
         if self._ranking is None:
             return less_costs(fitness, population, self.config.selection), state.archives
         rng = generator(state.seed, Purpose.RANKING, state.generation)
-        return ranked_by(self._ranking, with_ledger(population, ledger), state.archives, rng)
+        return ranked_by(self._ranking, with_metadata(population, metadata), state.archives, rng)
 
     def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]

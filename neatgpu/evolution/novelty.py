@@ -23,9 +23,9 @@ def novelty(
 
     if population.behaviours is None or not population.behaviours.shape[1]:
         raise UsageError("novelty needs to know what the genomes did: call tell(fitness, behaviours=...)")
-    sound = np.flatnonzero((np.abs(population.behaviours) < _LARGEST).all(axis=1) & np.isfinite(population.fitness))
-    own, archive, scores = population.behaviours[sound], archives.get(ARCHIVE), np.full(len(population), np.nan)
-    if not len(sound):
+    valid = np.flatnonzero((np.abs(population.behaviours) < _LARGEST).all(axis=1) & np.isfinite(population.fitness))
+    own, archive, scores = population.behaviours[valid], archives.get(ARCHIVE), np.full(len(population), np.nan)
+    if not len(valid):
         return scores
     if archive is not None and archive.behaviours.shape[1] != own.shape[1]:
         raise UsageError(f"behaviours had {archive.behaviours.shape[1]} numbers each, and now have {own.shape[1]}")
@@ -35,9 +35,9 @@ def novelty(
         thread_count() if len(own) > _QUERIES_WORTH_THREADS else 1,
     )
     distances = KDTree(known).query(own, list(range(1, count + 2)), workers=workers)[0]  # the first is its own, 0
-    scores[sound] = distances.sum(axis=1) / max(count, 1)
+    scores[valid] = distances.sum(axis=1) / max(count, 1)
 
-    newcomers = population[rng.choice(sound, min(settings.additions, len(sound)), replace=False)]
+    newcomers = population[rng.choice(valid, min(settings.additions, len(valid)), replace=False)]
     grown = newcomers if archive is None else archive + newcomers
     archives[ARCHIVE] = grown[max(len(grown) - settings.archive, 0) :]
     return scores

@@ -12,7 +12,7 @@ from neatgpu.evolution.state import EvolutionState
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
 from neatgpu.genome.genes import Genes, joined
 from neatgpu.genome.genome import Genome, genes_of
-from neatgpu.genome.population import NO_PARENT, Ledger, Population, columns_of, population_from
+from neatgpu.genome.population import NO_PARENT, Metadata, Population, columns_of, population_from
 from neatgpu.genome.rules import Rules
 from neatgpu.genome.start import first_genes
 from neatgpu.kernels.cpu.intrinsics import copy_items
@@ -36,12 +36,12 @@ class _Lineage(NamedTuple):
 
 
 def next_generation(state: EvolutionState, rules: Rules, hooks: Hooks) -> Population:
-    size, guests = state.config.population, [] if state.injected is None else [state.injected]
-    count = size - sum(len(genes.spans) for genes in guests)
+    size, injected = state.config.population, [] if state.injected is None else [state.injected]
+    count = size - sum(len(genes.spans) for genes in injected)
     lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
-    ledger = Ledger(*lineage)
+    metadata = Metadata(*lineage)
     if not count:
-        return population_from(guests[0], ledger)
+        return population_from(injected[0], metadata)
     if state.told is not None:
         matings = _selected(state, count, hooks.selection)
         own = _bred(state, columns_of(state.told)[0], matings, rules, hooks.mutation)
@@ -52,7 +52,7 @@ def next_generation(state: EvolutionState, rules: Rules, hooks: Hooks) -> Popula
         own = _bred(state, state.founders, matings, rules, hooks.mutation)
     else:
         own = first_genes(state.config, *state.sizes, count, generator(state.seed, Purpose.START))
-    return population_from(joined([own, *guests]) if guests else own, ledger)
+    return population_from(joined([own, *injected]) if injected else own, metadata)
 
 
 def _selected(state: EvolutionState, count: int, hook: SelectionHook | None) -> Matings:
@@ -69,7 +69,7 @@ def _bred(state: EvolutionState, parents: Genes, matings: Matings, rules: Rules,
     if hook is None:
         return breed(parents, matings, rules, key, state.generation)
     unmutated = matings._replace(mutated=np.zeros_like(matings.mutated))
-    children = list(population_from(breed(parents, unmutated, rules, key, state.generation), Ledger()))
+    children = list(population_from(breed(parents, unmutated, rules, key, state.generation), Metadata()))
     for i in np.flatnonzero(matings.mutated).tolist():
         children[i] = hook(children[i], generator(state.seed, Purpose.MUTATION_HOOK, state.generation, i))
     return joined([genes_of(child, "what the mutation function returns", state.sizes) for child in children])
@@ -77,7 +77,7 @@ def _bred(state: EvolutionState, parents: Genes, matings: Matings, rules: Rules,
 
 @kernel
 def _record_descent(children: _Lineage, parents: _Lineage, matings: Matings) -> None:
-    """Children name their parents. An elite is the same individual, so it keeps its own id and parents."""
+    """Write each child's parents. An elite is the same individual, so it keeps its own id and parents."""
     for child in range(len(matings.fitter)):
         fitter, mate = matings.fitter[child], matings.mate[child]
         children.parents[child, 0] = parents.ids[fitter]

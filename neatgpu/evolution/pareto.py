@@ -18,15 +18,18 @@ _NONE = -1
 def by_fronts(
     config: Config, population: Population, archives: dict[str, Population], rng: np.random.Generator
 ) -> Array:
-    """Each front scores 1 less than the one before, and up to 0.5 more for standing alone. Keeps the best front yet."""
+    """Rank a population by Pareto front and crowding distance.
+
+    Each front scores 1 less than the one before, and up to 0.5 more for standing alone. Keeps the best front yet.
+    """
     table = objectives_of(population, config)
     if "novelty" in config.selection.objectives:
         table = np.c_[table, novelty(config.novelty, population, archives, rng)]
-    sound = np.flatnonzero(np.isfinite(table).all(axis=1) & np.isfinite(population.fitness))
-    scores, fronts = np.full(len(population), np.nan), fronts_of(table[sound])
-    scores[sound] = 0.5 - 0.5 / (1 + crowding(table[sound], fronts)) - fronts
+    valid = np.flatnonzero(np.isfinite(table).all(axis=1) & np.isfinite(population.fitness))
+    scores, fronts = np.full(len(population), np.nan), fronts_of(table[valid])
+    scores[valid] = 0.5 - 0.5 / (1 + crowding(table[valid], fronts)) - fronts
 
-    contenders = population[sound[fronts == 0]]
+    contenders = population[valid[fronts == 0]]
     if (archive := archives.get(ARCHIVE)) is not None:
         contenders += archive[np.flatnonzero(~np.isin(archive.ids, population.ids))]  # an elite has a newer score
     table = objectives_of(contenders, config)
@@ -37,7 +40,10 @@ def by_fronts(
 
 
 def named_objectives(population: Population, config: Config) -> dict[str, Array]:
-    """As people read them. Novelty is left out, since it is no property of a genome."""
+    """Each objective's values by its name, with their natural signs.
+
+    Novelty is left out, since it is no property of a genome.
+    """
     columns: dict[str, Array] = {}
     for name in config.selection.objectives:
         if name == "fitness":
@@ -69,7 +75,11 @@ def fronts_of(table: Array) -> Array:
 
 @kernel
 def _sort_into_fronts(table: Array, fronts: Array, latest: Array, earlier: Array) -> None:
-    """Rows fall, so only earlier ones can dominate. A front is a chain from its `latest` row through `earlier`."""
+    """Sort rows into fronts.
+
+    They come in falling order, so only earlier ones can dominate. A front is a chain from its `latest` row through
+    `earlier`.
+    """
     count = 0
     for row in range(len(table)):
         low, high = 0, count
@@ -93,7 +103,10 @@ def _dominated(table: Array, row: int, rival: int, earlier: Array) -> bool:
 
 
 def crowding(table: Array, fronts: Array) -> Array:
-    """The gaps between a row's neighbours in its front, as shares of the front's extent. Infinite at the ends."""
+    """The crowding distance: the gaps between a row's neighbours in its front, as shares of its extent.
+
+    Infinite at the ends.
+    """
     gaps = np.zeros(len(table))
     for halves in table.T / 2 if len(table) else ():
         order = np.lexsort((halves, fronts))

@@ -33,7 +33,7 @@ def wants_behaviours(config: Config, hooks: dict[str, str]) -> bool:
 def ranked_by(
     hook: RankingHook, population: Population, archives: Archives, rng: np.random.Generator
 ) -> tuple[Array, Archives]:
-    """Comparable scores, and the archives as the hook left a copy of them."""
+    """Call a ranking function. Returns comparable scores, and the archives as it left a copy of them."""
     kept = dict(archives)
     scores = per_genome("what the ranking function returns", hook(population, kept, rng), len(population))
     for name, archive in kept.items():

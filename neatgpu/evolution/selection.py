@@ -20,37 +20,37 @@ SelectionHook = Callable[[Array, Array, np.random.Generator], ArrayLike]
 
 
 class Ranking(NamedTuple):
-    """A scored generation."""
+    """A scored generation, sorted for selection."""
 
     fitness: Array  # -inf for all that was not finite
     order: Array  # the genomes, best first
     rows: Array  # each genome's row in the species table
-    idle: Array  # for each species, the generations since it last improved
+    stagnation: Array  # for each species, the generations since it last improved
 
 
 def less_costs(fitness: Array, population: Population, settings: SelectionSettings) -> Array:
-    """What selection goes by."""
+    """The fitness less the cost of each genome's connections."""
     cost = settings.connection_cost
     return fitness - cost * np.diff(population.flatten().connection_offsets) if cost else fitness
 
 
-def ranking_of(ranked: Array, rows: Array, idle: Array) -> Ranking:
-    return Ranking(ranked, best_first(ranked), rows, idle)
+def ranking_of(ranked: Array, rows: Array, stagnation: Array) -> Ranking:
+    return Ranking(ranked, best_first(ranked), rows, stagnation)
 
 
-class _Census(NamedTuple):
+class _Groups(NamedTuple):
     """The genomes with finite fitness, by species. The last three have an entry for each species."""
 
     members: Array  # species by species, each best first
     starts: Array
     sizes: Array
-    shares: Array  # the mean worth of its members
+    shares: Array  # the mean relative_fitness of its members
 
 
 class _Plan(NamedTuple):
-    """What each species contributes."""
+    """How many elites and children each species has in the next generation."""
 
-    homes: Array  # the species that have a place, the best first
+    species_rows: Array  # the species that have a place, the best first
     elites: Array
     children: Array
     pools: Array  # how many of its best may be parents
@@ -59,17 +59,19 @@ class _Plan(NamedTuple):
 
 
 def select(ranking: Ranking, count: int, config: Config, key: int) -> Matings:
-    """`count` children: the elites, the best of all first, and then the offspring of each species."""
-    settings, species = config.selection, len(ranking.idle)
+    """Choose the parents of `count` children: the elites, best first, and then the offspring of each species."""
+    settings, species = config.selection, len(ranking.stagnation)
     scored = ranking.order[: np.isfinite(ranking.fitness).sum()]
     starts, sizes, by_rank = np.zeros((3, species), np.int64)
-    census = _Census(np.empty(len(scored), np.int64), starts, sizes, np.zeros(species))
-    by_rank = by_rank[: _take_census(ranking, scored, _worth(ranking.fitness[scored], settings), census, by_rank)]
+    groups = _Groups(np.empty(len(scored), np.int64), starts, sizes, np.zeros(species))
+    by_rank = by_rank[
+        : _group_by_species(ranking, scored, _relative_fitness(ranking.fitness[scored], settings), groups, by_rank)
+    ]
     leader = by_rank[0]
 
-    thriving = ranking.idle < (settings.stagnation or math.inf)
-    thriving[by_rank[: settings.protected_species]] = True
-    quotas = _quotas(census.shares * thriving, leader, count)
+    reproducing = ranking.stagnation < (settings.stagnation or math.inf)
+    reproducing[by_rank[: settings.protected_species]] = True
+    quotas = _quotas(groups.shares * reproducing, leader, count)
     elites = np.where(sizes >= settings.elite_species_size, np.minimum(sizes, settings.elitism), 0)
     elites[leader] = min(sizes[leader], settings.elitism)
     # Each species keeps a place for a child, or a population of tiny species would stand still.
@@ -77,13 +79,13 @@ def select(ranking: Ranking, count: int, config: Config, key: int) -> Matings:
 
     pools = np.maximum(np.ceil(settings.survival * sizes).astype(np.int64), 1)
     odds = config.crossover.rate, config.crossover.interspecies
-    plan = _Plan(by_rank[thriving[by_rank]], elites, quotas - elites, pools, *odds)
+    plan = _Plan(by_rank[reproducing[by_rank]], elites, quotas - elites, pools, *odds)
     matings = Matings(np.empty(count, np.int64), np.full(count, NO_MATE), np.arange(count) >= elites.sum())
-    _pair_up(ranking.fitness, census, plan, matings, np.array([key], np.uint64))
+    _pair_up(ranking.fitness, groups, plan, matings, np.array([key], np.uint64))
     return matings
 
 
-def _worth(fitness: Array, settings: SelectionSettings) -> Array:
+def _relative_fitness(fitness: Array, settings: SelectionSettings) -> Array:
     """What each genome adds to its species' share, from 0 to 1. `fitness` is finite, and falls."""
     floor = min(fitness[-1], 0.0) if settings.sharing == "absolute" else fitness[-1]
     above: Array = fitness / 2 - floor / 2  # halves, so that the spread cannot overflow
@@ -91,46 +93,50 @@ def _worth(fitness: Array, settings: SelectionSettings) -> Array:
 
 
 @kernel
-def _take_census(ranking: Ranking, scored: Array, worth: Array, census: _Census, by_rank: Array) -> int:
-    """Also lists the species in the order of their best genomes, and returns how many there are."""
+def _group_by_species(ranking: Ranking, scored: Array, relative_fitness: Array, groups: _Groups, by_rank: Array) -> int:
+    """Fill in `groups`, and list the species in the order of their best genomes. Returns how many there are."""
     found = 0
     for rank in range(len(scored)):
         row = ranking.rows[scored[rank]]
-        if not census.sizes[row]:
+        if not groups.sizes[row]:
             by_rank[found] = row
             found += 1
-        census.sizes[row] += 1
-        census.shares[row] += worth[rank]
+        groups.sizes[row] += 1
+        groups.shares[row] += relative_fitness[rank]
     end = 0
-    for row in range(len(census.sizes)):
-        end += census.sizes[row]
-        census.starts[row] = end
-        census.shares[row] /= max(census.sizes[row], 1)
+    for row in range(len(groups.sizes)):
+        end += groups.sizes[row]
+        groups.starts[row] = end
+        groups.shares[row] /= max(groups.sizes[row], 1)
     for genome in scored[::-1]:
-        census.starts[ranking.rows[genome]] -= 1
-        census.members[census.starts[ranking.rows[genome]]] = genome
+        groups.starts[ranking.rows[genome]] -= 1
+        groups.members[groups.starts[ranking.rows[genome]]] = genome
     return found
 
 
 @kernel
-def _pair_up(fitness: Array, census: _Census, plan: _Plan, matings: Matings, stream: Array) -> None:
+def _pair_up(fitness: Array, groups: _Groups, plan: _Plan, matings: Matings, stream: Array) -> None:
     child = 0
-    for home in plan.homes:
-        for rank in range(plan.elites[home]):
-            matings.fitter[child] = census.members[census.starts[home] + rank]
+    for row in plan.species_rows:
+        for rank in range(plan.elites[row]):
+            matings.fitter[child] = groups.members[groups.starts[row] + rank]
             child += 1
-    for home in plan.homes:
-        for _ in range(plan.children[home]):
-            first = second = census.members[census.starts[home] + below(stream, plan.pools[home])]
+    for row in plan.species_rows:
+        for _ in range(plan.children[row]):
+            first = second = groups.members[groups.starts[row] + below(stream, plan.pools[row])]
             if chance(stream, plan.crossover):
-                other = plan.homes[below(stream, len(plan.homes))] if chance(stream, plan.interspecies) else home
-                second = census.members[census.starts[other] + below(stream, plan.pools[other])]
-            _marry(matings, child, first, second, fitness)
+                other = (
+                    plan.species_rows[below(stream, len(plan.species_rows))]
+                    if chance(stream, plan.interspecies)
+                    else row
+                )
+                second = groups.members[groups.starts[other] + below(stream, plan.pools[other])]
+            _set_parents(matings, child, first, second, fitness)
             child += 1
 
 
 @helper
-def _marry(matings: Matings, child: int, first: int, second: int, fitness: Array) -> None:
+def _set_parents(matings: Matings, child: int, first: int, second: int, fitness: Array) -> None:
     fitter, other = (second, first) if fitness[second] > fitness[first] else (first, second)
     matings.fitter[child], matings.mate[child] = fitter, NO_MATE if other == fitter else other
 
@@ -138,7 +144,10 @@ def _marry(matings: Matings, child: int, first: int, second: int, fitness: Array
 def select_by_hook(
     hook: SelectionHook, ranking: Ranking, species: Array, count: int, config: Config, rng: np.random.Generator
 ) -> Matings:
-    """The best genomes of all stay as elites. The hook's parents, or pairs of them, are used in turn."""
+    """Choose parents by a user's selection function.
+
+    The best genomes of all stay as elites. The hook's parents, or pairs of them, are used in turn.
+    """
     returned = hook(ranking.fitness.copy(), species.copy(), rng)
     try:
         parents = np.asarray(returned)
@@ -154,18 +163,18 @@ def select_by_hook(
         crossed = rng.random(len(chosen)) < config.crossover.rate
         chosen = np.c_[chosen, np.where(crossed, rng.permutation(chosen), chosen)]
     matings = Matings(np.empty(count, np.int64), np.empty(count, np.int64), np.arange(count) >= len(elites))
-    _marry_all(matings, np.concatenate([np.c_[elites, elites], chosen]), ranking.fitness)
+    _set_all_parents(matings, np.concatenate([np.c_[elites, elites], chosen]), ranking.fitness)
     return matings
 
 
 @kernel
-def _marry_all(matings: Matings, couples: Array, fitness: Array) -> None:
-    for child in range(len(couples)):
-        _marry(matings, child, couples[child, 0], couples[child, 1], fitness)
+def _set_all_parents(matings: Matings, pairs: Array, fitness: Array) -> None:
+    for child in range(len(pairs)):
+        _set_parents(matings, child, pairs[child, 0], pairs[child, 1], fitness)
 
 
 def _quotas(shares: Array, leader: int, count: int) -> Array:
-    """Exactly `count` places by largest remainder, of which one is set aside for the best genome's species."""
+    """Share out exactly `count` places by largest remainder. One is set aside for the best genome's species."""
     exact = shares / shares.sum() * (count - 1)
     quotas: Array = exact.astype(np.int64)
     quotas[np.argsort(quotas - exact, kind="stable")[: count - 1 - quotas.sum()]] += 1

@@ -27,7 +27,7 @@ class SpeciesTable(NamedTuple):
 
     ids: Array
     best_fitness: Array
-    improved: Array  # the generation that set best_fitness
+    last_improved: Array  # the generation that set best_fitness
     representatives: Genes | None
     threshold: float
     next_id: int
@@ -38,7 +38,7 @@ def no_species(settings: SpeciationSettings) -> SpeciesTable:
 
 
 def compiled_matcher(genes: Genes, settings: SpeciationSettings) -> Matcher:
-    return lambda genomes, rivals, threshold: first_matches(genes, genomes, rivals, settings, threshold)
+    return lambda genomes, candidates, threshold: first_matches(genes, genomes, candidates, settings, threshold)
 
 
 def hooked_matcher(genomes: list[Genome], hook: DistanceHook) -> Matcher:
@@ -49,8 +49,11 @@ def hooked_matcher(genomes: list[Genome], hook: DistanceHook) -> Matcher:
         return float(value)
 
     def match(indices: Array, representatives: Genes, threshold: float) -> Array:
-        rivals = [genome_from(copy_of(representatives, i)) for i in range(len(representatives.spans))]
-        near = ((j for j, rival in enumerate(rivals) if distance(genomes[i], rival) < threshold) for i in indices)
+        candidates = [genome_from(copy_of(representatives, i)) for i in range(len(representatives.spans))]
+        near = (
+            (j for j, representative in enumerate(candidates) if distance(genomes[i], representative) < threshold)
+            for i in indices
+        )
         return np.array([next(matches, NO_MATCH) for matches in near], np.int64)
 
     return match
@@ -59,7 +62,7 @@ def hooked_matcher(genomes: list[Genome], hook: DistanceHook) -> Matcher:
 def speciate(
     genes: Genes, table: SpeciesTable, match: Matcher, target: int | None, rng: np.random.Generator
 ) -> tuple[SpeciesTable, Array]:
-    """The table for this population, and each genome's row in it."""
+    """Sort a population into species. Returns the new table, and each genome's row in it."""
     rows, founded, threshold = _assign(genes, table, match, target)
     members = np.full(len(table.ids) + founded, NO_MATCH)
     shuffled = rng.permutation(len(rows))
@@ -73,7 +76,7 @@ def speciate(
     renewed = SpeciesTable(
         ids=np.concatenate([table.ids, np.arange(table.next_id, table.next_id + founded)])[living],
         best_fitness=np.concatenate([table.best_fitness, [-math.inf] * founded])[living],
-        improved=np.concatenate([table.improved, np.zeros(founded, np.int64)])[living],
+        last_improved=np.concatenate([table.last_improved, np.zeros(founded, np.int64)])[living],
         representatives=take(genes, members),
         threshold=threshold,
         next_id=table.next_id + founded,
@@ -85,27 +88,27 @@ def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | Non
     """Each genome's row among the old and the newly founded species, how many are new, and the threshold."""
     threshold, count = table.threshold, len(table.ids)
     rows = np.full(len(genes.spans), NO_MATCH)
-    elders = [] if table.representatives is None else [table.representatives]
-    homeless, founders = np.arange(len(rows)), list[int]()
+    old_species = [] if table.representatives is None else [table.representatives]
+    unassigned, founders = np.arange(len(rows)), list[int]()
 
-    def settle(rivals: Genes, first_row: int) -> Array:
-        matches = match(homeless, rivals, threshold)
-        rows[homeless] = first_row + matches
-        return homeless.compress(matches == NO_MATCH)
+    def assign_to(candidates: Genes, first_row: int) -> Array:
+        matches = match(unassigned, candidates, threshold)
+        rows[unassigned] = first_row + matches
+        return unassigned.compress(matches == NO_MATCH)
 
-    if elders:
-        homeless = settle(elders[0], 0)
-    while len(homeless):
+    if old_species:
+        unassigned = assign_to(old_species[0], 0)
+    while len(unassigned):
         if target is not None and count >= 2 * target:
             # Far too many species: waiting for the threshold to drift up would cost quadratic time meanwhile.
             threshold = max(threshold * math.exp(_LARGEST_THRESHOLD_STEP), _LEAST_THRESHOLD)
-            homeless = settle(joined([*elders, take(genes, np.array(founders, np.int64))]), 0)
+            unassigned = assign_to(joined([*old_species, take(genes, np.array(founders, np.int64))]), 0)
             continue
-        founder, homeless = homeless[0], homeless[1:]
+        founder, unassigned = unassigned[0], unassigned[1:]
         rows[founder] = count
         founders.append(founder)
-        if len(homeless):
-            homeless = settle(view_of(genes, founder), count)
+        if len(unassigned):
+            unassigned = assign_to(view_of(genes, founder), count)
         count += 1
     return rows, count - len(table.ids), threshold
 
@@ -114,4 +117,6 @@ def with_progress(table: SpeciesTable, rows: Array, fitness: Array, generation: 
     """The table after this generation's fitness, in which -inf stands for all that is not finite."""
     best = table.best_fitness.copy()
     np.maximum.at(best, rows, fitness)
-    return table._replace(best_fitness=best, improved=np.where(best > table.best_fitness, generation, table.improved))
+    return table._replace(
+        best_fitness=best, last_improved=np.where(best > table.best_fitness, generation, table.last_improved)
+    )

@@ -12,7 +12,7 @@ from neatgpu.evolution.speciation import SpeciesTable
 from neatgpu.genome.genes import Genes
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import (
-    Ledger,
+    Metadata,
     Population,
     columns_of,
     population_from,
@@ -29,7 +29,7 @@ _COUNTERS = ("seed", "generation", "next_id", "non_finite")
 
 @dataclass
 class EvolutionState:
-    """Fields are replaced and never edited, so a shallow copy taken between generations is a snapshot."""
+    """All that an `Evolution` knows. Fields are replaced and never edited, so a shallow copy is a snapshot."""
 
     config: Config
     seed: int
@@ -62,7 +62,7 @@ def plain_state(state: EvolutionState) -> State:
         "species": {
             "ids": table.ids,
             "best_fitness": table.best_fitness,
-            "last_improved": table.improved,
+            "last_improved": table.last_improved,
             "representatives": _unscored(table.representatives),
             "threshold": table.threshold,
             "next_id": table.next_id,
@@ -75,7 +75,7 @@ def plain_state(state: EvolutionState) -> State:
         "ranking": ranking
         and {
             "species": ranking.rows,
-            "stagnation": ranking.idle,
+            "stagnation": ranking.stagnation,
             "scores": ranking.fitness if state.rescored else None,
         },
         "archives": state.archives,
@@ -84,7 +84,7 @@ def plain_state(state: EvolutionState) -> State:
 
 
 def _unscored(genes: Genes | None) -> Population | None:
-    return None if genes is None else population_from(genes, Ledger())
+    return None if genes is None else population_from(genes, Metadata())
 
 
 def _genes_in(population: Population | None) -> Genes | None:
@@ -120,12 +120,12 @@ def state_from_plain(plain: State) -> EvolutionState:
 
 
 def _ranking(plain: State, told: Population, config: Config) -> Ranking:
-    idle = column("stagnation", plain["stagnation"], np.int64, (-1,))
-    rows = column("species", plain["species"], np.int64, (len(told),), range(len(idle)))
+    stagnation = column("stagnation", plain["stagnation"], np.int64, (-1,))
+    rows = column("species", plain["species"], np.int64, (len(told),), range(len(stagnation)))
     scores = less_costs(comparable(told.fitness, refuse_hopeless=True), told, config.selection)
     if plain["scores"] is not None:
         scores = comparable(column("scores", plain["scores"], np.float64, scores.shape), refuse_hopeless=True)
-    return ranking_of(scores, rows, idle)
+    return ranking_of(scores, rows, stagnation)
 
 
 def _species_table(plain: State) -> SpeciesTable:
@@ -133,7 +133,7 @@ def _species_table(plain: State) -> SpeciesTable:
     return SpeciesTable(
         ids=column("ids", plain["ids"], np.int64, shape),
         best_fitness=column("best_fitness", plain["best_fitness"], np.float64, shape),
-        improved=column("last_improved", plain["last_improved"], np.int64, shape),
+        last_improved=column("last_improved", plain["last_improved"], np.int64, shape),
         representatives=_genes_in(plain["representatives"]),
         threshold=real_number("threshold", plain["threshold"]),
         next_id=whole_number("next_id", plain["next_id"]),
@@ -155,7 +155,7 @@ def evolution_in(sections: Section) -> EvolutionState:
 
 
 def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
-    """A threshold or a seed that the new settings change replaces the one in use."""
+    """The state under new settings. A threshold or a seed that the new settings change replaces the one in use."""
     table, old = state.table, state.config
     if config.speciation.threshold != old.speciation.threshold:
         table = table._replace(threshold=config.speciation.threshold)

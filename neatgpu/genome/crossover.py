@@ -7,26 +7,26 @@ from neatgpu.kernels.layout import Array
 
 
 @helper
-def cross_links(child: Array, mate: Array, rules: Rules, averaging: bool, stream: Array) -> None:
-    """`child` starts as a copy of the fitter parent's links."""
+def cross_connections(child: Array, mate: Array, rules: Rules, averaging: bool, stream: Array) -> None:
+    """Cross matching connections. `child` starts as a copy of the fitter parent's."""
     j = 0
     for i in range(len(child)):
-        link = child[i]
-        while j < len(mate) and mate[j].innovation < link.innovation:
+        connection = child[i]
+        while j < len(mate) and mate[j].innovation < connection.innovation:
             j += 1
-        if j == len(mate) or mate[j].innovation != link.innovation:
+        if j == len(mate) or mate[j].innovation != connection.innovation:
             continue
         share = 0.5 if averaging else 1.0 * chance(stream, 0.5)  # as arithmetic, since a coin defeats prediction
-        link.weight = (1.0 - share) * link.weight + share * mate[j].weight
-        if link.enabled != mate[j].enabled:
-            link.enabled = not chance(stream, rules.keep_disabled)
-        elif rules.revive and not link.enabled:
-            link.enabled = chance(stream, rules.revive)
+        connection.weight = (1.0 - share) * connection.weight + share * mate[j].weight
+        if connection.enabled != mate[j].enabled:
+            connection.enabled = not chance(stream, rules.keep_disabled)
+        elif rules.revive and not connection.enabled:
+            connection.enabled = chance(stream, rules.revive)
 
 
 @helper
 def cross_nodes(child: Array, mate: Array, averaging: bool, stream: Array) -> None:
-    """`child` starts as a copy of the fitter parent's nodes."""
+    """Cross matching nodes. `child` starts as a copy of the fitter parent's."""
     j = 0
     for i in range(len(child)):
         node = child[i]

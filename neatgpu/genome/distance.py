@@ -1,7 +1,7 @@
 """Compatibility distance: (excess * E + disjoint * D + node * U) / N + weight * W.
 
-E and D count the unmatched links that are newer, and not newer, than all of the other genome's. U counts the
-unmatched nodes, and W is the mean weight difference of matching links. N is 1, or the larger link count.
+E and D count the unmatched connections that are newer, and not newer, than all of the other genome's. U counts the
+unmatched nodes, and W is the mean weight difference of matching connections. N is 1, or the larger connection count.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import SpeciationSettings
-from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.genome.panels import DIFFERENCE, MATCHING, Panels, compare, panels_of
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
@@ -28,7 +28,7 @@ class _Coefficients(NamedTuple):
     by_size: bool
 
 
-class _Search(NamedTuple):
+class _Job(NamedTuple):
     genes: Genes
     genomes: Array
     representatives: Genes
@@ -40,75 +40,81 @@ class _Search(NamedTuple):
 
 
 def distance(a: Genes, b: Genes, settings: SpeciationSettings) -> float:
-    """Between two single genomes."""
-    return float(_search(a, np.zeros(1, np.int64), b, settings, math.inf).distances[0])
+    """The compatibility distance between two single genomes."""
+    return float(_matched(a, np.zeros(1, np.int64), b, settings, math.inf).distances[0])
 
 
 def first_matches(
     genes: Genes, genomes: Array, representatives: Genes, settings: SpeciationSettings, threshold: float
 ) -> Array:
     """For each of `genomes`, the first representative that is nearer than `threshold`, or NO_MATCH."""
-    return _search(genes, genomes, representatives, settings, threshold).matches
+    return _matched(genes, genomes, representatives, settings, threshold).matches
 
 
-def _search(
+def _matched(
     genes: Genes, genomes: Array, representatives: Genes, settings: SpeciationSettings, threshold: float
-) -> _Search:
+) -> _Job:
     coefficients = _Coefficients(settings.excess, settings.disjoint, settings.node, settings.weight, settings.by_size)
     count = len(genomes)
     results = np.empty(count, np.int64), np.empty(count)
-    search = _Search(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *results)
-    _match_range(search, count, count * (100 + len(representatives.links) // 2))
-    return search
+    job = _Job(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *results)
+    _match_range(job, count, count * (100 + len(representatives.connections) // 2))
+    return job
 
 
 @ParallelKernel
-def _match_range(search: _Search, start: int, stop: int) -> None:
+def _match_range(job: _Job, start: int, stop: int) -> None:
     tally = np.empty((2, FEW))
     for i in range(start, stop):
-        _match(search, i, tally)
+        _match(job, i, tally)
 
 
 @helper
-def _match(search: _Search, i: int, tally: Array) -> None:
-    genome = search.genomes[i]
-    for rival in range(len(search.representatives.spans)):
-        if rival % FEW == 0:
-            compare(links_of(search.genes, genome), search.panels, rival // FEW, tally)
-        apart = _distance(search, genome, rival, tally[MATCHING, rival % FEW], tally[DIFFERENCE, rival % FEW])
-        if apart < search.threshold:
-            search.matches[i], search.distances[i] = rival, apart
+def _match(job: _Job, i: int, tally: Array) -> None:
+    genome = job.genomes[i]
+    for representative in range(len(job.representatives.spans)):
+        if representative % FEW == 0:
+            compare(connections_of(job.genes, genome), job.panels, representative // FEW, tally)
+        apart = _distance(
+            job, genome, representative, tally[MATCHING, representative % FEW], tally[DIFFERENCE, representative % FEW]
+        )
+        if apart < job.threshold:
+            job.matches[i], job.distances[i] = representative, apart
             return
-    search.matches[i], search.distances[i] = NO_MATCH, math.inf
+    job.matches[i], job.distances[i] = NO_MATCH, math.inf
 
 
 @helper
-def _distance(search: _Search, genome: int, rival: int, matching: float, difference: float) -> float:
-    """Infinity if it passes the threshold even without the terms that need a walk through the genes."""
-    coefficients, a, b = search.coefficients, links_of(search.genes, genome), links_of(search.representatives, rival)
+def _distance(job: _Job, genome: int, representative: int, matching: float, difference: float) -> float:
+    """The compatibility distance, or infinity if its cheap terms alone pass the threshold."""
+    coefficients, a, b = (
+        job.coefficients,
+        connections_of(job.genes, genome),
+        connections_of(job.representatives, representative),
+    )
     size, unmatched = max(len(a), len(b), 1) if coefficients.by_size else 1, len(a) + len(b) - 2 * matching
     weights = coefficients.weight * difference / max(matching, 1.0)
-    if min(coefficients.excess, coefficients.disjoint) * unmatched / size + weights >= search.threshold:
+    if min(coefficients.excess, coefficients.disjoint) * unmatched / size + weights >= job.threshold:
         return math.inf
     cost, nodes = coefficients.disjoint * unmatched, 0
     if coefficients.excess != coefficients.disjoint:
         cost += (coefficients.excess - coefficients.disjoint) * (_excess(a, b) + _excess(b, a))
     if coefficients.node:
-        nodes = _unmatched_nodes(nodes_of(search.genes, genome), nodes_of(search.representatives, rival))
+        nodes = _unmatched_nodes(nodes_of(job.genes, genome), nodes_of(job.representatives, representative))
     return coefficients.node * nodes / size + (cost / size + weights)
 
 
 @helper
-def _excess(links: Array, other: Array) -> int:
+def _excess(connections: Array, other: Array) -> int:
     latest = -1
     for j in range(len(other)):
         latest = max(latest, other[j].birth)
     excess = j = 0
-    for i in range(len(links)):
-        while j < len(other) and other[j].innovation < links[i].innovation:
+    for i in range(len(connections)):
+        while j < len(other) and other[j].innovation < connections[i].innovation:
             j += 1
-        matched = j < len(other) and other[j].innovation == links[i].innovation
-        excess += not matched and links[i].birth > latest
+        matched = j < len(other) and other[j].innovation == connections[i].innovation
+        excess += not matched and connections[i].birth > latest
     return excess
 
 

@@ -48,17 +48,20 @@ def network_figure(nodes: Sequence[Node], connections: Sequence[Connection]) -> 
 
 
 def _places(columns: list[list[int]], connections: Sequence[Connection]) -> Places:
-    """A hidden node lies near the mean height of what feeds it, which uncrosses many lines."""
+    """The position of each node in the drawing.
+
+    A hidden node lies near the mean height of what feeds it, which uncrosses many lines.
+    """
     sources: dict[int, list[int]] = {}
     for connection in connections:
         sources.setdefault(connection.target, []).append(connection.source)
     places: Places = {}
 
-    def pull(node: int) -> float:
+    def height(node: int) -> float:
         return -statistics.fmean([places[source][1] for source in sources.get(node, ()) if source in places] or [0.5])
 
     for x, column in enumerate(columns):
-        ordered = sorted(column, key=pull) if 0 < x < len(columns) - 1 else column
+        ordered = sorted(column, key=height) if 0 < x < len(columns) - 1 else column
         places |= {node: (x, 1 - (i + 0.5) / len(column)) for i, node in enumerate(ordered)}
     return places
 

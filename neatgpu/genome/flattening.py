@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
@@ -14,10 +14,10 @@ from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURON, NEURONS, Array, Layout, weight_mask
 
-_SILENT = 0  # the depth of a node that reaches no output
+_UNEXPRESSED = 0  # the depth of a node that reaches no output
 
 
-class _Survey(NamedTuple):
+class _Expression(NamedTuple):
     genes: Genes
     walk_length: int
     depths: Array  # beside Genes.nodes
@@ -25,10 +25,10 @@ class _Survey(NamedTuple):
 
 
 class _Target(NamedTuple):
-    survey: _Survey
+    expression: _Expression
     layout: Layout
     used_activations: Array
-    origins: Array  # beside Layout.parameters, or empty: each one's index in Genes.links or Genes.nodes
+    origins: Array  # beside Layout.parameters, or empty: each one's index in Genes.connections or Genes.nodes
 
 
 def flatten(genes: Genes) -> FlatPopulation:
@@ -41,17 +41,17 @@ def with_parameters(genes: Genes, parameters: Array) -> Genes:
     """The genes with the weights and biases that `parameters` holds in flat order."""
     target = _flattened(genes, trace=True)
     is_weight = weight_mask(target.layout)
-    links, nodes = genes.links.copy(), genes.nodes.copy()
-    links["weight"][target.origins[is_weight]] = parameters[is_weight]
+    connections, nodes = genes.connections.copy(), genes.nodes.copy()
+    connections["weight"][target.origins[is_weight]] = parameters[is_weight]
     nodes["bias"][target.origins[~is_weight]] = parameters[~is_weight]
-    return genes._replace(links=links, nodes=nodes)
+    return genes._replace(connections=connections, nodes=nodes)
 
 
 def _flattened(genes: Genes, trace: bool) -> _Target:
-    count, cost = len(genes.spans), 8 * (len(genes.links) + len(genes.nodes))
+    count, cost = len(genes.spans), 8 * (len(genes.connections) + len(genes.nodes))
     sizes = np.zeros((count + 1, 3), np.int64)
-    survey = _Survey(genes, walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:])
-    _measure_range(survey, count, cost)
+    expression = _Expression(genes, walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:])
+    _measure_range(expression, count, cost)
     offsets = sizes.cumsum(axis=0)
     connections, neurons, memory = offsets[-1].tolist()
     layout = Layout(
@@ -65,7 +65,7 @@ def _flattened(genes: Genes, trace: bool) -> _Target:
         output_points=np.empty((count, genes.outputs), np.int32),
     )
     origins = np.empty(connections + neurons if trace else 0, np.int64)
-    target = _Target(survey, layout, np.zeros(len(registered_activations()), np.bool_), origins)
+    target = _Target(expression, layout, np.zeros(len(registered_activations()), np.bool_), origins)
     _write_range(target, count, cost)
     return target
 
@@ -77,46 +77,46 @@ def _depths_of(genes: Genes, genome: int, depths: Array) -> Array:
 
 
 @ParallelKernel
-def _measure_range(survey: _Survey, start: int, stop: int) -> None:
-    walk = new_walk(survey.walk_length)
+def _measure_range(expression: _Expression, start: int, stop: int) -> None:
+    walk = new_walk(expression.walk_length)
     for genome in range(start, stop):
-        _find_depths(survey.genes, genome, survey.depths, walk)
-        _count_expressed(survey.genes, genome, survey, walk)
+        _find_depths(expression.genes, genome, expression.depths, walk)
+        _count_expressed(expression.genes, genome, expression, walk)
 
 
 @helper
 def _find_depths(genes: Genes, genome: int, all_depths: Array, walk: Walk) -> None:
-    """Walk back from the outputs, then from each node that an expressed recurrent link reads."""
-    links, depths, roots = links_of(genes, genome), _depths_of(genes, genome, all_depths), walk.counts
+    """Walk back from the outputs, then from each node that an expressed recurrent connection reads."""
+    connections, depths, roots = connections_of(genes, genome), _depths_of(genes, genome, all_depths), walk.counts
     for i in range(len(depths)):
-        depths[i] = _SILENT
+        depths[i] = _UNEXPRESSED
     index_incoming(genes, genome, walk)
     for i in range(genes.outputs):
         roots[i] = genes.inputs + i
     done, found = 0, genes.outputs
     while done < found:
-        if depths[roots[done] - genes.inputs] == _SILENT:
-            found = _walk_back(genes, links, depths, walk, roots[done], found)
+        if depths[roots[done] - genes.inputs] == _UNEXPRESSED:
+            found = _walk_back(genes, connections, depths, walk, roots[done], found)
         done += 1
 
 
 @helper
-def _count_expressed(genes: Genes, genome: int, survey: _Survey, walk: Walk) -> None:
-    links, depths = links_of(genes, genome), _depths_of(genes, genome, survey.depths)
-    connections = neurons = memory = 0
-    for i in range(len(links)):
-        connections += links[i].enabled & (depths[at(links[i].target - genes.inputs)] != _SILENT)
+def _count_expressed(genes: Genes, genome: int, expression: _Expression, walk: Walk) -> None:
+    connections, depths = connections_of(genes, genome), _depths_of(genes, genome, expression.depths)
+    enabled = neurons = memory = 0
+    for i in range(len(connections)):
+        enabled += connections[i].enabled & (depths[at(connections[i].target - genes.inputs)] != _UNEXPRESSED)
     for i in range(len(depths)):
-        neurons += depths[i] != _SILENT
+        neurons += depths[i] != _UNEXPRESSED
     for place in range(genes.inputs + len(depths)):
         memory += walk.marks[place]
-    sizes = survey.sizes[genome]
-    sizes[CONNECTIONS], sizes[NEURONS], sizes[MEMORY] = connections, neurons, memory
+    sizes = expression.sizes[genome]
+    sizes[CONNECTIONS], sizes[NEURONS], sizes[MEMORY] = enabled, neurons, memory
 
 
 @helper
-def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int, roots: int) -> int:
-    """Give depths to `root` and all that feeds it, and mark what recurrent links read. Returns the root count."""
+def _walk_back(genes: Genes, connections: Array, depths: Array, walk: Walk, root: int, roots: int) -> int:
+    """Give depths to `root` and all that feeds it, and mark what recurrent connections read. Returns the root count."""
     inputs = genes.inputs
     walk.stack[0], height, depths[root - inputs] = root, 1, 1
     while height:
@@ -124,18 +124,18 @@ def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int,
         if walk.incoming[place] == NONE:
             height -= 1
             continue
-        link = links[at(walk.incoming[place])]
-        source = at(link.source)
-        if link.enabled and link.recurrent:
+        connection = connections[at(walk.incoming[place])]
+        source = at(connection.source)
+        if connection.enabled and connection.recurrent:
             if not walk.marks[source] and source >= inputs + genes.outputs:
                 walk.counts[roots] = source
                 roots += 1
             walk.marks[source] = 1
-        elif link.enabled and source >= inputs:
-            if depths[at(source - inputs)] == _SILENT:
+        elif connection.enabled and source >= inputs:
+            if depths[at(source - inputs)] == _UNEXPRESSED:
                 walk.stack[height], depths[source - inputs] = source, 1
                 height += 1
-                continue  # come back to this link when its source has a depth
+                continue  # come back to this connection when its source has a depth
             depths[at(place - inputs)] = max(depths[at(place - inputs)], depths[at(source - inputs)] + 1)
         walk.incoming[place] = walk.following[at(walk.incoming[place])]
     return roots
@@ -143,16 +143,16 @@ def _walk_back(genes: Genes, links: Array, depths: Array, walk: Walk, root: int,
 
 @ParallelKernel
 def _write_range(target: _Target, start: int, stop: int) -> None:
-    walk = new_walk(target.survey.walk_length)
+    walk = new_walk(target.expression.walk_length)
     for genome in range(start, stop):
-        _write_network(target.survey.genes, genome, target, walk)
+        _write_network(target.expression.genes, genome, target, walk)
 
 
 @helper
 def _write_network(genes: Genes, genome: int, target: _Target, walk: Walk) -> None:
     network = network_of(target.layout, genome)
     points = walk.stack  # for each place, its point in the network's row of values
-    _order_by_depth(_depths_of(genes, genome, target.survey.depths), network, points, walk.counts)
+    _order_by_depth(_depths_of(genes, genome, target.expression.depths), network, points, walk.counts)
     _write_neurons(genes, genome, target, network, points)
     _write_connections(genes, genome, target, network, walk)
     for i in range(genes.outputs):
@@ -161,20 +161,20 @@ def _write_network(genes: Genes, genome: int, target: _Target, walk: Walk) -> No
 
 @helper
 def _order_by_depth(depths: Array, network: Network, points: Array, next_of_depth: Array) -> None:
-    """A counting sort."""
+    """Give each neuron its point, by a counting sort on depth."""
     for place in range(network.inputs):
         points[place] = place
     for depth in range(len(depths) + 2):
         next_of_depth[depth] = 0
     for i in range(len(depths)):
-        next_of_depth[depths[i] + 1] += depths[i] != _SILENT
+        next_of_depth[depths[i] + 1] += depths[i] != _UNEXPRESSED
     for depth in range(len(depths)):
         next_of_depth[depth + 1] += next_of_depth[depth]
     for i in range(len(depths)):
-        points[network.inputs + i] = NONE if depths[i] == _SILENT else network.inputs + next_of_depth[depths[i]]
+        points[network.inputs + i] = NONE if depths[i] == _UNEXPRESSED else network.inputs + next_of_depth[depths[i]]
         next_of_depth[depths[i]] += 1
     for i in range(len(depths)):
-        if depths[i] != _SILENT:
+        if depths[i] != _UNEXPRESSED:
             network.neurons[points[network.inputs + i] - network.inputs].level_end = next_of_depth[depths[i]]
 
 
@@ -202,36 +202,36 @@ def _write_neurons(genes: Genes, genome: int, target: _Target, network: Network,
 
 @helper
 def _write_connections(genes: Genes, genome: int, target: _Target, network: Network, walk: Walk) -> None:
-    links, points, memory_of, next_of = links_of(genes, genome), walk.stack, walk.marks, walk.counts
+    connections, points, memory_of, next_of = connections_of(genes, genome), walk.stack, walk.marks, walk.counts
     first_connection, slots = target.layout.offsets[genome, CONNECTIONS], 0
     fed = target.layout.connection_neuron_i[first_connection:]
-    _reserve_runs(links, network, walk)
+    _reserve_runs(connections, network, walk)
     for place in range(genes.inputs + len(nodes_of(genes, genome)) if len(network.memory_points) else 0):
         memory_of[place] = NONE
     for i in walk.following[: len(network.points)]:
-        link = links[at(i)]
-        n, point = at(points[at(link.target)] - genes.inputs), points[at(link.source)]
-        if link.recurrent:
-            if memory_of[link.source] == NONE:
-                memory_of[link.source], network.memory_points[slots] = memory_start(network) + slots, point
+        connection = connections[at(i)]
+        n, point = at(points[at(connection.target)] - genes.inputs), points[at(connection.source)]
+        if connection.recurrent:
+            if memory_of[connection.source] == NONE:
+                memory_of[connection.source], network.memory_points[slots] = memory_start(network) + slots, point
                 slots += 1
-            point = memory_of[link.source]
+            point = memory_of[connection.source]
         c = at(next_of[n])
         next_of[n] += 1
-        network.points[c], network.weights[c], fed[c] = point, link.weight, n
+        network.points[c], network.weights[c], fed[c] = point, connection.weight, n
         if len(target.origins):
-            target.origins[_first_parameter(target.layout, genome) + c] = genes.spans[genome].first_link + i
+            target.origins[_first_parameter(target.layout, genome) + c] = genes.spans[genome].first_connection + i
 
 
 @helper
-def _reserve_runs(links: Array, network: Network, walk: Walk) -> None:
-    """List the expressed links in `walk.following`, and leave in `walk.counts` where each neuron's run starts."""
+def _reserve_runs(connections: Array, network: Network, walk: Walk) -> None:
+    """List the expressed connections in `walk.following`, and leave in `walk.counts` where each neuron's run starts."""
     points, fan_in, found = walk.stack, walk.incoming, 0
     for point in range(memory_start(network)):
         fan_in[point] = 0
-    for i in range(len(links)):
-        point = points[at(links[i].target)]
-        expressed = links[i].enabled & (point != NONE)
+    for i in range(len(connections)):
+        point = points[at(connections[i].target)]
+        expressed = connections[i].enabled & (point != NONE)
         walk.following[at(found)] = i
         found += expressed
         fan_in[at(max(point, 0))] += expressed

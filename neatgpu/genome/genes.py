@@ -1,7 +1,7 @@
 """The private columns that hold every gene of a population.
 
-Within a genome, links are sorted by innovation number and nodes by id, so the outputs come first. Inputs have no
-gene. A link names its ends by place: the inputs, then the genome's nodes.
+Within a genome, connections are sorted by innovation number and nodes by id, so the outputs come first. Inputs have no
+gene. A connection names its ends by place: the inputs, then the genome's nodes.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from neatgpu.kernels.cpu.jit import helper, kernel, slicer
 from neatgpu.kernels.layout import Array
 from neatgpu.memory import require_memory
 
-LINK = np.dtype(
+CONNECTION = np.dtype(
     [
         ("innovation", np.int64),
         ("weight", np.float64),
@@ -40,26 +40,31 @@ NODE = np.dtype(
     ],
     align=True,
 )
-SPAN = np.dtype([("first_link", np.int64), ("first_node", np.int64), ("links", np.int64), ("nodes", np.int64)])
+SPAN = np.dtype(
+    [("first_connection", np.int64), ("first_node", np.int64), ("connections", np.int64), ("nodes", np.int64)]
+)
 
 # A generation holds parents, children, flat networks and bookkeeping at once.
 _BYTES_PER_GENE, _BYTES_PER_GENOME = 96, 400
 
 
 class Genes(NamedTuple):
-    """Genome `i` owns the genes that `spans[i]` points at. Nothing edits them once they are shared."""
+    """The genes of many genomes, as columns.
+
+    Genome `i` owns the genes that `spans[i]` points at. Nothing edits them once they are shared.
+    """
 
     inputs: int
     outputs: int
-    links: Array
+    connections: Array
     nodes: Array
     spans: Array
 
 
 @slicer
-def links_of(genes: Genes, genome: int) -> Array:
+def connections_of(genes: Genes, genome: int) -> Array:
     span = genes.spans[genome]
-    return genes.links[span.first_link : span.first_link + span.links]
+    return genes.connections[span.first_connection : span.first_connection + span.connections]
 
 
 @slicer
@@ -78,34 +83,42 @@ def require_room(genomes: int, genes: int) -> None:
     require_memory(size, f"a population of {genomes:,} with {genes:,} genes")
 
 
-def room_like(genes: Genes, genomes: Array, spare_links: int, spare_nodes: int) -> Genes:
+def room_like(genes: Genes, genomes: Array, spare_connections: int, spare_nodes: int) -> Genes:
     """Unwritten genomes of the sizes of `genomes`, each with room to grow."""
     spans = genes.spans.take(genomes)
-    links, nodes = _lay_end_to_end(spans, spare_links, spare_nodes)
-    require_room(len(spans), links + nodes)
-    return Genes(genes.inputs, genes.outputs, recycled_empty(links, LINK), recycled_empty(nodes, NODE), spans)
+    connections, nodes = _lay_end_to_end(spans, spare_connections, spare_nodes)
+    require_room(len(spans), connections + nodes)
+    return Genes(
+        genes.inputs, genes.outputs, recycled_empty(connections, CONNECTION), recycled_empty(nodes, NODE), spans
+    )
 
 
 @kernel
-def _lay_end_to_end(spans: Array, spare_links: int, spare_nodes: int) -> tuple[int, int]:
-    """Set where each span starts. Returns the links and the nodes that they need in all."""
-    links = nodes = 0
+def _lay_end_to_end(spans: Array, spare_connections: int, spare_nodes: int) -> tuple[int, int]:
+    """Set where each span starts. Returns the connections and the nodes that they need in all."""
+    connections = nodes = 0
     for span in spans:
-        span.first_link, span.first_node = links, nodes
-        links += span.links + spare_links
+        span.first_connection, span.first_node = connections, nodes
+        connections += span.connections + spare_connections
         nodes += span.nodes + spare_nodes
-    return links, nodes
+    return connections, nodes
 
 
-def room_for(inputs: int, outputs: int, link_counts: Array, node_counts: Array) -> Genes:
+def room_for(inputs: int, outputs: int, connection_counts: Array, node_counts: Array) -> Genes:
     """Unwritten genomes of these sizes."""
-    links, nodes = int(link_counts.sum()), int(node_counts.sum())
-    require_room(len(link_counts), links + nodes)
-    return packed(inputs, outputs, recycled_empty(links, LINK), recycled_empty(nodes, NODE), (link_counts, node_counts))
+    connections, nodes = int(connection_counts.sum()), int(node_counts.sum())
+    require_room(len(connection_counts), connections + nodes)
+    return packed(
+        inputs,
+        outputs,
+        recycled_empty(connections, CONNECTION),
+        recycled_empty(nodes, NODE),
+        (connection_counts, node_counts),
+    )
 
 
 def plain_nodes(outputs: int, hidden: int, output_activation: str, activation: str) -> Array:
-    """Numbered from 0, without a bias, and summing."""
+    """Output and hidden nodes that are numbered from 0, have no bias, and sum their inputs."""
     nodes = np.zeros(outputs + hidden, NODE)
     nodes["id"], nodes["response"], nodes["time_constant"] = np.arange(len(nodes)), 1.0, 1.0
     nodes["activation"] = np.repeat(
@@ -114,33 +127,36 @@ def plain_nodes(outputs: int, hidden: int, output_activation: str, activation: s
     return nodes
 
 
-def packed(inputs: int, outputs: int, links: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:
-    """Genomes whose genes lie end to end. `counts` holds how many links and nodes each has."""
+def packed(inputs: int, outputs: int, connections: Array, nodes: Array, counts: tuple[Array, Array]) -> Genes:
+    """Genomes whose genes lie end to end. `counts` holds how many connections and nodes each has."""
     spans = np.empty(len(counts[0]), SPAN)
-    spans["links"], spans["nodes"] = counts
+    spans["connections"], spans["nodes"] = counts
     _lay_end_to_end(spans, 0, 0)
-    return Genes(inputs, outputs, links, nodes, spans)
+    return Genes(inputs, outputs, connections, nodes, spans)
 
 
-def single(inputs: int, outputs: int, links: Array, nodes: Array) -> Genes:
-    return Genes(inputs, outputs, links, nodes, np.array([(0, 0, len(links), len(nodes))], SPAN))
+def single(inputs: int, outputs: int, connections: Array, nodes: Array) -> Genes:
+    return Genes(inputs, outputs, connections, nodes, np.array([(0, 0, len(connections), len(nodes))], SPAN))
 
 
 def view_of(genes: Genes, genome: int) -> Genes:
-    first_link, first_node, links, nodes = genes.spans[genome].item()
-    own_links, own_nodes = genes.links[first_link : first_link + links], genes.nodes[first_node : first_node + nodes]
-    return single(genes.inputs, genes.outputs, own_links, own_nodes)
+    first_connection, first_node, connections, nodes = genes.spans[genome].item()
+    own_connections, own_nodes = (
+        genes.connections[first_connection : first_connection + connections],
+        genes.nodes[first_node : first_node + nodes],
+    )
+    return single(genes.inputs, genes.outputs, own_connections, own_nodes)
 
 
 def copy_of(genes: Genes, genome: int) -> Genes:
-    """One genome on its own, so that it keeps no population alive."""
-    inputs, outputs, links, nodes, spans = view_of(genes, genome)
-    return Genes(inputs, outputs, links.copy(), nodes.copy(), spans)
+    """A copy of one genome on its own, so that it keeps no population alive."""
+    inputs, outputs, connections, nodes, spans = view_of(genes, genome)
+    return Genes(inputs, outputs, connections.copy(), nodes.copy(), spans)
 
 
-def take(genes: Genes, genomes: Array, spare_links: int = 0, spare_nodes: int = 0) -> Genes:
+def take(genes: Genes, genomes: Array, spare_connections: int = 0, spare_nodes: int = 0) -> Genes:
     """A copy of the chosen genomes, which is packed unless it is given room to grow."""
-    copies = room_like(genes, genomes, spare_links, spare_nodes)
+    copies = room_like(genes, genomes, spare_connections, spare_nodes)
     _copy_all(genes, np.array(genomes, np.int64), copies)
     return copies
 
@@ -153,26 +169,26 @@ def _copy_all(genes: Genes, genomes: Array, copies: Genes) -> None:
 
 @helper
 def copy_genome(genes: Genes, genome: int, copies: Genes, copy: int) -> None:
-    copy_items(links_of(genes, genome), links_of(copies, copy))
+    copy_items(connections_of(genes, genome), connections_of(copies, copy))
     copy_items(nodes_of(genes, genome), nodes_of(copies, copy))
 
 
 def latest_birth(genes: Genes) -> int:
     """The birth of the newest gene in any genome."""
     own = take(genes, np.arange(len(genes.spans)))  # without the unwritten room between genomes
-    return int(own.links["birth"].max(initial=own.nodes["birth"].max()))
+    return int(own.connections["birth"].max(initial=own.nodes["birth"].max()))
 
 
 def joined(parts: Sequence[Genes]) -> Genes:
     spans = _end_to_end([part.spans for part in parts])
-    sizes = np.array([(len(part.links), len(part.nodes)) for part in parts])
+    sizes = np.array([(len(part.connections), len(part.nodes)) for part in parts])
     starts = np.repeat(np.cumsum(sizes, axis=0) - sizes, [len(part.spans) for part in parts], axis=0)
-    spans["first_link"] += starts[:, 0]
+    spans["first_connection"] += starts[:, 0]
     spans["first_node"] += starts[:, 1]
-    links, nodes = _end_to_end([part.links for part in parts]), _end_to_end([part.nodes for part in parts])
-    return Genes(parts[0].inputs, parts[0].outputs, links, nodes, spans)
+    connections, nodes = _end_to_end([part.connections for part in parts]), _end_to_end([part.nodes for part in parts])
+    return Genes(parts[0].inputs, parts[0].outputs, connections, nodes, spans)
 
 
 def _end_to_end(columns: Sequence[Array]) -> Array:
-    """As bytes, because NumPy compares record types field by field for every pair that it concatenates."""
+    """Concatenate record arrays as bytes, because NumPy compares their types field by field for every pair."""
     return np.concatenate([column.view(np.uint8) for column in columns]).view(columns[0].dtype)

@@ -25,7 +25,7 @@ MAX_INPUTS_OR_OUTPUTS = 2**20
 Seed = int | np.random.Generator
 
 
-class Standing(NamedTuple):
+class GenomeMetadata(NamedTuple):
     """What an evolution knew about a genome when it was read from its population."""
 
     id: int | None = None
@@ -41,7 +41,7 @@ class Genome:
     """
 
     _genes: Genes
-    _standing = Standing()
+    _metadata = GenomeMetadata()
 
     def __init__(
         self, inputs: int, outputs: int, nodes: Iterable[Node] = (), connections: Iterable[Connection] = ()
@@ -55,7 +55,7 @@ class Genome:
         self._genes = records.genes_from(inputs, outputs, nodes, connections)
 
     def __repr__(self) -> str:
-        hidden, connections = hidden_count(self), len(self._genes.links)
+        hidden, connections = hidden_count(self), len(self._genes.connections)
         return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {connections} connections>"
 
     def __eq__(self, other: object) -> bool:
@@ -65,12 +65,12 @@ class Genome:
         return hash((self.nodes, self.connections))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """In the stored form, because another process may have given the activations other codes."""
+        """Pickle the stored form, because another process may have given the activations other codes."""
         return Genome, (self.inputs, self.outputs), individual_section(self)
 
     def __setstate__(self, section: dict[str, Any]) -> None:
         restored = individual_from_section(section)
-        self._genes, self._standing = restored._genes, restored._standing
+        self._genes, self._metadata = restored._genes, restored._metadata
 
     @property
     def inputs(self) -> int:
@@ -87,26 +87,26 @@ class Genome:
 
     @functools.cached_property
     def connections(self) -> tuple[Connection, ...]:
-        """In the order of their innovation numbers, disabled ones included."""
+        """The connection genes in the order of their innovation numbers, disabled ones included."""
         return records.connections_from(self._genes)
 
     @property
     def id(self) -> int | None:
-        """Unique within its evolution. An elite keeps its id."""
-        return self._standing.id
+        """Its number, which is unique within its evolution. An elite keeps its id."""
+        return self._metadata.id
 
     @property
     def parents(self) -> tuple[int, ...]:
         """The ids of its parents, the fitter first."""
-        return self._standing.parents
+        return self._metadata.parents
 
     @property
     def fitness(self) -> float | None:
-        return self._standing.fitness
+        return self._metadata.fitness
 
     @property
     def species(self) -> int | None:
-        return self._standing.species
+        return self._metadata.species
 
     def add_node(
         self,
@@ -158,7 +158,7 @@ class Genome:
         return self._rebuilt(*topology.expressed(self.nodes, self.connections))
 
     def mutate(self, config: Config, *, seed: Seed) -> "Genome":
-        """The mutation that evolution applies to each child."""
+        """A child with the mutation that evolution applies to each one."""
         return self._child(self._genes, NO_MATE, config, seed)
 
     def crossover(self, other: "Genome", config: Config, *, seed: Seed) -> "Genome":
@@ -174,7 +174,7 @@ class Genome:
         topology.check(self.inputs, self.nodes, self.connections)
 
     def to_networkx(self) -> "nx.MultiDiGraph[int]":
-        """Every gene, with its fields as attributes. Edges are keyed by innovation number."""
+        """A graph of every gene, with its fields as attributes. Edges are keyed by innovation number."""
         return topology.graph_of(self.nodes, self.connections)
 
     @classmethod
@@ -188,7 +188,7 @@ class Genome:
         return genome_from_section(section_from_live(genome, config))
 
     def _repr_svg_(self) -> str:
-        """How notebooks show a genome."""
+        """Draw the genome, for a notebook to show."""
         from neatgpu.genome.drawing import network_figure, svg_of
 
         return svg_of(network_figure(self.nodes, self.connections))
@@ -198,7 +198,7 @@ class Genome:
 
     @classmethod
     def load(cls, path: StrPath) -> "Genome":
-        """The genome in a saved genome, a saved policy or a run folder."""
+        """Read the genome in a saved genome, a saved policy or a run folder."""
         with opened_document(path) as document:
             return genome_from_section(document["genome"])
 
@@ -206,7 +206,7 @@ class Genome:
         return Genome(self.inputs, self.outputs, nodes, connections)
 
     def _next_birth(self) -> int:
-        return int(self._genes.links["birth"].max(initial=self._genes.nodes["birth"].max())) + 1
+        return int(self._genes.connections["birth"].max(initial=self._genes.nodes["birth"].max())) + 1
 
     def _index_of(self, connection: Connection | int) -> int:
         for index, own in enumerate(self.connections):
@@ -259,10 +259,10 @@ def checked_sizes(inputs: object, outputs: object) -> tuple[int, int]:
     )
 
 
-def genome_from(genes: Genes, standing: Standing = Genome._standing) -> Genome:
-    """Wrap packed genes that are known to be sound."""
+def genome_from(genes: Genes, metadata: GenomeMetadata = Genome._metadata) -> Genome:
+    """Wrap packed genes that are known to be valid."""
     genome = Genome.__new__(Genome)
-    genome._genes, genome._standing = genes, standing
+    genome._genes, genome._metadata = genes, metadata
     return genome
 
 
@@ -287,7 +287,7 @@ def genome_section(genome: Genome) -> dict[str, Any]:
 
 
 def _node_section(node: Node) -> dict[str, Any]:
-    """Without the usual time constant, so that releases which have none read the file."""
+    """A node's stored fields, without the usual time constant, so that releases which have none read the file."""
     return {name: value for name, value in vars(node).items() if (name, value) != ("time_constant", 1.0)}
 
 
@@ -298,11 +298,11 @@ def genome_from_section(section: Mapping[str, Any]) -> Genome:
 
 
 def individual_section(genome: Genome) -> dict[str, Any]:
-    """With what its evolution knew about it."""
-    standing = {"id": genome.id, "parents": genome.parents, "fitness": genome.fitness, "species": genome.species}
-    return genome_section(genome) | standing
+    """A genome's stored form, with what its evolution knew about it."""
+    metadata = {"id": genome.id, "parents": genome.parents, "fitness": genome.fitness, "species": genome.species}
+    return genome_section(genome) | metadata
 
 
 def individual_from_section(section: Mapping[str, Any]) -> Genome:
-    standing = Standing(section["id"], tuple(section["parents"]), section["fitness"], section["species"])
-    return genome_from(genome_from_section(section)._genes, standing)
+    metadata = GenomeMetadata(section["id"], tuple(section["parents"]), section["fitness"], section["species"])
+    return genome_from(genome_from_section(section)._genes, metadata)

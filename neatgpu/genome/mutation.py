@@ -1,16 +1,23 @@
 """Mutating one genome in place."""
 
-from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.genome.paths import Walk, depends_on
 from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, Rules, ValueRule
-from neatgpu.genome.structure import has_link, innovation_between, insert_link, remove_link, remove_node, split_link
+from neatgpu.genome.structure import (
+    has_connection,
+    innovation_between,
+    insert_connection,
+    remove_connection,
+    remove_node,
+    split_connection,
+)
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.random import below, chance, normal, uniform
 from neatgpu.kernels.layout import Array
 
 # The most that one call of `mutate` adds.
-NEW_LINKS, NEW_NODES = 3, 1
-_TRIES_FOR_A_NEW_LINK = 20
+NEW_CONNECTIONS, NEW_NODES = 3, 1
+_TRIES_FOR_A_NEW_CONNECTION = 20
 
 
 @helper
@@ -21,22 +28,22 @@ def mutate(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, w
     hidden = len(nodes_of(genes, genome)) - genes.outputs
     if hidden and chance(stream, odds.delete_node):
         remove_node(genes, genome, genes.outputs + below(stream, hidden))
-    if len(links_of(genes, genome)) and chance(stream, odds.delete_link):
-        remove_link(genes, genome, below(stream, len(links_of(genes, genome))))
-    if len(links_of(genes, genome)) and chance(stream, odds.toggle):
-        link = links_of(genes, genome)[below(stream, len(links_of(genes, genome)))]
-        link.enabled = not link.enabled
+    if len(connections_of(genes, genome)) and chance(stream, odds.delete_connection):
+        remove_connection(genes, genome, below(stream, len(connections_of(genes, genome))))
+    if len(connections_of(genes, genome)) and chance(stream, odds.toggle):
+        connection = connections_of(genes, genome)[below(stream, len(connections_of(genes, genome)))]
+        connection.enabled = not connection.enabled
     if chance(stream, odds.add_node):
         _add_node(genes, genome, rules, birth, stream)
-    if chance(stream, odds.add_link):
-        _add_link(genes, genome, rules, birth, stream, walk)
+    if chance(stream, odds.add_connection):
+        _add_connection(genes, genome, rules, birth, stream, walk)
 
 
 @helper
 def _mutate_values(genes: Genes, genome: int, rules: Rules, stream: Array) -> None:
-    links, nodes = links_of(genes, genome), nodes_of(genes, genome)
-    for i in range(len(links)):
-        links[i].weight = _mutated(links[i].weight, rules.weight, stream)
+    connections, nodes = connections_of(genes, genome), nodes_of(genes, genome)
+    for i in range(len(connections)):
+        connections[i].weight = _mutated(connections[i].weight, rules.weight, stream)
     for i in range(len(nodes)):
         node = nodes[i]
         node.bias = _mutated(node.bias, rules.bias, stream)
@@ -54,7 +61,7 @@ def _bounded(value: float, rule: ValueRule) -> float:
 
 @helper
 def _deviate(rule: ValueRule, stream: Array) -> float:
-    """With mean 0 and standard deviation 1."""
+    """A random number with mean 0 and standard deviation 1."""
     return UNIFORM_REACH * (2.0 * uniform(stream) - 1.0) if rule.uniform else normal(stream)
 
 
@@ -65,7 +72,10 @@ def _fresh(rule: ValueRule, stream: Array) -> float:
 
 @helper
 def _mutated(value: float, rule: ValueRule, stream: Array) -> float:
-    """Draws the step even where it is not taken, which is faster than a branch that cannot be predicted."""
+    """A value after its chance of mutation.
+
+    Draws the step even where it is not taken, which is faster than a branch that cannot be predicted.
+    """
     if not rule.rate:
         return value
     draw, step = uniform(stream), _deviate(rule, stream)
@@ -83,32 +93,32 @@ def _switched(code: int, rule: FunctionRule, stream: Array) -> int:
 
 @helper
 def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array) -> None:
-    links = links_of(genes, genome)
+    connections = connections_of(genes, genome)
     enabled = 0
-    for i in range(len(links)):
-        enabled += links[i].enabled
+    for i in range(len(connections)):
+        enabled += connections[i].enabled
     if not enabled:
         return
     to_pass, i = below(stream, enabled), 0
-    while to_pass or not links[i].enabled:
-        to_pass -= links[i].enabled
+    while to_pass or not connections[i].enabled:
+        to_pass -= connections[i].enabled
         i += 1
-    node = split_link(genes, genome, i, birth)
+    node = split_connection(genes, genome, i, birth)
     node.bias, node.response = _bounded(rules.bias.mean, rules.bias), _bounded(rules.response.mean, rules.response)
     node.time_constant = _bounded(rules.time_constant.mean, rules.time_constant)
     node.activation, node.aggregation = rules.activation.default, rules.aggregation.default
 
 
 @helper
-def _add_link(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
+def _add_connection(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
     inputs, nodes = genes.inputs, len(nodes_of(genes, genome))
-    for _ in range(_TRIES_FOR_A_NEW_LINK):
+    for _ in range(_TRIES_FOR_A_NEW_CONNECTION):
         recurrent = chance(stream, rules.structure.recurrent_share)
         source = inputs + below(stream, nodes) if recurrent else below(stream, inputs + nodes)
         target = inputs + below(stream, nodes)
-        if has_link(links_of(genes, genome), innovation_between(genes, genome, source, target, recurrent)):
+        if has_connection(connections_of(genes, genome), innovation_between(genes, genome, source, target, recurrent)):
             continue
         if recurrent or source < inputs or not depends_on(genes, genome, walk, source, target):
-            link = insert_link(genes, genome, source, target, recurrent)
-            link.weight, link.birth = _fresh(rules.weight, stream), birth
+            connection = insert_connection(genes, genome, source, target, recurrent)
+            connection.weight, connection.birth = _fresh(rules.weight, stream), birth
             return

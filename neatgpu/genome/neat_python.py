@@ -11,15 +11,15 @@ from neatgpu.kernels.activations import BUILT_IN, registered_activations
 
 
 def section_from_export(export: Mapping[str, Any]) -> dict[str, Any]:
-    """From the JSON that `neat.export.export_network_json` writes."""
+    """A genome's stored form, from the JSON that `neat.export.export_network_json` writes."""
     if str(export["format_version"]).partition(".")[0] != "1":
         raise UsageError(f"it has neat-python's format version {export['format_version']}, and we read version 1")
     if export["network_type"] not in ("feedforward", "recurrent"):
         raise UsageError(f"neat-python's {describe(export['network_type'])} networks are not supported")
     inputs, outputs = export["topology"]["input_keys"], export["topology"]["output_keys"]
-    links = [link for link in export["connections"] if link["enabled"]]
+    connections = [connection for connection in export["connections"] if connection["enabled"]]
     nodes = {node["id"]: node for node in export["nodes"] if node["id"] not in inputs}
-    hidden = sorted({*nodes, *(link["from"] for link in links)} - {*inputs, *outputs})
+    hidden = sorted({*nodes, *(connection["from"] for connection in connections)} - {*inputs, *outputs})
     ids = {key: -1 - i for i, key in enumerate(inputs)} | {key: i for i, key in enumerate(outputs)}
     keeps_ids = all(key >= len(outputs) for key in hidden)
     ids |= {key: key if keeps_ids else len(outputs) + i for i, key in enumerate(hidden)}
@@ -31,12 +31,12 @@ def section_from_export(export: Mapping[str, Any]) -> dict[str, Any]:
         "nodes": [{"id": ids[key], **_node_fields(nodes.get(key))} for key in (*outputs, *hidden)],
         "connections": [
             {
-                "source": ids[link["from"]],
-                "target": ids[link["to"]],
-                "weight": link["weight"],
-                "recurrent": delayed and ids[link["from"]] >= 0,
+                "source": ids[connection["from"]],
+                "target": ids[connection["to"]],
+                "weight": connection["weight"],
+                "recurrent": delayed and ids[connection["from"]] >= 0,
             }
-            for link in links
+            for connection in connections
         ],
     }
 
@@ -57,7 +57,10 @@ def _node_fields(node: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def section_from_live(genome: Any, config: Any) -> dict[str, Any]:
-    """The installed neat-python builds the network, so each version's own rules for idle nodes hold."""
+    """A genome's stored form, from a live genome of neat-python.
+
+    The installed neat-python builds the network, so each version's own rules for idle nodes hold.
+    """
     if not hasattr(genome, "configure_new") or not hasattr(config, "genome_config"):
         raise UsageError(f"expected a neat-python genome and its neat.Config, got {describe((genome, config))}")
     if not hasattr(config.genome_config, "activation_defs"):
@@ -69,14 +72,14 @@ def section_from_live(genome: Any, config: Any) -> dict[str, Any]:
         return {"name": name, "custom": not function.__module__.startswith("neat.")}
 
     nodes, connections = [], []
-    for key, activation, aggregation, bias, response, links in network.node_evals:
+    for key, activation, aggregation, bias, response, incoming in network.node_evals:
         gene = genome.nodes[key]
         functions = {
             "activation": named(gene.activation, activation),
             "aggregation": named(gene.aggregation, aggregation),
         }
         nodes.append({"id": key, "bias": bias, "response": response, **functions})
-        connections += [{"from": source, "to": key, "weight": weight, "enabled": True} for source, weight in links]
+        connections += [{"from": source, "to": key, "weight": weight, "enabled": True} for source, weight in incoming]
     topology = {"input_keys": network.input_nodes, "output_keys": network.output_nodes}
     kind = "feedforward" if feed_forward else "recurrent"
     export = {

@@ -1,22 +1,22 @@
-"""Comparing a genome's links with those of `FEW` others at once, in vector instructions.
+"""Comparing a genome's connections with those of `FEW` others at once, in vector instructions.
 
-A panel is a hash table from innovation number to a row, which says for each of its genomes whether that has the link,
-and with what weight. Walking two sorted genomes side by side would branch unpredictably at every gene.
+A panel is a hash table from innovation number to a row, which says for each of its genomes whether that has the
+connection, and with what weight. Walking two sorted genomes side by side would branch unpredictably at every gene.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.genome.genes import Genes, links_of
+from neatgpu.genome.genes import Genes, connections_of
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.vectors import FEW, load_doubles, magnitude, spread_doubles, store
 from neatgpu.kernels.layout import Array
 
 MATCHING, DIFFERENCE = 0, 1  # the rows of a tally
 _PRESENT, _WEIGHT = 0, 1
-_ABSENT = 0  # the row of a link that none of them has
-_SLOTS_PER_LINK = 8  # so that a lookup seldom meets another link
+_ABSENT = 0  # the row of a connection that none of them has
+_SLOTS_PER_CONNECTION = 8  # so that a lookup seldom meets another connection
 
 
 class Panels(NamedTuple):
@@ -26,17 +26,20 @@ class Panels(NamedTuple):
 
 
 def panels_of(genes: Genes) -> Panels:
-    """Genome `i` is column `i % FEW` of panel `i // FEW`."""
-    links = len(genes.links) + 1
-    slots = np.zeros(1 << (links * _SLOTS_PER_LINK).bit_length(), np.uint32)
-    panels = Panels(slots, np.zeros(links, np.uint64), np.zeros((links, 2, FEW)))
+    """The hash table of some genomes' connections. Genome `i` is column `i % FEW` of panel `i // FEW`."""
+    connections = len(genes.connections) + 1
+    slots = np.zeros(1 << (connections * _SLOTS_PER_CONNECTION).bit_length(), np.uint32)
+    panels = Panels(slots, np.zeros(connections, np.uint64), np.zeros((connections, 2, FEW)))
     _fill(panels, genes)
     return panels
 
 
 @helper
 def _key(innovation: int, panel: int) -> Any:
-    """Innovation numbers are hashes already. Two keys meet by chance less often than two of those do."""
+    """The table's key for a connection in a panel.
+
+    Innovation numbers are hashes already. Two keys meet by chance less often than two of those do.
+    """
     return np.uint64(innovation) + np.uint64(panel) * np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,24 +56,26 @@ def _slot_of(panels: Panels, key: Any) -> Any:
 def _fill(panels: Panels, genes: Genes) -> None:
     used = _ABSENT
     for genome in range(len(genes.spans)):
-        for link in links_of(genes, genome):
-            key = _key(link.innovation, genome // FEW)
+        for connection in connections_of(genes, genome):
+            key = _key(connection.innovation, genome // FEW)
             slot = _slot_of(panels, key)
             if panels.slots[slot] == _ABSENT:
                 used += 1
                 panels.slots[slot], panels.keys[used] = used, key
             row = panels.rows[panels.slots[slot]]
-            row[_PRESENT, genome % FEW], row[_WEIGHT, genome % FEW] = 1.0, link.weight
+            row[_PRESENT, genome % FEW], row[_WEIGHT, genome % FEW] = 1.0, connection.weight
 
 
 @helper
-def compare(links: Array, panels: Panels, panel: int, tally: Array) -> None:
-    """For each genome of the panel, count the matching links and sum the differences of their weights."""
+def compare(connections: Array, panels: Panels, panel: int, tally: Array) -> None:
+    """For each genome of the panel, count the matching connections and sum the differences of their weights."""
     matching = difference = spread_doubles(0.0)
-    for i in range(len(links)):
-        row = panels.rows[panels.slots[_slot_of(panels, _key(links[i].innovation, panel))]]
+    for i in range(len(connections)):
+        row = panels.rows[panels.slots[_slot_of(panels, _key(connections[i].innovation, panel))]]
         present = load_doubles(row[_PRESENT])
         matching = matching + present
-        difference = difference + present * magnitude(spread_doubles(links[i].weight) - load_doubles(row[_WEIGHT]))
+        difference = difference + present * magnitude(
+            spread_doubles(connections[i].weight) - load_doubles(row[_WEIGHT])
+        )
     store(tally[MATCHING], matching)
     store(tally[DIFFERENCE], difference)

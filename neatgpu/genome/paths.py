@@ -1,10 +1,10 @@
-"""Walking one genome's links in compiled code. `depends_on` is the fast twin of topology.py's cycle check."""
+"""Walking one genome's connections in compiled code. `depends_on` is the fast twin of topology.py's cycle check."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.genome.genes import Genes, links_of, nodes_of
+from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.kernels.cpu.jit import allocator, at, helper, kernel
 from neatgpu.kernels.layout import Array
 
@@ -12,25 +12,28 @@ NONE = -1
 
 
 class Walk(NamedTuple):
-    """A thread's working memory. `following` has an entry per link, the others one per place."""
+    """Room to walk one genome's graph.
 
-    following: Array  # the next link with the same target
-    incoming: Array  # the first link into each place
+    A thread's working memory. `following` has an entry per connection, the others one per place.
+    """
+
+    following: Array  # the next connection with the same target
+    incoming: Array  # the first connection into each place
     stack: Array
     marks: Array
     counts: Array
 
 
 def walk_length(genes: Genes) -> int:
-    """Enough for the largest of `genes`."""
-    return _most_links_or_places(genes.spans, genes.inputs) + 1
+    """The length of a `Walk` that is enough for the largest of `genes`."""
+    return _most_connections_or_places(genes.spans, genes.inputs) + 1
 
 
 @kernel
-def _most_links_or_places(spans: Array, inputs: int) -> int:
+def _most_connections_or_places(spans: Array, inputs: int) -> int:
     most = 0
     for span in spans:
-        most = max(most, span.links, inputs + span.nodes)
+        most = max(most, span.connections, inputs + span.nodes)
     return most
 
 
@@ -42,20 +45,20 @@ def new_walk(length: int) -> Walk:
 
 @helper
 def index_incoming(genes: Genes, genome: int, walk: Walk) -> None:
-    """List the links by target, and clear the marks."""
-    links = links_of(genes, genome)
+    """List the connections by target, and clear the marks."""
+    connections = connections_of(genes, genome)
     for place in range(genes.inputs + len(nodes_of(genes, genome))):
         walk.incoming[place] = NONE
         walk.marks[place] = 0
-    for i in range(len(links)):
-        target = at(links[i].target)
+    for i in range(len(connections)):
+        target = at(connections[i].target)
         walk.following[i], walk.incoming[target] = walk.incoming[target], i
 
 
 @helper
 def depends_on(genes: Genes, genome: int, walk: Walk, place: int, ancestor: int) -> bool:
-    """Whether forward links lead from `ancestor` to `place`. Disabled ones count, so enabling is always safe."""
-    links = links_of(genes, genome)
+    """Whether forward connections lead from `ancestor` to `place`. Disabled ones count, so enabling is always safe."""
+    connections = connections_of(genes, genome)
     index_incoming(genes, genome, walk)
     walk.stack[0], height = place, 1
     while height:
@@ -64,9 +67,9 @@ def depends_on(genes: Genes, genome: int, walk: Walk, place: int, ancestor: int)
             return True
         i = walk.incoming[walk.stack[height]]
         while i != NONE:
-            if not links[i].recurrent and not walk.marks[links[i].source]:
-                walk.marks[links[i].source] = 1
-                walk.stack[height] = links[i].source
+            if not connections[i].recurrent and not walk.marks[connections[i].source]:
+                walk.marks[connections[i].source] = 1
+                walk.stack[height] = connections[i].source
                 height += 1
             i = walk.following[i]
     return False

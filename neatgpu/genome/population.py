@@ -13,8 +13,8 @@ from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome import flattening
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
-from neatgpu.genome.genes import Genes, copy_of, joined, latest_birth, take
-from neatgpu.genome.genome import Genome, Seed, Standing, breeding_key, genes_of, genome_from
+from neatgpu.genome.genes import SPAN, Genes, copy_of, joined, latest_birth, take
+from neatgpu.genome.genome import Genome, GenomeMetadata, Seed, breeding_key, genes_of, genome_from
 from neatgpu.genome.rules import rules_of
 from neatgpu.genome.stored_genes import genes_from_section, genes_section
 from neatgpu.kernels.flat import FlatPopulation, read_only
@@ -23,8 +23,8 @@ from neatgpu.storage.archive import column, opened_archive, write_archive
 from neatgpu.storage.files import StrPath
 
 NO_PARENT = -1
-# The type of each column of a ledger, and the shape of one genome's entry.
-_LEDGER_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
+# The type of each column of a metadata, and the shape of one genome's entry.
+_METADATA_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
     "ids": (np.int64, ()),
     "parents": (np.int64, (2,)),
     "fitness": (np.float64, ()),
@@ -35,7 +35,7 @@ _LEDGER_COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
 
 
 @dataclass
-class Ledger:
+class Metadata:
     """What an evolution has recorded about each genome so far."""
 
     ids: Array | None = None
@@ -45,20 +45,20 @@ class Ledger:
     behaviours: Array | None = None
     objectives: Array | None = None
 
-    def of(self, chosen: Array) -> "Ledger":
-        return Ledger(**{name: values[chosen] for name, values in vars(self).items() if values is not None})
+    def of(self, chosen: Array) -> "Metadata":
+        return Metadata(**{name: values[chosen] for name, values in vars(self).items() if values is not None})
 
-    def joined(self, other: "Ledger") -> "Ledger":
+    def joined(self, other: "Metadata") -> "Metadata":
         pairs = {name: (own, getattr(other, name)) for name, own in vars(self).items()}
         alike = {
             name: (a, b)
             for name, (a, b) in pairs.items()
             if a is not None and b is not None and a.shape[1:] == b.shape[1:]
         }
-        return Ledger(**{name: np.concatenate(both) for name, both in alike.items()})
+        return Metadata(**{name: np.concatenate(both) for name, both in alike.items()})
 
-    def standing(self, i: int) -> Standing:
-        return Standing(
+    def of_genome(self, i: int) -> GenomeMetadata:
+        return GenomeMetadata(
             None if self.ids is None else int(self.ids[i]),
             () if self.parents is None else tuple(parent for parent in self.parents[i].tolist() if parent != NO_PARENT),
             None if self.fitness is None else float(self.fitness[i]),
@@ -66,9 +66,12 @@ class Ledger:
         )
 
 
+Ledger = Metadata  # its name in the first release's pickles
+
+
 def _column(name: str, meaning: str) -> Any:
     def read(population: "Population") -> Array | None:
-        values = getattr(population._ledger, name)
+        values = getattr(population._metadata, name)
         return None if values is None else read_only(values)
 
     return property(read, doc=f"{meaning}, or None until an evolution records it.")
@@ -78,7 +81,7 @@ class Population(Sequence[Genome]):
     """An immutable sequence of genomes. A slice, or a list of indices, gives a smaller population."""
 
     _genes: Genes
-    _ledger: Ledger
+    _metadata: Metadata
 
     ids = _column("ids", "Each genome's id")
     parents = _column("parents", "(genomes, 2) ids with the fitter first and -1 for no parent")
@@ -94,7 +97,13 @@ class Population(Sequence[Genome]):
         first = genes_of(listed[0], "genome 0")
         sizes = (first.inputs, first.outputs)
         self._genes = joined([genes_of(genome, f"genome {i}", sizes) for i, genome in enumerate(listed)])
-        self._ledger = Ledger()
+        self._metadata = Metadata()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_ledger" in state:  # the first release's pickles have other names for this, and for the spans' fields
+            genes = state["_genes"]
+            state = {"_genes": genes._replace(spans=genes.spans.view(SPAN)), "_metadata": state["_ledger"]}
+        vars(self).update(state)
 
     def __len__(self) -> int:
         return len(self._genes.spans)
@@ -109,17 +118,17 @@ class Population(Sequence[Genome]):
     def __getitem__(self, index: Any) -> "Genome | Population":
         if isinstance(index, int | np.integer):
             i = range(len(self))[index]
-            return genome_from(copy_of(self._genes, i), self._ledger.standing(i))
+            return genome_from(copy_of(self._genes, i), self._metadata.of_genome(i))
         chosen = np.arange(len(self))[index]
-        return population_from(take(self._genes, chosen), self._ledger.of(chosen))
+        return population_from(take(self._genes, chosen), self._metadata.of(chosen))
 
     def __add__(self, other: "Population") -> "Population":
-        """Both, with what has been recorded about both."""
+        """Join two populations, with what has been recorded about both."""
         if not isinstance(other, Population):
             return NotImplemented
         if (self.inputs, self.outputs) != (other.inputs, other.outputs):
             raise UsageError(f"cannot join {self!r} and {other!r}, whose inputs or outputs differ")
-        return population_from(joined([self._genes, other._genes]), self._ledger.joined(other._ledger))
+        return population_from(joined([self._genes, other._genes]), self._metadata.joined(other._metadata))
 
     @property
     def inputs(self) -> int:
@@ -154,7 +163,7 @@ class Population(Sequence[Genome]):
         if not count:
             return self
         matings = Matings(np.arange(count), np.full(count, NO_MATE), np.ones(count, bool))
-        return population_from(breed(self._genes, matings, rules, key, latest_birth(self._genes) + 1), Ledger())
+        return population_from(breed(self._genes, matings, rules, key, latest_birth(self._genes) + 1), Metadata())
 
     def with_parameters(self, parameters: ArrayLike) -> "Population":
         """The same genomes, with weights and biases from a vector laid out like `flatten().parameters`."""
@@ -162,23 +171,23 @@ class Population(Sequence[Genome]):
         values = networks.parameters
         if not np.isfinite(values).all():
             raise UsageError(f"parameters must be finite, but number {np.argmin(np.isfinite(values))} is not")
-        lineage = Ledger(self._ledger.ids, self._ledger.parents)
+        lineage = Metadata(self._metadata.ids, self._metadata.parents)
         changed = population_from(flattening.with_parameters(self._genes, values), lineage)
         changed._networks = networks
         return changed
 
 
-def population_from(genes: Genes, ledger: Ledger) -> Population:
-    """Wrap genes that are known to be sound. The caller may go on filling in `ledger`."""
+def population_from(genes: Genes, metadata: Metadata) -> Population:
+    """Wrap genes that are known to be valid. The caller may go on filling in `metadata`."""
     population = Population.__new__(Population)
-    population._genes, population._ledger = genes, ledger
+    population._genes, population._metadata = genes, metadata
     return population
 
 
-def with_ledger(population: Population, ledger: Ledger) -> Population:
+def with_metadata(population: Population, metadata: Metadata) -> Population:
     """The same genomes, and their networks if those are flat already."""
     other = copy.copy(population)
-    other._ledger = ledger
+    other._metadata = metadata
     return other
 
 
@@ -190,28 +199,28 @@ def population_of(genomes: Genome | Iterable[Genome]) -> Population:
 
 
 def population_of_one(genome: Genome) -> Population:
-    """With the id and parents that its evolution gave it."""
+    """A population of one genome, with the id and parents that its evolution gave it."""
     parents = [*genome.parents, NO_PARENT, NO_PARENT][:2]
-    return population_from(genes_of(genome, "genome"), Ledger(np.array([genome.id or 0]), np.array([parents])))
+    return population_from(genes_of(genome, "genome"), Metadata(np.array([genome.id or 0]), np.array([parents])))
 
 
-def columns_of(population: Population) -> tuple[Genes, Ledger]:
-    return population._genes, population._ledger
+def columns_of(population: Population) -> tuple[Genes, Metadata]:
+    return population._genes, population._metadata
 
 
-def ledger_of(population: Population) -> Ledger:
-    return population._ledger
+def metadata_of(population: Population) -> Metadata:
+    return population._metadata
 
 
 def population_section(population: Population) -> dict[str, Any]:
-    return {"genes": genes_section(population._genes), **vars(population._ledger)}
+    return {"genes": genes_section(population._genes), **vars(population._metadata)}
 
 
 def population_from_section(section: dict[str, Any]) -> Population:
     genes = genes_from_section(section["genes"])
     recorded = {
         name: column(name, section[name], dtype, (len(genes.spans), *entry))
-        for name, (dtype, entry) in _LEDGER_COLUMNS.items()
+        for name, (dtype, entry) in _METADATA_COLUMNS.items()
         if section[name] is not None
     }
-    return population_from(genes, Ledger(**recorded))
+    return population_from(genes, Metadata(**recorded))

@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
-from neatgpu.genome.genes import LINK, NODE, Genes, single
-from neatgpu.genome.markings import MAX_ID, mark_links
+from neatgpu.genome.genes import CONNECTION, NODE, Genes, single
+from neatgpu.genome.innovations import MAX_ID, assign_innovations
 from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
 from neatgpu.kernels.layout import AGGREGATIONS
 
@@ -76,7 +76,7 @@ def connections_from(genome: Genes) -> tuple[Connection, ...]:
     ids = [*range(-1, -1 - genome.inputs, -1), *genome.nodes["id"].tolist()]
     return tuple(
         Connection(ids[source], ids[target], weight, enabled=on, recurrent=recurrent, birth=birth, innovation=number)
-        for number, weight, source, target, birth, on, recurrent in genome.links.tolist()
+        for number, weight, source, target, birth, on, recurrent in genome.connections.tolist()
     )
 
 
@@ -107,9 +107,9 @@ def genes_from(inputs: int, outputs: int, nodes: Sequence[Node], connections: Se
     own = sorted((node for node in nodes if node.id >= 0), key=lambda node: node.id)
     ids = [*range(-1, -1 - inputs, -1), *(node.id for node in own)]
     places = {node_id: place for place, node_id in enumerate(ids)}
-    links = np.array([_link_row(connection, places) for connection in connections], LINK)
-    mark_links(links, np.array(ids, np.int64))
-    return single(inputs, outputs, links[np.argsort(links["innovation"])], np.array(list(map(_node_row, own)), NODE))
+    rows = np.array([_connection_row(connection, places) for connection in connections], CONNECTION)
+    assign_innovations(rows, np.array(ids, np.int64))
+    return single(inputs, outputs, rows[np.argsort(rows["innovation"])], np.array(list(map(_node_row, own)), NODE))
 
 
 def _node_row(node: Node) -> tuple[float, ...]:
@@ -118,7 +118,7 @@ def _node_row(node: Node) -> tuple[float, ...]:
     return tuple(row[name] for name in NODE.names or ())
 
 
-def _link_row(connection: Connection, places: dict[int, int]) -> tuple[float, ...]:
+def _connection_row(connection: Connection, places: dict[int, int]) -> tuple[float, ...]:
     name = f"connection {connection.source} -> {connection.target}"
     for flag in (connection.enabled, connection.recurrent):
         if not isinstance(flag, bool | np.bool_):
@@ -135,7 +135,7 @@ def _link_row(connection: Connection, places: dict[int, int]) -> tuple[float, ..
 
 
 def short_names(nodes: Sequence[Node]) -> dict[int, str]:
-    """x0, x1, ... for inputs, y0, ... for outputs and h0, ... for hidden nodes, whose ids are too long to read."""
+    """Short names for nodes: x0, x1, ... for inputs, y0, ... for outputs and h0, ... for hidden ones."""
     letters = {"input": "x", "output": "y", "hidden": "h"}
     counters = {kind: itertools.count() for kind in letters}
     return {node.id: f"{letters[node.kind]}{next(counters[node.kind])}" for node in nodes}

@@ -10,7 +10,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.genome import flattening
 from neatgpu.genome.genes import Genes, take
 from neatgpu.genome.genome import Genome
-from neatgpu.genome.population import Ledger, Population, columns_of, population_of
+from neatgpu.genome.population import Metadata, Population, columns_of, population_of
 from neatgpu.kernels.activations import Activation, registered_activations
 from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
 from neatgpu.kernels.flat import FlatPopulation, networks_on, replicas_of
@@ -21,10 +21,13 @@ _ORDER = "each row holds the weights and then the biases, as ng.Population([geno
 
 
 class ReplicatedPopulation(Population):
-    """Its networks cost only their parameters. The genes are written when someone first reads a genome."""
+    """A population whose members repeat a few topologies with their own parameters.
 
-    def __init__(self, distinct: Genes, replicas: Replicas, parameters: Array, ledger: Ledger) -> None:
-        self._distinct, self._replicas, self._ledger = distinct, replicas, ledger
+    Its networks cost only their parameters. The genes are written when someone first reads a genome.
+    """
+
+    def __init__(self, distinct: Genes, replicas: Replicas, parameters: Array, metadata: Metadata) -> None:
+        self._distinct, self._replicas, self._metadata = distinct, replicas, metadata
         self._networks: FlatPopulation = networks_on(replicas, parameters)
 
     def __len__(self) -> int:
@@ -34,7 +37,7 @@ class ReplicatedPopulation(Population):
         if isinstance(index, int | np.integer) or not len(chosen := np.arange(len(self))[index]):
             return super().__getitem__(index)
         replicas, parameters, used = self._replicas.selected(chosen, self._networks.parameters)
-        return ReplicatedPopulation(take(self._distinct, used), replicas, parameters, self._ledger.of(chosen))
+        return ReplicatedPopulation(take(self._distinct, used), replicas, parameters, self._metadata.of(chosen))
 
     @property
     def inputs(self) -> int:
@@ -66,7 +69,7 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
     if len(tables) > 1:
         device = "cuda" if is_gpu_array(tables[0]) else "cpu"
         tables = [array_module(tables[0]).concatenate([to_device(table, device).ravel() for table in tables])]
-    return ReplicatedPopulation(distinct, replicas, tables[0].ravel(), Ledger())
+    return ReplicatedPopulation(distinct, replicas, tables[0].ravel(), Metadata())
 
 
 @functools.lru_cache(1)

@@ -33,8 +33,8 @@ class FunctionRule(NamedTuple):
 class StructureRule(NamedTuple):
     add_node: float
     delete_node: float
-    add_link: float
-    delete_link: float
+    add_connection: float
+    delete_connection: float
     toggle: float
     recurrent_share: float
 
@@ -73,8 +73,8 @@ def rules_of(config: Config) -> Rules:
         structure=StructureRule(
             add_node=mutation.add_node,
             delete_node=mutation.delete_node,
-            add_link=mutation.add_connection,
-            delete_link=mutation.delete_connection,
+            add_connection=mutation.add_connection,
+            delete_connection=mutation.delete_connection,
             toggle=mutation.toggle,
             recurrent_share=mutation.recurrent_share if genome.recurrent else 0.0,
         ),

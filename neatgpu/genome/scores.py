@@ -25,7 +25,7 @@ def per_genome(name: str, values: object, count: int, *, rows: bool = False) -> 
 
 
 def comparable(fitness: Array, *, refuse_hopeless: bool = False) -> Array:
-    """With -inf for all that is not finite, so that it ranks last."""
+    """The fitness with -inf for all that is not finite, so that it ranks last."""
     finite = np.isfinite(fitness)
     if refuse_hopeless and not finite.any():
         raise UsageError(f"all {len(fitness)} fitness values are NaN or infinite, so nothing can be selected")

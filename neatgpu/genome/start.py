@@ -3,28 +3,28 @@
 import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
-from neatgpu.genome.genes import LINK, Genes, packed, plain_nodes, require_room
-from neatgpu.genome.markings import mark_links
+from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
+from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.rules import UNIFORM_REACH
 from neatgpu.kernels.activations import aggregation_code
 from neatgpu.kernels.layout import Array
 
 
 def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Genes:
-    """Random genomes. Hidden nodes form one layer between the inputs and the outputs."""
+    """Random genomes for the first generation. Hidden nodes form one layer between the inputs and the outputs."""
     hidden = config.genome.hidden
     density = {"full": 1.0, "partial": config.genome.density, "unconnected": 0.0}[config.genome.start]
     possible = hidden * (inputs + outputs) if hidden else inputs * outputs
     require_room(count, count * (int(density * possible) + outputs + hidden) + possible)
 
-    template = _possible_links(inputs, outputs, hidden) if density else np.zeros(0, LINK)
+    template = _possible_connections(inputs, outputs, hidden) if density else np.zeros(0, CONNECTION)
     if 0.0 < density < 1.0:
-        link_counts = rng.binomial(possible, density, count)
-        chosen = [np.sort(rng.choice(possible, size, replace=False)) for size in link_counts]
-        links = template[np.concatenate(chosen)]
+        connection_counts = rng.binomial(possible, density, count)
+        chosen = [np.sort(rng.choice(possible, size, replace=False)) for size in connection_counts]
+        connections = template[np.concatenate(chosen)]
     else:
-        link_counts, links = np.full(count, len(template)), np.tile(template, count)
-    links["weight"] = _drawn(config.weight, len(links), rng)
+        connection_counts, connections = np.full(count, len(template)), np.tile(template, count)
+    connections["weight"] = _drawn(config.weight, len(connections), rng)
 
     nodes = np.tile(plain_nodes(outputs, hidden, config.genome.output_activation, config.genome.activation), count)
     nodes["aggregation"] = aggregation_code(config.genome.aggregation)
@@ -32,7 +32,7 @@ def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.r
     nodes["response"] = _drawn(config.response, len(nodes), rng)
     if config.encoding == "ctrnn":
         nodes["time_constant"] = _drawn(config.time_constant, len(nodes), rng)
-    return packed(inputs, outputs, links, nodes, (link_counts, np.full(count, outputs + hidden)))
+    return packed(inputs, outputs, connections, nodes, (connection_counts, np.full(count, outputs + hidden)))
 
 
 def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Array:
@@ -43,12 +43,12 @@ def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Arr
     return values.clip(settings.low, settings.high)
 
 
-def _possible_links(inputs: int, outputs: int, hidden: int) -> Array:
+def _possible_connections(inputs: int, outputs: int, hidden: int) -> Array:
     first, last, middle = np.split(np.arange(inputs + outputs + hidden), [inputs, inputs + outputs])
     layers = [(first, middle), (middle, last)] if hidden else [(first, last)]
     sources = np.concatenate([np.repeat(below, len(above)) for below, above in layers])
-    links = np.zeros(len(sources), LINK)
-    links["source"], links["enabled"] = sources, True
-    links["target"] = np.concatenate([np.tile(above, len(below)) for below, above in layers])
-    mark_links(links, np.concatenate([-1 - first, np.arange(outputs + hidden)]))
-    return links[np.argsort(links["innovation"])]
+    connections = np.zeros(len(sources), CONNECTION)
+    connections["source"], connections["enabled"] = sources, True
+    connections["target"] = np.concatenate([np.tile(above, len(below)) for below, above in layers])
+    assign_innovations(connections, np.concatenate([-1 - first, np.arange(outputs + hidden)]))
+    return connections[np.argsort(connections["innovation"])]

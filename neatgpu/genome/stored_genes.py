@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError
-from neatgpu.genome.genes import LINK, NODE, Genes, copy_of, packed, take
+from neatgpu.genome.genes import CONNECTION, NODE, Genes, copy_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
 from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
 from neatgpu.kernels.layout import AGGREGATIONS, Array
@@ -21,27 +21,35 @@ def genes_section(genes: Genes) -> dict[str, Any]:
         "outputs": genes.outputs,
         "activations": list(registered_activations()),
         "aggregations": AGGREGATIONS,
-        "connection_counts": tight.spans["links"],
+        "connection_counts": tight.spans["connections"],
         "node_counts": tight.spans["nodes"],
-        "connections": {name: tight.links[name] for name in LINK.names or ()},
+        "connections": {name: tight.connections[name] for name in CONNECTION.names or ()},
         "nodes": {name: tight.nodes[name] for name in NODE.names or ()},
     }
 
 
 def genes_from_section(section: dict[str, Any]) -> Genes:
     inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
-    link_counts = column("connection_counts", section["connection_counts"], np.int64, (-1,), range(2**31))
-    node_counts = column("node_counts", section["node_counts"], np.int64, link_counts.shape, range(outputs, 2**31))
-    links = _records(section["connections"], LINK, link_counts)
+    connection_counts = column("connection_counts", section["connection_counts"], np.int64, (-1,), range(2**31))
+    node_counts = column(
+        "node_counts", section["node_counts"], np.int64, connection_counts.shape, range(outputs, 2**31)
+    )
+    connections = _records(section["connections"], CONNECTION, connection_counts)
     nodes = _records(section["nodes"], NODE, node_counts)
     for end in ("source", "target"):
-        column(end, np.repeat(inputs + node_counts, link_counts) - 1 - links[end], np.int64, (-1,), range(2**31))
-        column(end, links[end], np.int32, (-1,), range(2**31))
+        column(
+            end,
+            np.repeat(inputs + node_counts, connection_counts) - 1 - connections[end],
+            np.int64,
+            (-1,),
+            range(2**31),
+        )
+        column(end, connections[end], np.int32, (-1,), range(2**31))
     for kind, code_of in (("activation", activation_code), ("aggregation", aggregation_code)):
         names = section[f"{kind}s"]
         used, places = np.unique(column(kind, nodes[kind], np.int16, (-1,), range(len(names))), return_inverse=True)
         nodes[kind] = np.array([code_of(names[code]) for code in used], np.int16)[places]
-    genes = packed(inputs, outputs, links, nodes, (link_counts, node_counts))
+    genes = packed(inputs, outputs, connections, nodes, (connection_counts, node_counts))
     _check_topologies(genes)
     return genes
 
@@ -57,7 +65,10 @@ def _records(columns: dict[str, Any], dtype: np.dtype[Any], counts: Array) -> Ar
 
 
 def _check_topologies(genes: Genes) -> None:
-    """Build each distinct structure anew, which has networkx judge it and gives its markings and their order."""
+    """Have networkx check each distinct structure, by building it anew.
+
+    That also gives its innovation numbers and their order.
+    """
     seen = set()
     for i in range(len(genes.spans)):
         own = copy_of(genes, i)
@@ -69,8 +80,8 @@ def _check_topologies(genes: Genes) -> None:
                 _structure(genes_of(Genome(own.inputs, own.outputs, stored.nodes, stored.connections), "it"))
                 != structure
             ):
-                raise UsageError(f"it is damaged: the markings of genome {i} do not match its structure")
+                raise UsageError(f"it is damaged: the innovation numbers of genome {i} do not match its structure")
 
 
 def _structure(genome: Genes) -> tuple[bytes, ...]:
-    return genome.nodes["id"].tobytes(), *(genome.links[name].tobytes() for name in _STRUCTURE)
+    return genome.nodes["id"].tobytes(), *(genome.connections[name].tobytes() for name in _STRUCTURE)

@@ -49,7 +49,7 @@ def expressed(nodes: Sequence[Node], connections: Sequence[Connection]) -> tuple
 
 
 def layers(nodes: Sequence[Node], connections: Sequence[Connection]) -> list[list[int]]:
-    """For drawing: the inputs, the hidden nodes by depth, and the outputs."""
+    """The columns of a drawing: the inputs, the hidden nodes by depth, and the outputs."""
     ids = {kind: [node.id for node in nodes if node.kind == kind] for kind in ("input", "hidden", "output")}
     forward = nx.DiGraph(
         (connection.source, connection.target) for connection in connections if not connection.recurrent
@@ -87,7 +87,10 @@ def parts_of(graph: "nx.DiGraph[int]") -> tuple[int, int, list[Node], list[Conne
 
 
 def _record(kind: type[Gene], attributes: Mapping[str, Any]) -> Gene:
-    """Attributes of the user's own, such as positions for drawing, are left behind."""
+    """A gene from a graph's attributes.
+
+    Attributes of the user's own, such as positions for drawing, are left behind.
+    """
     return kind(
         **{field.name: attributes[field.name] for field in dataclasses.fields(kind) if field.name in attributes}
     )

@@ -25,9 +25,14 @@ def dot_source(policy: Policy) -> str:
             facts += [f"target mean {units[i][0]:.4g}", f"target scale {units[i][1]:.4g}"]
         label = r"\n".join([names[node.id], *facts])
         lines.append(f'{names[node.id]} [label="{label}", shape={"ellipse" if node.kind == "hidden" else "box"}];')
-    for link in genome.connections:
-        look = f"color={'blue' if link.weight >= 0 else 'red'}" + ", style=dashed, constraint=false" * link.recurrent
-        lines.append(f'{names[link.source]} -> {names[link.target]} [label="{link.weight:.4g}", {look}];')
+    for connection in genome.connections:
+        look = (
+            f"color={'blue' if connection.weight >= 0 else 'red'}"
+            + ", style=dashed, constraint=false" * connection.recurrent
+        )
+        lines.append(
+            f'{names[connection.source]} -> {names[connection.target]} [label="{connection.weight:.4g}", {look}];'
+        )
     for kind, rank in (("input", "min"), ("output", "max")):
         lines.append(f"{{rank={rank}; {' '.join(names[node.id] for node in genome.nodes if node.kind == kind)}}}")
     return "digraph network {\n" + "".join(f"    {line}\n" for line in ["rankdir=LR;", *lines]) + "}\n"
@@ -35,7 +40,7 @@ def dot_source(policy: Policy) -> str:
 
 def latex_source(policy: Policy) -> str:
     genome, equations = policy.genome.pruned(), []
-    recurrent = any(link.recurrent for link in genome.connections)
+    recurrent = any(connection.recurrent for connection in genome.connections)
     names = {node_id: f"{name[0]}_{{{name[1:]}}}" for node_id, name in short_names(genome.nodes).items()}
     now = "(t)" if recurrent else ""
     if (normalization := policy.normalization) is not None:
@@ -45,12 +50,12 @@ def latex_source(policy: Policy) -> str:
                 scaled = rf"\operatorname{{clip}}({scaled}, \pm {normalization.limit:g})"
             equations.append(f"x_{{{i}}}{now} &= {scaled}")
     feeding: dict[int, list[Connection]] = {}
-    for link in genome.connections:
-        feeding.setdefault(link.target, []).append(link)
+    for connection in genome.connections:
+        feeding.setdefault(connection.target, []).append(connection)
     for node in sorted(genome.nodes[genome.inputs :], key=lambda node: node.kind == "output"):
         terms = [
-            (link.weight, names[link.source] + ("(t-1)" if link.recurrent else now))
-            for link in feeding.get(node.id, ())
+            (connection.weight, names[connection.source] + ("(t-1)" if connection.recurrent else now))
+            for connection in feeding.get(node.id, ())
         ]
         equations.append(f"{names[node.id]}{now} &= {_operator(node.activation)}({_argument(node, terms)})")
     for i, (mean, scale) in enumerate(_target_units(policy)):

@@ -51,7 +51,10 @@ def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | Non
 
 
 def _stored_activations(source: object) -> list[str]:
-    """No export runs a user's activation, so a file's need not be registered."""
+    """The activations that a saved policy names.
+
+    No export runs a user's activation, so a file's need not be registered.
+    """
     if not isinstance(source, str | PathLike):
         return []
     with opened_document(source) as document:

@@ -23,7 +23,10 @@ class Neuron(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    """Points are those of the flat layout: the inputs, the neurons, then the memory."""
+    """A network as plain lists, for the exports.
+
+    Points are those of the flat layout: the inputs, the neurons, then the memory.
+    """
 
     inputs: int
     neurons: list[Neuron]
@@ -48,7 +51,7 @@ def wiring_of(policy: Policy, format_name: str) -> Wiring:
 
 
 def _in_target_units(wiring: Wiring, schema: Schema) -> Wiring:
-    """With one more neuron after each output. The memory moves up to make room for them."""
+    """The network with a neuron after each output that scales it to its target. The memory moves up to make room."""
     end, added = wiring.inputs + len(wiring.neurons), len(wiring.output_points)
     neurons = [each._replace(points=[p + added * (p >= end) for p in each.points]) for each in wiring.neurons]
     level = max(each.level for each in neurons) + 1

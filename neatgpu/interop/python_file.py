@@ -34,8 +34,8 @@ class Network:
             raise ValueError(f"expected {len(MEAN)} inputs, got {len(inputs)}")
         values = [_clip((float(x) - mean) * scale, LIMIT) for x, mean, scale in zip(inputs, MEAN, SCALE)]
         values += [0.0] * len(NEURONS) + self.memory
-        for point, (activation, aggregation, bias, response, links) in enumerate(NEURONS, len(MEAN)):
-            total = aggregate(aggregation, [weight * values[source] for source, weight in links])
+        for point, (activation, aggregation, bias, response, connections) in enumerate(NEURONS, len(MEAN)):
+            total = aggregate(aggregation, [weight * values[source] for source, weight in connections])
             values[point] = activation(bias + response * total)
         self.memory = [values[point] for point in MEMORY_POINTS]
         return [values[point] for point in OUTPUT_POINTS]

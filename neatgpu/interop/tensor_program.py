@@ -24,7 +24,10 @@ class Step(NamedTuple):
 
 
 class Program:
-    """From `inputs` and `state` to `outputs` and `next_state`. Without memory, the states are left out."""
+    """A network as tensor operations, from `inputs` and `state` to `outputs` and `next_state`.
+
+    Without memory, the states are left out.
+    """
 
     def __init__(self, wiring: Wiring) -> None:
         self.inputs, self.outputs, self.memory = wiring.inputs, len(wiring.output_points), len(wiring.memory_points)
@@ -54,7 +57,7 @@ def _inverse(p: Program, z: str) -> str:
 
 
 def _sigmoid(p: Program, z: str) -> str:
-    """Spelt out, because a runtime's own is too coarse near 0 for an `inv` or a `log` that follows."""
+    """The sigmoid spelt out, because a runtime's own is too coarse near 0 for an `inv` or a `log` that follows."""
     return p("Reciprocal", p("Add", p("Exp", p("Neg", _clip(p, z, 60.0))), 1.0))
 
 
@@ -90,7 +93,7 @@ _REDUCTIONS = {
 
 
 def _aggregated(p: Program, kind: str, terms: str, count: int) -> str:
-    """`terms` is (batch, neurons, count)."""
+    """Aggregate `terms` of (batch, neurons, count) along their last axis."""
     if kind == "median":
         middle = p("GatherLast", p("Sort", terms, count), p.indices([(count - 1) // 2, count // 2]))
         return p("ReduceMean", middle)

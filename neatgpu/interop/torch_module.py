@@ -84,7 +84,7 @@ def torch_module(policy: Policy) -> Any:
 
 
 def torch_script(policy: Policy) -> bytes:
-    """For `torch.jit.load`. A recurrent network's state is then a required argument."""
+    """The network as TorchScript, for `torch.jit.load`. A recurrent network's state is then a required argument."""
     torch, module, file = import_extra("torch", "torch"), torch_module(policy), io.BytesIO()
     example = torch.zeros(2, policy.genome.inputs)
     returned = module(example)

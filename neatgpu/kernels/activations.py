@@ -49,7 +49,10 @@ def register_activation(name: str, function: Activation, derivative: Activation 
 
 
 def _copy_of(function: Activation, role: str) -> Activation:
-    """Compiled code is cached by function, and its constants may have changed since it was last registered."""
+    """A checked copy of a user's function.
+
+    Compiled code is cached by function, and its constants may have changed since it was last registered.
+    """
     if not inspect.isfunction(function) or function.__code__.co_argcount != 1:
         raise UsageError(f"{role} must be a def or lambda of one argument, got {describe(function)}")
     parts = (function.__globals__, function.__name__, function.__defaults__, function.__closure__)
@@ -82,7 +85,10 @@ def registered_slopes() -> dict[Activation, Slope]:
 
 
 def adopt_slopes(given: Mapping[Activation, Slope]) -> None:
-    """In a worker that takes gradients. They must travel in one pickle with their activations."""
+    """Take over the parent's derivatives, in a worker that takes gradients.
+
+    They must travel in one pickle with their activations.
+    """
     _slopes.update(given)
 
 

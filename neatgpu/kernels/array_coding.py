@@ -11,7 +11,7 @@ from neatgpu.kernels.layout import NEURONS, Array, Layout
 
 
 def unit_range_outputs(layout: Layout) -> Array:
-    """(genomes, outputs): those that lie between 0 and 1, which decoding maps to between -1 and 1."""
+    """Which outputs range from 0 to 1, as (genomes, outputs). Decoding stretches those to run from -1 to 1."""
     neurons = layout.neurons[layout.offsets[:-1, NEURONS, None] + layout.output_points - layout.inputs]
     return np.asarray(neurons["activation"] < UNIT_RANGE_CODES)
 

@@ -44,7 +44,7 @@ def one_hot(indices: Any, count: int, dtype: Any) -> Any:
 
 @dataclass(frozen=True)
 class LogLikelihood:
-    """REINFORCE: `-reward * log(p)` of the action taken. A target row is (action, reward).
+    """The cost of REINFORCE: `-reward * log(p)` of the action taken. A target row is (action, reward).
 
     With `logits=False` the outputs are the probabilities themselves.
     """
@@ -63,8 +63,9 @@ class LogLikelihood:
 
 @dataclass(frozen=True)
 class PPOClip:
-    """`-min(r A, clip(r, 1 - clip, 1 + clip) A)`. A target row is (action, advantage A, old log-probability).
+    """PPO's clipped cost, `-min(r A, clip(r, 1 - clip, 1 + clip) A)`.
 
+    A target row is (action, advantage A, old log-probability).
     `r` is the ratio of the action's probability to its old one.
     """
 
@@ -87,7 +88,7 @@ class PPOClip:
 
 
 def _action_taken(y: Any, action: Any, logits: bool) -> tuple[Any, Any]:
-    """Its log-probability, and the derivative of that by the outputs."""
+    """The log-probability of the action that was taken, and its derivative by the outputs."""
     taken = one_hot(action, y.shape[-1], y.dtype)
     if logits:
         logs = log_softmax(y)
@@ -114,7 +115,7 @@ def chosen_cost(cost: str | Cost) -> Cost:
 
 
 def checked_target(cost: Cost, target: Any, outputs: int, leads: tuple[tuple[int, ...], ...]) -> Any:
-    """A float array as (..., width), where the dots are one of `leads`.
+    """A cost's target as a float array of (..., width), where the dots are one of `leads`.
 
     Without the last axis it holds one number for each row, which for the softmax cost is the row's class.
     """

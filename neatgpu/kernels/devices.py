@@ -51,7 +51,7 @@ def gpu_status() -> GpuStatus:
 
 
 def _start_driver() -> None:
-    """While CuPy is imported. It would do the same afterwards, and report any failure."""
+    """Start the CUDA driver while CuPy is imported. CuPy would do the same afterwards, and report any failure."""
     with contextlib.suppress(OSError):
         ctypes.CDLL("libcuda.so.1").cuInit(0)
 
@@ -87,7 +87,7 @@ def is_gpu_array(value: object) -> bool:
 
 
 def array_module(value: object) -> Any:
-    """CuPy for its arrays, else NumPy."""
+    """The module of an array: CuPy for its own, else NumPy."""
     return sys.modules["cupy"] if is_gpu_array(value) else np
 
 

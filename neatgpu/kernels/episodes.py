@@ -99,7 +99,7 @@ def mean_scores_and_steps(outcomes: Outcomes) -> tuple[Array, int]:
 
 @kernel
 def _sum_up(scores: Array, steps: Array, means: Array) -> int:
-    """NumPy is slow on short rows."""
+    """Write each genome's mean score, and return the total of the steps. NumPy is slow on short rows."""
     all_steps = 0
     for genome in range(len(scores)):
         total = 0.0

@@ -18,7 +18,7 @@ RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
 
 
 class Noise(NamedTuple):
-    """Contiguous float32 arrays on the networks' device."""
+    """The exploration noise, as contiguous float32 arrays on the networks' device."""
 
     draws: Any  # (steps, outputs, lanes), the same for every network
     scales: Any  # (genomes, outputs)
@@ -29,7 +29,7 @@ class Noise(NamedTuple):
 
 
 class Experience(NamedTuple):
-    """All but the last are float32 (genomes, steps, width, lanes), as a sweep takes them."""
+    """What networks saw and did as they explored. All but the last are float32 (genomes, steps, width, lanes)."""
 
     inputs: Any
     following: Any  # the inputs after the step; at an episode's end, those of its last observation
@@ -54,7 +54,10 @@ def new_exploration(noise: Noise, outcomes: Outcomes, inputs: int) -> Exploratio
 
 
 class Trace(NamedTuple):
-    """What is gathered outside the kernels, as float64 (..., steps, width). Observations are as the task gave them."""
+    """Experience that is gathered outside the kernels, as float64 (..., steps, width).
+
+    Observations are as the task gave them.
+    """
 
     observations: Any
     following: Any

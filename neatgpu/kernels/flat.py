@@ -13,15 +13,15 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
-from neatgpu.kernels.cpu.lanes import arena_of
+from neatgpu.kernels.cpu.lanes import simulation_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
 from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, to_device
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
 from neatgpu.kernels.exploration import Experience, Noise, new_exploration
-from neatgpu.kernels.gradients import Batch, Engine
+from neatgpu.kernels.gradients import Engine, Rows
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, layout_part, weight_mask
 from neatgpu.kernels.pending import Pending, ready
-from neatgpu.kernels.sweeps import Sums, Sweep
+from neatgpu.kernels.propagation import Propagation, Sums
 from neatgpu.kernels.topologies import Replicas, Topologies
 from neatgpu.memory import require_memory
 
@@ -30,13 +30,13 @@ if TYPE_CHECKING:
 
 
 def read_only(array: Array) -> Array:
-    """A view for callers, who must not edit what kernels trust and the GPU holds a copy of."""
+    """A read-only view, since callers must not edit what kernels trust and the GPU holds a copy of."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-_Topologies = Topologies  # its name in the pickles of a released version
+_Topologies = Topologies  # its name in the first release's pickles
 
 
 class FlatPopulation:
@@ -113,23 +113,23 @@ class FlatPopulation:
         return moved
 
     def forward(self, x: ArrayLike, *, time_axis: int | None = None) -> Any:
-        """(batch, inputs) or (genomes, batch, inputs) to (genomes, batch, outputs), from a cleared state.
+        """Run (batch, inputs) or (genomes, batch, inputs) to (genomes, batch, outputs), from a cleared state.
 
         CuPy in runs on the GPU and stays there. `time_axis` marks the axis of `x` that counts the steps of sequences.
         """
         if time_axis is not None:
-            return self._batch(x, time_axis).outputs()
+            return self._rows(x, time_axis).outputs()
         return self._run(self._checked_inputs(x), None)[0]
 
     def loss(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None) -> Any:
         """Each network's cost, as a mean over rows, steps and outputs."""
-        return self._batch(x, time_axis).loss(target, cost, backward=False).loss
+        return self._rows(x, time_axis).loss(target, cost, backward=False).loss
 
     def loss_and_gradient(
         self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None
     ) -> tuple[Any, Any]:
         """Each network's loss, and its derivative by that network's part of `parameters`."""
-        loss, gradient = self._batch(x, time_axis).loss(target, cost, backward=True)
+        loss, gradient = self._rows(x, time_axis).loss(target, cost, backward=True)
         return loss, gradient
 
     def vjp(
@@ -139,10 +139,10 @@ class FlatPopulation:
 
         With `inputs=False` the second, which can be large, is None.
         """
-        return self._batch(x, time_axis).pull_back(cotangent, inputs)
+        return self._rows(x, time_axis).vjp(cotangent, inputs)
 
     def step(self, x: ArrayLike, state: Any = None) -> tuple[Any, Any]:
-        """Like `forward`, and also returns the state to pass to the next step. `None` starts from zero.
+        """The outputs as in `forward`, and the state to pass to the next step. `None` starts from zero.
 
         Column `i` of the state belongs to row `i` of the batch; zero it to reset that row.
         """
@@ -177,10 +177,10 @@ class FlatPopulation:
             return self._on_gpu.forward_from_host(x, state)
         return cpu_forward(self._layout, self._shape.activations, x, state), state
 
-    def _batch(self, x: ArrayLike, time_axis: int | None) -> Batch:
+    def _rows(self, x: ArrayLike, time_axis: int | None) -> Rows:
         device = "cuda" if is_gpu_array(x) else self._device
-        engine = Engine(len(self), self.inputs, self.outputs, device, functools.partial(sweep, self))
-        return Batch(engine, self._as_inputs(x), time_axis)
+        engine = Engine(len(self), self.inputs, self.outputs, device, functools.partial(propagate, self))
+        return Rows(engine, self._as_inputs(x), time_axis)
 
     def _values_on(self, device: str) -> Any:
         if device not in self._values:
@@ -205,15 +205,15 @@ def viewing(networks: FlatPopulation, values: Any) -> FlatPopulation:
 
 
 def as_they_are_now(networks: FlatPopulation) -> FlatPopulation:
-    """Of networks from `viewing`: without the copy that another device may hold of an earlier vector."""
+    """Networks from `viewing`, without the copy of an earlier vector that another device may hold."""
     return viewing(networks, next(iter(networks._values.values())))
 
 
-def sweep(networks: FlatPopulation, job: Sweep) -> Sums:
-    """On the device of the job's arrays."""
+def propagate(networks: FlatPopulation, job: Propagation) -> Sums:
+    """Run a forward and perhaps a backward pass, on the device of the job's arrays."""
     if is_gpu_array(job.x):
-        return networks._on_gpu.sweep(job)
-    return networks._shape.sweeper(networks._values_on("cpu"), job)
+        return networks._on_gpu.propagate(job)
+    return networks._shape.propagator(networks._values_on("cpu"), job)
 
 
 def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes) -> Pending[Outcomes]:
@@ -221,7 +221,7 @@ def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: 
     if networks._device == "cuda":
         return networks._on_gpu.rollout(physics, codec, episodes)
     outcomes = empty_outcomes((len(networks), len(episodes.starts)), physics, episodes)
-    cpu_rollout(arena_of(networks._layout, networks._shape.activations, physics, codec, episodes), outcomes, None)
+    cpu_rollout(simulation_of(networks._layout, networks._shape.activations, physics, codec, episodes), outcomes, None)
     return ready(outcomes)
 
 
@@ -229,10 +229,10 @@ def explore(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: 
     """Gather experience on the device of the noise, where it stays."""
     if is_gpu_array(noise.draws):
         return networks._on_gpu.explore(physics, codec, episodes, noise)
-    arena = arena_of(networks._layout, networks._shape.activations, physics, codec, episodes)
+    simulation = simulation_of(networks._layout, networks._shape.activations, physics, codec, episodes)
     outcomes = empty_outcomes((len(networks), noise.draws.shape[2]), physics, episodes)
     exploration = new_exploration(noise, outcomes, networks.inputs)
-    cpu_rollout(arena, outcomes, exploration)
+    cpu_rollout(simulation, outcomes, exploration)
     return exploration.experience
 
 

@@ -1,4 +1,4 @@
-"""Losses and gradients of arrays as users shape them: checked, cut into chunks of rows, and swept."""
+"""Losses and gradients of arrays as users shape them: checked, cut into chunks of rows, and propagated."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.kernels import costs, sweeps
+from neatgpu.kernels import costs
 from neatgpu.kernels.devices import array_module, as_float32, is_gpu_array, to_device
-from neatgpu.kernels.sweeps import GIVEN, Sums, Sweep
+from neatgpu.kernels.propagation import GIVEN, MSE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY, Propagation, Sums
 from neatgpu.memory import require_memory
 
 _FUSED = (
-    (costs.mse, sweeps.MSE),
-    (costs.sigmoid_cross_entropy, sweeps.SIGMOID_CROSS_ENTROPY),
-    (costs.softmax_cross_entropy, sweeps.SOFTMAX_CROSS_ENTROPY),
+    (costs.mse, MSE),
+    (costs.sigmoid_cross_entropy, SIGMOID_CROSS_ENTROPY),
+    (costs.softmax_cross_entropy, SOFTMAX_CROSS_ENTROPY),
 )
 _CHUNK_NUMBERS = 2**24  # in the arrays that one chunk of rows needs
 
@@ -27,11 +27,14 @@ class Engine(NamedTuple):
     inputs: int
     outputs: int
     device: str
-    sweep: Callable[[Sweep], Sums]
+    propagate: Callable[[Propagation], Sums]
 
 
-class Batch:
-    """`x` with its axes sorted out. Arrays that go with it come in and out with those axes, and on its device."""
+class Rows:
+    """The input rows of a loss or a gradient, with their axes sorted out.
+
+    Arrays that go with them come in and out with those axes, and on their device.
+    """
 
     def __init__(self, engine: Engine, x: Any, time_axis: int | None) -> None:
         self._engine = engine
@@ -60,13 +63,19 @@ class Batch:
         widths = len(target) * target.shape[2] + (scoring == GIVEN) * engine.genomes * engine.outputs
         scale, sums = 1.0 / math.prod(self._axes), None
         for rows in self._chunks(widths):
-            sweep = Sweep(self._chunk(self._x, rows), self._chunk(target, rows), scale=scale, backward=backward)
-            part = self._through(chosen, sweep) if scoring == GIVEN else engine.sweep(sweep._replace(scoring=scoring))
+            propagation = Propagation(
+                self._chunk(self._x, rows), self._chunk(target, rows), scale=scale, backward=backward
+            )
+            part = (
+                self._through(chosen, propagation)
+                if scoring == GIVEN
+                else engine.propagate(propagation._replace(scoring=scoring))
+            )
             sums = _added(sums, part)
         assert sums is not None
         return Sums(to_device(sums.loss, self._home), to_device(sums.gradient, self._home))
 
-    def pull_back(self, cotangent: Any, to_inputs: bool) -> tuple[Any, Any]:
+    def vjp(self, cotangent: Any, to_inputs: bool) -> tuple[Any, Any]:
         engine, cotangent = self._engine, self._beside("cotangent", cotangent)
         if cotangent.shape[:-1] not in self._leads or cotangent.shape[-1] != engine.outputs:
             expected = (*self._leads[1], engine.outputs)
@@ -74,9 +83,11 @@ class Batch:
         cotangent, sums = self._sorted(cotangent), None
         x_gradient = self._result(engine.inputs, "the gradient by x") if to_inputs else None
         for rows in self._chunks(engine.genomes * (engine.outputs + engine.inputs * to_inputs)):
-            x, pulls = self._chunk(self._x, rows), self._chunk(cotangent, rows)
+            x, y_gradient = self._chunk(self._x, rows), self._chunk(cotangent, rows)
             room = np.empty_like(x, shape=(engine.genomes, *x.shape[1:])) if to_inputs else None
-            sums = _added(sums, engine.sweep(Sweep(x, pulls, x_gradient=room, scoring=GIVEN, backward=True)))
+            sums = _added(
+                sums, engine.propagate(Propagation(x, y_gradient, x_gradient=room, scoring=GIVEN, backward=True))
+            )
             if x_gradient is not None:
                 x_gradient[..., rows] = to_device(room, self._home)
         assert sums is not None
@@ -84,25 +95,27 @@ class Batch:
 
     def _forward(self, x: Any) -> Any:
         y = np.empty_like(x, shape=(self._engine.genomes, x.shape[1], self._engine.outputs, x.shape[3]))
-        self._engine.sweep(Sweep(x, y=y))
+        self._engine.propagate(Propagation(x, y=y))
         return y
 
-    def _through(self, cost: costs.Cost, sweep: Sweep) -> Sums:
-        """For a cost that the kernels do not hold: forward, the cost on arrays, and back."""
-        y, target = (to_device(each, self._home).swapaxes(2, 3) for each in (self._forward(sweep.x), sweep.target))
+    def _through(self, cost: costs.Cost, propagation: Propagation) -> Sums:
+        """Propagate with a cost that the kernels do not hold: forward, the cost on arrays, and back."""
+        y, target = (
+            to_device(each, self._home).swapaxes(2, 3) for each in (self._forward(propagation.x), propagation.target)
+        )
         with np.errstate(all="ignore"):
-            losses, pulls = _checked_result(cost(y, target), y.shape)
-            loss = to_device(sweep.scale * losses.sum(axis=(1, 2)), self._engine.device)
-        if not sweep.backward:
+            losses, y_gradient = _checked_result(cost(y, target), y.shape)
+            loss = to_device(propagation.scale * losses.sum(axis=(1, 2)), self._engine.device)
+        if not propagation.backward:
             return Sums(loss, loss[:0])
-        pulls = self._chunk(pulls.swapaxes(2, 3), slice(None))
-        return Sums(loss, self._engine.sweep(sweep._replace(target=pulls, scoring=GIVEN)).gradient)
+        y_gradient = self._chunk(y_gradient.swapaxes(2, 3), slice(None))
+        return Sums(loss, self._engine.propagate(propagation._replace(target=y_gradient, scoring=GIVEN)).gradient)
 
     def _beside(self, name: str, value: Any) -> Any:
         return to_device(as_float32(name, value), self._home)
 
     def _sorted(self, array: Any) -> Any:
-        """A view with the axes of a sweep."""
+        """A view with the axes of a propagation."""
         array = array[None] if array.ndim == len(self._axes) + 1 else array
         array = array[:, :, None] if len(self._axes) == 1 else array
         return array.transpose((0, 1, 3, 2) if self._time_first else (0, 2, 3, 1))
@@ -127,7 +140,7 @@ class Batch:
 
 
 def _place_of(time_axis: int, axes: int, own: int) -> int:
-    """Among the axes of x that count steps and rows."""
+    """The place of the time axis among those of x that count steps and rows."""
     place = whole_number("time_axis", time_axis, low=-axes, high=axes - 1) % axes - (axes - 1 - own)
     if not 0 <= place < own:
         allowed = " or ".join(map(str, range(axes - 1 - own, axes - 1)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = NDArray[Any]  # also stands for CuPy's arrays, which have the same interface and no type annotations
 
 AGGREGATIONS = ("sum", "product", "max", "min", "mean", "median", "maxabs")
 SUM, PRODUCT, MAX, MIN, MEAN, MEDIAN, MAXABS = range(len(AGGREGATIONS))

@@ -45,7 +45,10 @@ def fingerprint(*values: object) -> str:
 
 
 def _facts(value: Any, attributes: tuple[str, ...], callers: list[object]) -> Iterator[object]:
-    """`attributes` are the names that the code reading `value` mentions."""
+    """Everything that a value's fingerprint depends on.
+
+    `attributes` are the names that the code reading `value` mentions.
+    """
     if any(value is caller for caller in callers):
         return
     parts: dict[Any, Any] = {}

@@ -38,7 +38,7 @@ def step(layout: Layout, x: Array, state: Array | None = None) -> tuple[Array, A
     return y, state
 
 
-def pull_back(layout: Layout, x: Array, cotangent: Array) -> tuple[Array, Array]:
+def vjp(layout: Layout, x: Array, cotangent: Array) -> tuple[Array, Array]:
     """The derivatives of `(outputs * cotangent).sum()` by the parameters and by `x`.
 
     Both arguments are (genomes, steps, batch, width).

@@ -9,7 +9,7 @@ import numpy as np
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import kernel
-from neatgpu.kernels.cpu.sweep import Sweeper
+from neatgpu.kernels.cpu.propagation import Propagator
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 from neatgpu.memory import require_memory
 
@@ -29,8 +29,8 @@ class Topologies:
         return Topologies, (self.layout, self.activations)  # addresses mean nothing to another process
 
     @functools.cached_property
-    def sweeper(self) -> Sweeper:
-        return Sweeper(self.layout, self.activations)
+    def propagator(self) -> Propagator:
+        return Propagator(self.layout, self.activations)
 
     @functools.cached_property
     def on_gpu(self) -> "DeviceNetworks":

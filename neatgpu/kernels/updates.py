@@ -9,7 +9,7 @@ from neatgpu.kernels.layout import Array
 
 
 class Rule(NamedTuple):
-    """Adam if `adaptive`, and else Nesterov's momentum, which at 0 is plain descent."""
+    """An optimiser's settings: Adam if `adaptive`, and else Nesterov's momentum, which at 0 is plain descent."""
 
     rate: float
     weight_decay: float
@@ -21,7 +21,7 @@ class Rule(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """Arrays on one device, which an update changes in place."""
+    """A population's parameters and optimiser state, on one device. An update changes them in place."""
 
     parameters: Any  # float32, like the next two
     mean: Any

@@ -60,7 +60,7 @@ def _through(stage: Stage, parameters: Any, x: Any) -> _Values:
 
 
 def _by_input(stage: Stage, parameters: Any, values: _Values, delta: Any) -> Any:
-    """From the derivative by a stage's output, or by a dense layer's sums, to that by its input."""
+    """The derivative by a stage's input, from that by its output or by a dense layer's sums."""
     xp = array_module(delta)
     if isinstance(stage.layer, Dense):
         return xp.dot(delta, stage.weights(parameters))

@@ -18,7 +18,10 @@ class Descent(NamedTuple):
 
 
 def counts_length(kind: type[Optimizer], stages: Sequence[Stage]) -> int:
-    """Adam corrects a moment by how often it was updated, which under dropout differs from weight to weight."""
+    """How many update counts an optimiser keeps.
+
+    Adam corrects a moment by how often it was updated, which under dropout differs from weight to weight.
+    """
     return stages[-1].stop if issubclass(kind, Adam) and any(map(drops_units, stages)) else 1
 
 
@@ -40,7 +43,10 @@ class Part:
         return Part(other, self._places if len(other) > 1 else None)
 
     def write_if(self, condition: Any, new: Any) -> None:
-        """`condition` stays on its device, so the host does not wait for it."""
+        """Overwrite the elements if `condition` holds.
+
+        `condition` stays on its device, so the host does not wait for it.
+        """
         array_module(new).copyto(self.values, new, where=condition)
         if self._places is not None:
             self._vector[self._places] = self.values

@@ -18,7 +18,7 @@ from neatgpu.kernels.exploration import Noise
 from neatgpu.kernels.layout import Array, Layout
 
 # From the derivative of each row's loss by its log-probability, to the derivatives by the outputs and the log-spreads.
-Pull = Callable[[Any], tuple[Any, Any]]
+Vjp = Callable[[Any], tuple[Any, Any]]
 
 # Outputs smaller than this share of their range do not make the first spread smaller still.
 _LEAST_SIZE = {RANGE: 1.0, CHOICE: 0.2, SWITCH: 0.2}
@@ -47,7 +47,10 @@ class Distribution:
         self._middle = to_device(np.float32(0.5) * unit_range_outputs(layout)[:, None, :, None], device)
 
     def first_log_spreads(self, spread: float, y: Any = None) -> Any:
-        """(genomes, heads). Given outputs, it is in proportion to their size, so that large ones are explored too."""
+        """The first log-spreads, as (genomes, heads).
+
+        Given outputs, they are in proportion to their size, so that large ones are explored too.
+        """
         sizes = []
         for kind, outputs, _ in self._groups:
             middle = self._middle[:, :, outputs]
@@ -75,23 +78,26 @@ class Distribution:
                 taken[:, :, own] = samples[:, :, own] > self._middle[:, :, own]
         return taken
 
-    def log_probability(self, y: Any, taken: Any, log_spreads: Any, bonuses: Bonuses) -> tuple[Any, Pull]:
-        """Of each row's whole action. The pull adds the entropy's part, and is a mean over rows for the spreads."""
+    def log_probability(self, y: Any, taken: Any, log_spreads: Any, bonuses: Bonuses) -> tuple[Any, Vjp]:
+        """The log-probability of each row's whole action, and its vjp.
+
+        That adds the entropy's part, and is a mean over rows for the spreads.
+        """
         parts = []
         for kind, own, heads in self._groups:
             family, bonus = _FAMILIES[kind], bonuses.gaussian if kind == RANGE else bonuses.discrete
             centred = y[:, :, own] - self._middle[:, :, own] if kind == SWITCH else y[:, :, own]
             parts.append(family(centred, taken[:, :, own], log_spreads[:, None, heads, None], bonus))
 
-        def pull(slope: Any) -> tuple[Any, Any]:
-            by_y, by_spreads = zip(*(own_pull(slope) for _, own_pull in parts), strict=True)
+        def vjp(slope: Any) -> tuple[Any, Any]:
+            by_y, by_spreads = zip(*(own_vjp(slope) for _, own_vjp in parts), strict=True)
             return np.concatenate(by_y, axis=2), row_mean(np.concatenate(by_spreads, axis=2))
 
-        return sum((each for each, _ in parts[1:]), parts[0][0]), pull
+        return sum((each for each, _ in parts[1:]), parts[0][0]), vjp
 
 
 def row_mean(table: Any) -> Any:
-    """(genomes, width)."""
+    """The mean over steps and rows, as (genomes, width)."""
     return table.sum(axis=(1, 3)) / (table.shape[1] * table.shape[3])
 
 
@@ -102,43 +108,43 @@ def _groups_of(heads: Array) -> list[_Group]:
     return [_Group(kinds[first], slice(edges[first], edges[end]), slice(first, end)) for first, end in runs]
 
 
-def _gaussian(mean: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Pull]:
-    """Without the constant, which no ratio sees."""
+def _gaussian(mean: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
+    """A Gaussian's log-density and its vjp, without the constant, which no ratio sees."""
     inverse = np.exp(-log_spread)
     distance = (taken - mean) * inverse
     square = distance * distance
 
-    def pull(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Any, Any]:
         return slope * distance * inverse, slope * (square - 1.0) - bonus
 
-    return (-0.5 * square - log_spread).sum(axis=2, keepdims=True), pull
+    return (-0.5 * square - log_spread).sum(axis=2, keepdims=True), vjp
 
 
-def _categorical(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Pull]:
+def _categorical(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
     inverse = np.exp(-log_spread)
     logs = log_softmax(y * inverse, axis=2)
 
-    def pull(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Any, Any]:
         chances = np.exp(logs)
         by_logits = slope * (taken - chances)
         if bonus:
             by_logits += bonus * chances * (logs - (chances * logs).sum(axis=2, keepdims=True))
         return by_logits * inverse, -(by_logits * logs).sum(axis=2, keepdims=True)
 
-    return (taken * logs).sum(axis=2, keepdims=True), pull
+    return (taken * logs).sum(axis=2, keepdims=True), vjp
 
 
-def _bernoulli(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Pull]:
+def _bernoulli(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
     inverse = np.exp(-log_spread)
     logits = y * inverse
     log_partition = np.logaddexp(logits, np.float32(0.0))
 
-    def pull(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Any, Any]:
         chance = np.exp(logits - log_partition)
         by_logits = slope * (taken - chance) + bonus * chance * (1.0 - chance) * logits
         return by_logits * inverse, -by_logits * logits
 
-    return (taken * logits - log_partition).sum(axis=2, keepdims=True), pull
+    return (taken * logits - log_partition).sum(axis=2, keepdims=True), vjp
 
 
 _FAMILIES = {RANGE: _gaussian, CHOICE: _categorical, SWITCH: _bernoulli}

@@ -15,7 +15,10 @@ def drops_units(stage: Stage) -> bool:
 
 
 def kept_units(stages: Sequence[Stage], seed: int, step: int) -> dict[int, Array]:
-    """By the position of the dropout layer. They are drawn on the host, so that both devices keep the same ones."""
+    """The units that a step keeps, by the position of the dropout layer.
+
+    They are drawn on the host, so that both devices keep the same ones.
+    """
     kept = {}
     for i, stage in enumerate(stages):
         if isinstance(stage.layer, Dropout) and drops_units(stage):

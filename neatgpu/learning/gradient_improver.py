@@ -61,7 +61,7 @@ def _optimizer(settings: LearningSettings) -> Optimizer:
 
 
 def _minibatches(examples: Examples, size: int | None, device: str, rng: np.random.Generator) -> Iterator[Any]:
-    """Without end, and the same for every genome. Sequences stay whole."""
+    """Minibatches without end, which are the same for every genome. Sequences stay whole."""
     x, target = to_device(as_float32("x", examples.x), device), to_device(as_float32("target", examples.target), device)
     sequential = examples.time_axis is not None
     axis = int(sequential and examples.time_axis in (0, -3))

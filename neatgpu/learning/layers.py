@@ -13,7 +13,10 @@ MAX_WIDTH = 2**31 - 1  # BLAS counts in 32 bits
 
 @dataclass(frozen=True)
 class Dense:
-    """`activation(x @ weights.T + biases)`. Both start uniformly within `init_scale / sqrt(inputs)`."""
+    """A fully connected layer, `activation(x @ weights.T + biases)`.
+
+    Both start uniformly within `init_scale / sqrt(inputs)`.
+    """
 
     units: int
     activation: str = "identity"
@@ -80,7 +83,7 @@ def kept_count(units: int, rate: float) -> int:
 
 
 def stages_of(inputs: int, layers: Iterable[Layer]) -> tuple[Stage, ...]:
-    """The whole network, as it runs outside training."""
+    """The stages of a whole network, as it runs outside training."""
     width, start = whole_number("inputs", inputs, low=1, high=MAX_WIDTH), 0
     stages = []
     for layer in _checked(layers):

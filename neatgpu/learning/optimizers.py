@@ -23,7 +23,10 @@ Moments = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Optimizer(abc.ABC):
-    """`gradient_clip` bounds the norm of each network's gradient. `weight_decay` times the parameters is then added."""
+    """A rule for updating parameters from their gradient.
+
+    `gradient_clip` bounds the norm of each network's gradient. `weight_decay` times the parameters is then added.
+    """
 
     rate: float
     _: KW_ONLY
@@ -98,7 +101,10 @@ OPTIMIZERS: dict[str, type[Optimizer]] = {"SGD": SGD, "Nesterov": Nesterov, "Ada
 
 
 def checked_optimizer(optimizer: Optimizer) -> Optimizer:
-    """Not a subclass, whose rule neither the kernels nor a stored stack would know."""
+    """The optimiser, if it is one of ours.
+
+    A subclass is refused, as neither the kernels nor a stored stack would know its rule.
+    """
     if type(optimizer) not in OPTIMIZERS.values():
         raise UsageError(f"optimizer must be SGD(...), Nesterov(...) or Adam(...), got {describe(optimizer)}")
     return optimizer
@@ -121,5 +127,5 @@ def updated(optimizer: Optimizer, parameters: Any, gradient: Any, moments: Momen
 
 
 def rule_of(optimizer: Optimizer) -> Rule:
-    """The same update for the kernels that train a population."""
+    """An optimiser's settings as the kernels that train a population take them."""
     return optimizer._rule()

@@ -20,7 +20,10 @@ def orthogonal(rows: int, columns: int, rng: np.random.Generator) -> Array:
 def orthogonal_mlp(
     widths: Sequence[int], last_gain: float, rng: np.random.Generator, inputs: tuple[Array, Array] | None = None
 ) -> Genome:
-    """Tanh layers with a gain of the root of 2, and a linear one. The first undoes the `inputs`' mean and scale."""
+    """A network with orthogonal weights: tanh layers with a gain of the root of 2, and a linear one.
+
+    The first undoes the `inputs`' mean and scale.
+    """
     stages = stages_of(widths[0], [*(Dense(width, "tanh") for width in widths[1:-1]), Dense(widths[-1])])
     parameters = np.zeros(stages[-1].stop, np.float32)
     for stage in stages:

@@ -9,14 +9,14 @@ from neatgpu.genome.population import Population
 from neatgpu.kernels.costs import LogLikelihood, PPOClip
 from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation, layout_of, memory_slots, sweep, viewing
+from neatgpu.kernels.flat import FlatPopulation, layout_of, memory_slots, propagate, viewing
 from neatgpu.kernels.layout import Array
-from neatgpu.kernels.sweeps import GIVEN, MSE, Sweep
+from neatgpu.kernels.propagation import GIVEN, MSE, Propagation
 from neatgpu.kernels.updates import Descent
 from neatgpu.learning.distributions import Bonuses, Distribution, row_mean
 from neatgpu.learning.optimizers import Adam, rule_of
 from neatgpu.learning.returns import advantages_of, beginnings, scaled, with_returns
-from neatgpu.learning.sequences import Lessons, chopped, first_states, minibatches, outputs_of, rejoined
+from neatgpu.learning.sequences import TrainingData, chopped, first_states, minibatches, outputs_of, rejoined
 from neatgpu.learning.trainer import descend
 
 _ADAM_EPSILON = 1e-5
@@ -35,7 +35,7 @@ class Learners(NamedTuple):
 
 
 class Diagnostics(NamedTuple):
-    """Of one rollout's updates, for each genome. Where the actors rested, the first two are NaN."""
+    """The diagnostics of one rollout's updates, for each genome. Where the actors rested, the first two are NaN."""
 
     kl: Any
     clip_fraction: Any
@@ -49,7 +49,10 @@ def new_learners(actors: Population, critics: Population, log_spreads: Array) ->
 
 
 class PolicyGradient:
-    """Learners at work on a device. One vector holds all their parameters, so that a genome's are clipped as one."""
+    """PPO's updates for many learners on a device.
+
+    One vector holds all their parameters, so that a genome's are clipped as one.
+    """
 
     def __init__(self, learners: Learners, heads: Array, settings: PPOSettings, device: str) -> None:
         self._start, self._settings, self._device, self.rollouts = learners, settings, device, learners.rollouts
@@ -70,7 +73,7 @@ class PolicyGradient:
         self._length = sequence_length(actors, settings)
 
     def learners(self) -> Learners:
-        """As they are now."""
+        """A copy of the learners as they are now, on the host."""
         vector, *moments, updates = (np.array(to_device(each, "cpu")) for each in self._descent[:4])
         actors, critics, spreads = np.split(vector, self._edges)
         return Learners(
@@ -88,16 +91,19 @@ class PolicyGradient:
         return self._distribution.noise(self._log_spreads, steps, self._settings.environments, rng)
 
     def learn(self, experience: Experience, rate: float, rng: np.random.Generator) -> Diagnostics:
-        """From a rollout of the actors as they are now. An actor that has moved too far stops, with its critic."""
+        """Update from a rollout of the actors as they are now.
+
+        An actor that has moved too far stops, with its critic.
+        """
         settings, warming_up = self._settings, self.rollouts < self._settings.warmup
-        lessons, explained = self._lessons(experience)
+        data, explained = self._training_data(experience)
         rule = rule_of(Adam(rate, epsilon=_ADAM_EPSILON, gradient_clip=settings.gradient_clip))
         active, tally = np.ones_like(self._descent.counts, bool), np.zeros_like(explained, shape=(3, len(explained)))
-        rows = lessons.inputs.shape[3]
+        rows = data.inputs.shape[3]
         count = min(settings.minibatches, rows)
         for _ in range(settings.epochs if settings.algorithm == "ppo" or warming_up else 1):
             order = to_device(rng.permutation(rows)[: rows - rows % count].reshape(count, -1), self._device)
-            for batch in minibatches(lessons, order):
+            for batch in minibatches(data, order):
                 by_actors, by_spreads = self._resting() if warming_up else self._policy_gradient(batch, active, tally)
                 gradient = np.concatenate([by_actors, self._value_gradient(batch), by_spreads])
                 descend(self._descent, rule, gradient, active)
@@ -109,8 +115,8 @@ class PolicyGradient:
                 array.fill(0)
         return Diagnostics(tally[0] / tally[2], tally[1] / tally[2], explained)
 
-    def _lessons(self, experience: Experience) -> tuple[Lessons, Any]:
-        """And the share of the returns' variance that the critics explain."""
+    def _training_data(self, experience: Experience) -> tuple[TrainingData, Any]:
+        """The training data in a rollout, and the share of the returns' variance that the critics explain."""
         settings, rewards, endings = self._settings, experience.rewards, experience.endings
         if settings.scale_rewards:
             self._return_sums = with_returns(self._return_sums, rewards, endings, settings.gamma)
@@ -129,7 +135,7 @@ class PolicyGradient:
             state = first_states(self.actors, inputs, resets, endings.shape[3])
         y = outputs_of(self.actors, inputs, resets, state)
         old, _ = self._distribution.log_probability(y, taken, self._log_spreads, self._bonuses)
-        return Lessons(inputs, taken, old, advantages, returns, resets, state), explained
+        return TrainingData(inputs, taken, old, advantages, returns, resets, state), explained
 
     def _values(self, inputs: Any) -> Any:
         return rejoined(outputs_of(self._critics, chopped(inputs, 1)), inputs.shape[3])
@@ -138,10 +144,13 @@ class PolicyGradient:
         vector = self._descent.parameters
         return np.zeros_like(vector[: self._edges[0]]), np.zeros_like(vector[self._edges[1] :])
 
-    def _policy_gradient(self, batch: Lessons, active: Any, tally: Any) -> tuple[Any, Any]:
-        """By the actors and by their spreads. Adds the KL, the clipped share and 1 to `tally`, and updates `active`."""
+    def _policy_gradient(self, batch: TrainingData, active: Any, tally: Any) -> tuple[Any, Any]:
+        """The policy gradient by the actors and by their spreads.
+
+        Adds the KL, the clipped share and 1 to `tally`, and updates `active`.
+        """
         settings, y = self._settings, outputs_of(self.actors, batch.inputs, batch.resets, batch.state)
-        log_probability, pull = self._distribution.log_probability(y, batch.taken, self._log_spreads, self._bonuses)
+        log_probability, vjp = self._distribution.log_probability(y, batch.taken, self._log_spreads, self._bonuses)
         log_ratio = log_probability - batch.log_probabilities
         ratio = np.exp(log_ratio)
         if settings.algorithm == "ppo":
@@ -154,14 +163,16 @@ class PolicyGradient:
         tally[2] += active
         if settings.kl_limit is not None:
             active &= seen[0] <= settings.kl_limit
-        by_y, by_spreads = pull(slope)
-        job = Sweep(batch.inputs, by_y, batch.resets, batch.state, scoring=GIVEN, scale=_share(batch), backward=True)
-        return sweep(self.actors, job).gradient, by_spreads.ravel()
+        by_y, by_spreads = vjp(slope)
+        job = Propagation(
+            batch.inputs, by_y, batch.resets, batch.state, scoring=GIVEN, scale=_share(batch), backward=True
+        )
+        return propagate(self.actors, job).gradient, by_spreads.ravel()
 
-    def _value_gradient(self, batch: Lessons) -> Any:
+    def _value_gradient(self, batch: TrainingData) -> Any:
         scale = 0.5 * self._settings.value_weight * _share(batch)
-        return sweep(
-            self._critics, Sweep(batch.inputs, batch.returns, scoring=MSE, scale=scale, backward=True)
+        return propagate(
+            self._critics, Propagation(batch.inputs, batch.returns, scoring=MSE, scale=scale, backward=True)
         ).gradient
 
 
@@ -170,9 +181,9 @@ def sequence_length(actors: FlatPopulation, settings: PPOSettings) -> int:
 
 
 def horizon_of(actors: FlatPopulation, settings: PPOSettings) -> int:
-    """Rounded up to whole sequences."""
+    """The steps of a rollout, rounded up to whole sequences."""
     return settings.horizon + -settings.horizon % sequence_length(actors, settings)
 
 
-def _share(batch: Lessons) -> float:
+def _share(batch: TrainingData) -> float:
     return 1.0 / int(batch.inputs.shape[1] * batch.inputs.shape[3])

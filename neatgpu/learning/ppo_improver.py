@@ -42,7 +42,7 @@ class PPOImprover(Improver):
         self._heads = codec_of(task.inputs, task.action_space, None).heads
 
     def improve(self, genomes: Population, trial: Trial, generation: int) -> Improvement:
-        """One round with new critics, under a normalization that stays as it is."""
+        """Train for one round with new critics, under a normalization that stays as it is."""
         learners, steps = self.prepared(genomes, trial.normalization, generation)
         _, improvement = self.train(learners, trial.normalization, generation, track=False)
         return improvement._replace(steps=steps + improvement.steps)
@@ -68,7 +68,10 @@ class PPOImprover(Improver):
     def train(
         self, learners: Learners, normalization: Normalization | None, generation: int, track: bool
     ) -> tuple[Learners, Improvement]:
-        """One round of `ppo.steps` each, and past the warm-up. With `track`, it finds a newer normalization."""
+        """Train for one round of `ppo.steps` each, and past the warm-up.
+
+        With `track`, it finds a newer normalization.
+        """
         settings, training = self._settings, PolicyGradient(learners, self._heads, self._settings, self._device)
         self._require_room(len(learners.actors))
         length = settings.environments * horizon_of(training.actors, settings)
@@ -110,22 +113,31 @@ class PPOImprover(Improver):
 
 
 def _inputs_of(pilot: Experience) -> Inputs:
-    """Small inputs are not magnified, because a better policy may make them larger."""
+    """The mean and scale of the inputs in a pilot rollout.
+
+    Small inputs are not magnified, because a better policy may make them larger.
+    """
     inputs = np.nan_to_num(pilot.inputs.astype(np.float64), nan=0.0, posinf=0.0, neginf=0.0)
     mean, deviation = (to_device(each(axis=(0, 1, 3)), "cpu") for each in (inputs.mean, inputs.std))
     return Inputs(mean, np.maximum(deviation, 1.0))
 
 
 def _mean_scores(episodes: Array) -> Array:
-    """From each rollout's `episode_sums`. One with a reward that is not finite taught nothing, and does not count."""
-    sound = np.isfinite(episodes).all(axis=2, keepdims=True)
-    total, count, unfinished = np.where(sound, episodes, 0.0).sum(axis=0, dtype=np.float64).T
-    means: Array = np.where(count > 0, total / count, unfinished / sound.sum(axis=(0, 2)))
+    """Each actor's mean score, from each rollout's `episode_sums`.
+
+    One with a reward that is not finite taught nothing, and does not count.
+    """
+    finite = np.isfinite(episodes).all(axis=2, keepdims=True)
+    total, count, unfinished = np.where(finite, episodes, 0.0).sum(axis=0, dtype=np.float64).T
+    means: Array = np.where(count > 0, total / count, unfinished / finite.sum(axis=(0, 2)))
     return means
 
 
 def _medians(diagnostics: list[Diagnostics]) -> dict[str, float]:
-    """Where returns hardly vary, the share of their variance that is explained has no lower bound."""
+    """The median of each diagnostic.
+
+    A mean would not do: where returns hardly vary, their explained variance has no lower bound.
+    """
     columns = (to_device(np.concatenate(column), "cpu") for column in zip(*diagnostics, strict=True))
     finite = {name: column[np.isfinite(column)] for name, column in zip(Diagnostics._fields, columns, strict=True)}
     return {name: float(np.median(column)) for name, column in finite.items() if len(column)}

@@ -10,7 +10,10 @@ _REWARD_LIMIT = 10.0
 
 
 def discounted(terms: Any, factors: Any) -> Any:
-    """`sums[t] = terms[t] + factors[t] * sums[t + 1]`. The reach doubles in each pass, so that a GPU needs few."""
+    """Discounted sums, `sums[t] = terms[t] + factors[t] * sums[t + 1]`.
+
+    The reach doubles in each pass, so that a GPU needs few.
+    """
     sums, factors, reach = terms.copy(), factors.copy(), 1
     while reach < sums.shape[1]:
         sums[:, :-reach] += factors[:, :-reach] * sums[:, reach:]
@@ -20,25 +23,28 @@ def discounted(terms: Any, factors: Any) -> Any:
 
 
 def beginnings(endings: Any) -> Any:
-    """1 at the first step of each episode, and else 0."""
+    """A table with 1 at the first step of each episode, and else 0."""
     first = np.ones_like(endings)
     first[:, 1:] = endings[:, :-1] != RUNNING
     return first
 
 
 def returns_so_far(rewards: Any, endings: Any, gamma: float) -> Any:
-    """Within each episode."""
+    """The discounted return up to each step, within each episode."""
     return discounted(rewards[:, ::-1], gamma * (1.0 - beginnings(endings))[:, ::-1])[:, ::-1]
 
 
 def advantages_of(rewards: Any, endings: Any, values: tuple[Any, Any], gamma: float, gae_lambda: float) -> Any:
-    """GAE, from the values before and after each step. Only a termination makes what follows worth nothing."""
+    """The advantages by GAE, from the values before and after each step.
+
+    Only a termination makes what follows worth nothing.
+    """
     errors = rewards + gamma * (values[1] * (endings != TERMINATED)) - values[0]
     return discounted(errors, np.float32(gamma * gae_lambda) * (endings == RUNNING))
 
 
 def episode_sums(rewards: Any, endings: Any) -> Any:
-    """(genomes, 3): the sum and count of the finished episodes' scores, and the mean of the lanes' last totals."""
+    """For each genome: the sum and count of the finished episodes' scores, and the mean of the lanes' last totals."""
     totals, ended = returns_so_far(rewards, endings, 1.0), endings != RUNNING
     sums = [(totals * ended).sum(axis=(1, 2, 3)), ended.sum(axis=(1, 2, 3)), totals[:, -1].mean(axis=(1, 2))]
     return np.stack(sums, axis=1)
@@ -52,7 +58,7 @@ def with_returns(sums: Any, rewards: Any, endings: Any, gamma: float) -> Any:
 
 
 def scaled(rewards: Any, sums: Any) -> Any:
-    """Divided by the deviation of the discounted return, and clipped."""
+    """The rewards divided by the deviation of the discounted return, and clipped."""
     mean, square = (sums[:, 1:] / sums[:, :1]).T
     deviation = np.sqrt(np.maximum(square - mean * mean, 0.0) + 1e-8).astype(np.float32)
     return (rewards / deviation[:, None, None, None]).clip(-_REWARD_LIMIT, _REWARD_LIMIT)

@@ -1,4 +1,4 @@
-"""Experience cut into the sequences and minibatches that sweeps take."""
+"""Experience cut into the sequences and minibatches that propagations take."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.kernels.devices import array_module
-from neatgpu.kernels.flat import FlatPopulation, memory_slots, sweep
-from neatgpu.kernels.sweeps import Sweep
+from neatgpu.kernels.flat import FlatPopulation, memory_slots, propagate
+from neatgpu.kernels.propagation import Propagation
 
 
-class Lessons(NamedTuple):
-    """Tables (genomes, steps, width, rows), where a row is a sequence. Without memory a sequence is one step."""
+class TrainingData(NamedTuple):
+    """What PPO's updates read, as tables of (genomes, steps, width, rows).
+
+    A row is a sequence, which without memory is one step.
+    """
 
     inputs: Any
     taken: Any
@@ -23,7 +26,7 @@ class Lessons(NamedTuple):
 
 
 def chopped(table: Any, length: int) -> Any:
-    """(genomes, steps, width, lanes) as sequences of `length` steps: the lanes' first ones, then their second ones."""
+    """Cut (genomes, steps, width, lanes) into sequences of `length` steps: each lane's first, then its second."""
     genomes, steps, width, lanes = table.shape
     pieces = table.reshape(genomes, steps // length, length, width, lanes).transpose(0, 2, 3, 1, 4)
     return array_module(table).ascontiguousarray(pieces).reshape(genomes, length, width, -1)
@@ -36,9 +39,9 @@ def rejoined(table: Any, lanes: int) -> Any:
 
 
 def outputs_of(networks: FlatPopulation, x: Any, resets: Any = None, state: Any = None) -> Any:
-    """`state` is left as it is."""
+    """The networks' outputs for sequences of inputs. `state` is left as it is."""
     y = array_module(x).empty((len(networks), x.shape[1], networks.outputs, x.shape[3]), np.float32)
-    sweep(networks, Sweep(x, resets=resets, state=None if state is None else state.copy(), y=y))
+    propagate(networks, Propagation(x, resets=resets, state=None if state is None else state.copy(), y=y))
     return y
 
 
@@ -49,20 +52,19 @@ def first_states(networks: FlatPopulation, x: Any, resets: Any, lanes: int) -> A
     for first in range(0, x.shape[3], lanes):
         states.append(state.copy())
         own_x, own_resets = (xp.ascontiguousarray(table[..., first : first + lanes]) for table in (x, resets))
-        sweep(networks, Sweep(own_x, resets=own_resets, state=state))
+        propagate(networks, Propagation(own_x, resets=own_resets, state=state))
     return np.concatenate(states, axis=1)
 
 
-def minibatches(lessons: Lessons, rows: Any) -> Iterator[Lessons]:
-    """One for each line of `rows`, with its advantages standardised."""
+def minibatches(data: TrainingData, rows: Any) -> Iterator[TrainingData]:
+    """A minibatch for each line of `rows`, with its advantages standardised."""
     xp = array_module(rows)
-    dealt = Lessons._make(
-        None if table is None else xp.ascontiguousarray(xp.moveaxis(table.take(rows, axis=-1), -2, 0))
-        for table in lessons
+    dealt = TrainingData._make(
+        None if table is None else xp.ascontiguousarray(xp.moveaxis(table.take(rows, axis=-1), -2, 0)) for table in data
     )
     advantages = dealt.advantages
     if advantages[0, 0].size > 1:
         advantages -= advantages.mean(axis=(2, 4), keepdims=True)
         advantages /= np.sqrt((advantages * advantages).mean(axis=(2, 4), keepdims=True)) + 1e-8
     for i in range(len(rows)):
-        yield Lessons._make([None if table is None else table[i] for table in dealt])
+        yield TrainingData._make([None if table is None else table[i] for table in dealt])

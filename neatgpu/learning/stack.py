@@ -92,7 +92,7 @@ class Stack:
         return int(self._state.skipped_steps[0])
 
     def forward(self, x: ArrayLike) -> Any:
-        """(batch, inputs) to (batch, outputs), with every unit."""
+        """The outputs for (batch, inputs), as (batch, outputs), with no unit dropped."""
         rows, device = self._checked_inputs(x), self._device_for(x)
         with self._computing(len(rows), device, _TEMPORARIES * self._widest() * len(rows)):
             y = dense_passes.forward(self._state.stages, to_device(self.parameters, device), to_device(rows, device))
@@ -168,7 +168,10 @@ class Stack:
 
     @contextlib.contextmanager
     def _computing(self, rows: int, device: DeviceName, numbers: int) -> Iterator[None]:
-        """For work that holds about so many `numbers`. Overflow is no error: it shows in the result."""
+        """Check the memory for a block that holds about so many `numbers`.
+
+        Overflow inside it is no error: it shows in the result.
+        """
         purpose = f"running this stack on {rows:,} rows"
         if device == "cpu":
             require_memory(numbers * self.parameters.itemsize, purpose)
@@ -178,7 +181,10 @@ class Stack:
 
 @contextlib.contextmanager
 def _memory_for(purpose: str) -> Iterator[None]:
-    """The GPU refuses an allocation at once, so it needs no estimate."""
+    """Turn a lack of memory inside the block into a message.
+
+    The GPU refuses an allocation at once, so it needs no estimate.
+    """
     try:
         yield
     except MemoryError as error:

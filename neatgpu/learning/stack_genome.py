@@ -35,7 +35,7 @@ class _Builder:
         return node_id
 
     def min_max(self, sources: Sequence[int], is_output: bool) -> list[int]:
-        """`inv` is 0 at 0, so a constant row gives 0 here too."""
+        """Add the nodes of a MinMax layer. `inv` is 0 at 0, so a constant row gives 0 here too."""
         low, high = self.node(sources, aggregation="min"), self.node(sources, aggregation="max")
         scale = self.node([high, low], [1.0, -1.0], activation="inv")
         above = [self.node([source, low], [1.0, -1.0]) for source in sources]

@@ -51,7 +51,10 @@ def checked_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def first_state(stages: tuple[Stage, ...], seed: int, dtype: np.dtype[Any]) -> StackState:
-    """Drawn on the host in float64, so that a seed means the same on both devices and in both precisions."""
+    """A new stack's state.
+
+    It is drawn on the host in float64, so that a seed means the same on both devices and in both precisions.
+    """
     size = stages[-1].stop
     require_memory(size * (8 + dtype.itemsize), f"a stack of {size:,} parameters")
     parameters = np.empty(size, dtype)

@@ -15,8 +15,9 @@ from neatgpu.learning.optimizers import Optimizer, checked_optimizer, rule_of
 
 
 class Trainer:
-    """Each network has its own optimiser state and clipping, and skips a step whose gradient is not finite.
+    """Trains all networks of a population by gradient descent.
 
+    Each network has its own optimiser state and clipping, and skips a step whose gradient is not finite.
     It works on the GPU once it has been given a CuPy array, or if the networks were moved there.
     """
 
@@ -28,7 +29,7 @@ class Trainer:
 
     @property
     def networks(self) -> FlatPopulation:
-        """As they are now. Later steps do not change what this returned."""
+        """The networks as they are now. Later steps do not change what this returned."""
         return self._start.with_parameters(self._descent.parameters)
 
     def step(
@@ -40,14 +41,17 @@ class Trainer:
         time_axis: int | None = None,
         rate: float | None = None,
     ) -> Any:
-        """One update. Returns each network's loss from before it. `rate` replaces the optimiser's for this step."""
+        """Take one step down the gradient.
+
+        Returns each network's loss from before it. `rate` replaces the optimiser's for this step.
+        """
         self._follow(x)
         loss, gradient = self._live.loss_and_gradient(x, target, cost, time_axis=time_axis)
         self.apply(gradient, rate=rate)
         return loss
 
     def apply(self, gradient: ArrayLike, *, rate: float | None = None) -> None:
-        """One update with a gradient of your own, such as one from `vjp`."""
+        """Take one step with a gradient of your own, such as one from `vjp`."""
         values, shape = as_float32("gradient", gradient), self._descent.parameters.shape
         if values.shape != shape:
             raise UsageError(f"gradient must have the parameters' shape, {shape}, got {values.shape}")

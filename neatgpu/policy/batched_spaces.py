@@ -48,7 +48,7 @@ def _side_by_side(tables: list[Any]) -> Any:
 
 
 def batch_of_actions(space: Space, numbers: Any, give: Callable[[Any], Any]) -> Any:
-    """From (lanes, heads) to new arrays of the space's own types, each of which goes through `give`."""
+    """Turn (lanes, heads) into new arrays of the space's own types, each of which goes through `give`."""
     first = 0
 
     def next_part(part: Space) -> Any:

@@ -14,13 +14,13 @@ LARGEST_NUMBER = 3.4e38  # networks compute in float32
 
 
 def column_names(table: Any) -> list[str] | None:
-    """None for an array, whose columns go by position."""
+    """The names of a table's columns, or None for an array, whose columns go by position."""
     keys = _keys(table)
     return None if keys is None else list(map(str, keys))
 
 
 def checked_names(role: str, names: Iterable[str]) -> tuple[str, ...]:
-    """One name, or several different ones."""
+    """One column name, or several different ones, as a tuple."""
     listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
     if not all(isinstance(name, str) for name in listed):
         raise UsageError(f"{role} must be column names, got {describe(names)}")
@@ -31,7 +31,10 @@ def checked_names(role: str, names: Iterable[str]) -> tuple[str, ...]:
 
 
 def columns_of(role: str, table: Any, names: Sequence[str] | None = None) -> list[Array]:
-    """Equally long vectors: a named table's by `names`, and all of an array's. A 1-D array is one column."""
+    """A table's columns as equally long vectors: a named table's by `names`, and all of an array's.
+
+    A 1-D array is one column.
+    """
     keys = _keys(table)
     if keys is None:
         array = _array(table)
@@ -50,7 +53,7 @@ def columns_of(role: str, table: Any, names: Sequence[str] | None = None) -> lis
 
 
 def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Array:
-    """A new float64 array of (rows, columns)."""
+    """The columns as a new float64 array of (rows, columns)."""
     if len(columns) != len(names):
         advice = "; for one row, pass [row]" if len(columns) == 1 and len(columns[0]) == len(names) else ""
         raise UsageError(f"{role} must have {len(names)} columns, {describe(list(names))}, got {len(columns)}{advice}")
@@ -58,11 +61,11 @@ def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Arr
         if column.dtype.kind in "mM":
             raise UsageError(f"{role}, column {describe(name)} holds dates or durations; turn them into numbers first")
         if column.dtype.kind in "biuf":
-            sound = np.abs(column.astype(np.float64)) < LARGEST_NUMBER
+            valid = np.abs(column.astype(np.float64)) < LARGEST_NUMBER
         else:
-            sound = np.array([_is_number(cell) for cell in column], bool)
-        if not sound.all():
-            row = int(sound.argmin())
+            valid = np.array([_is_number(cell) for cell in column], bool)
+        if not valid.all():
+            row = int(valid.argmin())
             cell = describe(column[row : row + 1].tolist()[0])
             raise UsageError(f"{role}, row {row} (from 0), column {describe(name)}: {cell} is not a finite number")
     return np.stack([column.astype(np.float64) for column in columns], axis=1)
@@ -79,7 +82,10 @@ def _keys(table: Any) -> list[Any] | None:
 
 
 def _array(values: Any) -> Array:
-    """Lists stay objects, since NumPy would turn the numbers and NaNs beside a text into text."""
+    """The values as a NumPy array.
+
+    Lists stay objects, since NumPy would turn the numbers and NaNs beside a text into text.
+    """
     try:
         return np.asarray(to_host(values), object if isinstance(values, list | tuple) else None)
     except ValueError:

@@ -17,7 +17,7 @@ _EPSILON, _LIMIT = 1e-8, 10.0
 
 @dataclass(frozen=True, eq=False)
 class Normalization:
-    """Inputs are `clip((observation - mean) / sqrt(variance + epsilon), -limit, limit)`.
+    """The scaling of a network's inputs, `clip((observation - mean) / sqrt(variance + epsilon), -limit, limit)`.
 
     An input is 0 where that would divide by 0, and `limit=None` clips nothing.
     """
@@ -80,10 +80,10 @@ def normalized(normalization: Normalization | None, rows: Array) -> Array:
 
 
 def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:
-    """With more episodes: each one's step count, and its sums of `observation - old.mean` and of the square."""
+    """Add episodes to a normalization, given their steps and their sums of `observation - old.mean` and its square."""
     sums = np.zeros(2 * len(old.mean))
     rows, counts = np.ascontiguousarray(moments).reshape(steps.size, -1), steps.ravel().astype(np.int64)
-    total = old.count + float(_add_sound_episodes(rows, counts, sums))
+    total = old.count + float(_add_finite_episodes(rows, counts, sums))
     if not total:
         return old
     first, second = sums.reshape(2, -1) / total
@@ -92,14 +92,17 @@ def merged(old: Normalization, moments: Array, steps: Array) -> Normalization:
 
 
 @kernel
-def _add_sound_episodes(moments: Array, steps: Array, sums: Array) -> int:
-    """Returns their steps. One diverged episode must not blind all later genomes."""
+def _add_finite_episodes(moments: Array, steps: Array, sums: Array) -> int:
+    """Add up the moments of the episodes that did not diverge, and return their steps.
+
+    One that did must not blind all later genomes.
+    """
     total = 0
     for episode in range(len(steps)):
-        sound = True
+        finite = True
         for moment in moments[episode]:
-            sound &= abs(moment) < 1e150
-        if sound:
+            finite &= abs(moment) < 1e150
+        if finite:
             total += steps[episode]
             for i in range(len(sums)):
                 sums[i] += moments[episode, i]

@@ -125,7 +125,7 @@ class Policy:
         return prediction.predictions(self._parts, self._network, x)
 
     def probabilities(self, x: Any) -> Array:
-        """(rows, classes), for the `x` of `predict`."""
+        """Each class's probability, as (rows, classes), for the `x` of `predict`."""
         return prediction.probabilities(self._parts, self._network, x)
 
     def save(self, path: StrPath) -> None:

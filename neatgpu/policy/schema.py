@@ -15,7 +15,10 @@ Label = str | int | float | bool
 
 @dataclass(frozen=True, kw_only=True)
 class Schema:
-    """A classifier has `classes`. For regression, a target is `target_mean + target_scale * output`."""
+    """The names and units of a fitted network's inputs and outputs.
+
+    A classifier has `classes`. For regression, a target is `target_mean + target_scale * output`.
+    """
 
     features: tuple[str, ...]
     targets: tuple[str, ...]
@@ -59,7 +62,10 @@ def in_target_units(schema: Schema | None, outputs: Array) -> Array:
 
 
 def class_indices(outputs: Any) -> Any:
-    """On either device. A lone output is the log-odds of the second class."""
+    """The index of the class that outputs stand for, on either device.
+
+    A lone output is the log-odds of the second class.
+    """
     return (outputs[..., 0] > 0).astype(np.int64) if outputs.shape[-1] == 1 else outputs.argmax(axis=-1)
 
 

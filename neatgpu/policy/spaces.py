@@ -137,6 +137,6 @@ def space_from_section(section: dict[str, Any]) -> Space:
 
 
 def _bound(section: dict[str, Any], side: str, unbounded: float) -> Array:
-    """JSON has no infinity, so null stands for it."""
+    """One side of a stored Box. JSON has no infinity, so null stands for it."""
     values = np.array(section[side], object)
     return np.where(np.equal(values, np.array(None)), unbounded, values).astype(section["dtype"])

@@ -34,7 +34,7 @@ def _canvas(title: str) -> tuple[Figure, Axes]:
 
 
 def stored_behaviours(run: Result | StrPath) -> dict[str, Array]:
-    """Those that there are, of the archive and of the last generation."""
+    """The finite behaviours that a run has, of its archive and of its last generation."""
     if isinstance(run, Result):
         parts: list[Any] = [getattr(run.archives.get(ARCHIVE), "behaviours", None), run.population.behaviours]
     else:
@@ -48,7 +48,10 @@ def stored_behaviours(run: Result | StrPath) -> dict[str, Array]:
 
 
 def behaviours(run: Result | StrPath) -> Figure:
-    """Where the archive and the last generation lie. More than two numbers are shown by their principal components."""
+    """Plot where the archive and the last generation lie.
+
+    More than two numbers are shown by their principal components.
+    """
     parts = stored_behaviours(run)
     if not parts:
         raise UsageError("this run recorded no behaviours; novelty.weight asks for them")
@@ -66,7 +69,7 @@ def behaviours(run: Result | StrPath) -> Figure:
 
 
 def front(run: Result | StrPath) -> Figure:
-    """The first objective against the second. A third is the colour."""
+    """Plot the Pareto front: the first objective against the second. A third is the colour."""
     rows = [member.objectives for member in run.front] if isinstance(run, Result) else read_front(run)
     if not rows:
         raise UsageError("this run has no Pareto front; one is found when a run with selection.objectives ends")
@@ -82,7 +85,7 @@ def front(run: Result | StrPath) -> Figure:
 
 
 def substrate(run: Result | StrPath) -> Figure:
-    """The champion's nodes at their places, and its connections. Grids are drawn as slanted planes."""
+    """Draw the champion's nodes at their places, and its connections. Grids are drawn as slanted planes."""
     config = run.config if isinstance(run, Result) else Config.load(Path(run, CONFIG_FILE))
     if config.encoding != "hyperneat":
         raise UsageError('only a run with encoding = "hyperneat" has a substrate')
@@ -90,14 +93,16 @@ def substrate(run: Result | StrPath) -> Figure:
     points, layers, _ = substrate_of(config.hyperneat, genes.inputs, genes.outputs)
     x, y, z = np.pad(points, [(0, 0), (0, 2)]).T[:3]
     places = np.c_[x, y] if points.shape[1] < 3 else np.c_[x + 0.4 * y, z + 0.3 * y]
-    links, title = genes.links[np.argsort(np.abs(genes.links["weight"]))], "Substrate"
-    if len(links) > _MOST_LINES:
-        links = links[np.isin(links["target"], _middle_nodes(points, layers))]
+    connections, title = genes.connections[np.argsort(np.abs(genes.connections["weight"]))], "Substrate"
+    if len(connections) > _MOST_LINES:
+        connections = connections[np.isin(connections["target"], _middle_nodes(points, layers))]
         title = "Substrate: connections to each layer's middle node"
     figure, axes = _canvas(title)
-    width, scale = min(1.5, 12 / np.sqrt(len(links) + 1)), CenteredNorm(0, config.hyperneat.scale or 1)
-    segments = list(np.stack([places[links["source"]], places[links["target"]]], axis=1))
-    lines = LineCollection(segments, array=links["weight"], cmap="RdBu", norm=scale, linewidths=width, rasterized=True)
+    width, scale = min(1.5, 12 / np.sqrt(len(connections) + 1)), CenteredNorm(0, config.hyperneat.scale or 1)
+    segments = list(np.stack([places[connections["source"]], places[connections["target"]]], axis=1))
+    lines = LineCollection(
+        segments, array=connections["weight"], cmap="RdBu", norm=scale, linewidths=width, rasterized=True
+    )
     axes.add_collection(lines)
     inner = (layers > 0) & (layers < layers.max())
     axes.scatter(

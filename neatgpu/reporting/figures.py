@@ -29,7 +29,7 @@ def history_in(run: Run) -> Sequence[Metrics]:
 
 
 def _canvas(run: Run, title: str, unit: str) -> tuple[Figure, Axes, list[Metrics]]:
-    """Of a long run, evenly spaced generations are drawn."""
+    """A figure, its axes, and the generations to draw, which in a long run are evenly spaced."""
     history = history_in(run)
     rows = [history[i] for i in np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))]
     figure = Figure(figsize=(6, 3.4), layout="constrained")
@@ -50,14 +50,17 @@ def _lines(run: Run, title: str, unit: str, labels: dict[str, str]) -> Figure:
 
 
 def _stack(axes: Axes, rows: list[Metrics], bands: Sequence[Sequence[float]], **look: object) -> None:
-    """Each generation is as wide as the others, so that a single one shows too."""
+    """Draw stacked bands over the generations.
+
+    Each generation is as wide as the others, so that a single one shows too.
+    """
     edges = [rows[0].generation - 0.5, *(row.generation + 0.5 for row in rows)]
     axes.stackplot(edges, [[band[0], *band] for band in bands], step="pre", linewidth=0, **look)  # type: ignore[arg-type]
     axes.margins(x=0)
 
 
 def fitness(run: Run) -> Figure:
-    """Training fitness, and the champion's score on the validation episodes."""
+    """Plot the training fitness, and the champion's score on the validation episodes."""
     labels = {
         "mean_fitness": "training mean",
         "best_fitness": "training best",
@@ -67,14 +70,17 @@ def fitness(run: Run) -> Figure:
 
 
 def size(run: Run) -> Figure:
-    """The mean number of expressed connections and neurons."""
+    """Plot the mean number of expressed connections and neurons."""
     return _lines(
         run, "Network size", "population mean", {"mean_connections": "connections", "mean_neurons": "neurons"}
     )
 
 
 def species(run: Run) -> Figure:
-    """The size of each species, oldest at the bottom. Beyond 300 species, the smallest are drawn as one grey band."""
+    """Plot the size of each species, oldest at the bottom.
+
+    Beyond 300 species, the smallest are drawn as one grey band.
+    """
     figure, axes, rows = _canvas(run, "Species", "genomes")
     totals: Counter[str] = Counter()
     for row in rows:
@@ -88,7 +94,7 @@ def species(run: Run) -> Figure:
 
 
 def ppo(run: Run) -> Figure:
-    """How far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
+    """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
     rows = [row for row in history_in(run) if row.explained_variance is not None]
     if not rows:
         raise UsageError("PPO did not run in any generation of this run")
@@ -107,7 +113,7 @@ def ppo(run: Run) -> Figure:
 
 
 def phases(run: Run) -> Figure:
-    """The time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
+    """Plot the time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
     figure, axes, rows = _canvas(run, "Time per phase", "milliseconds")
     bands = np.array([[1e3 * getattr(row, f"{phase}_seconds") for row in rows] for phase in PHASES])
     _stack(axes, rows, list(bands), labels=PHASES)

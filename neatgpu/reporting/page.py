@@ -26,7 +26,7 @@ from neatgpu.storage.run_folder import (
 
 
 def report(run: StrPath, out: StrPath | None = None) -> Path:
-    """Write the page, by default as report.html in the run's folder. The run may still be going."""
+    """Write a run's report, by default as report.html in its folder. The run may still be going."""
     from neatgpu.genome.drawing import network_figure, svg_of
     from neatgpu.reporting import family_figures, figures
 

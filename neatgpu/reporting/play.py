@@ -102,7 +102,10 @@ class _RecordingTheStart(gym.Wrapper[Any, Any, Any, Any]):
 
 @contextlib.contextmanager
 def _recorder(env: Env, video: StrPath | None) -> Iterator[Callable[[], None]]:
-    """Frames stream through ffmpeg, so a long episode needs no memory."""
+    """Give a function that adds a frame to the video.
+
+    Frames stream through ffmpeg, so a long episode needs no memory.
+    """
     if video is None:
         yield lambda: None
         return

@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_REDRAWS = 0.05
 
 
 class Progress:
-    """Silent unless `live` is in effect."""
+    """The display of a run, which is silent unless `live` is in effect."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True, quiet=True)

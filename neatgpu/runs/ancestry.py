@@ -38,7 +38,7 @@ def extended(ancestry: Ancestry, population: Population, generation: int, champi
 
 
 def _node_for(champion_id: int | None) -> int:
-    """A candidate that was in no generation has no id."""
+    """The champion's node in the tree. A candidate that was in no generation has no id."""
     return NO_PARENT if champion_id is None else champion_id
 
 
@@ -51,7 +51,10 @@ def _ancestors(cohorts: tuple[Array, ...], wanted: set[int]) -> tuple[Array, ...
 
 
 def family_tree(ancestry: Ancestry, champion_id: int | None) -> "nx.DiGraph[int]":
-    """Edges lead from parent to child, and say whether the parent was the fitter one."""
+    """The champion and its ancestors as a graph.
+
+    Edges lead from parent to child, and say whether the parent was the fitter one.
+    """
     genome_id = _node_for(champion_id)
     tree: nx.DiGraph[int] = nx.DiGraph(champion=genome_id)
     for births in _ancestors(ancestry.cohorts, {genome_id}):

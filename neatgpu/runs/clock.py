@@ -8,7 +8,10 @@ PHASES = ("reproduce", "flatten", "learn", "evaluate", "speciate", "validate")
 
 
 class Clock:
-    """Phases may nest, as when the host works during a GPU launch. The time goes to the innermost."""
+    """Times the phases of a generation.
+
+    They may nest, as when the host works during a GPU launch; the time goes to the innermost.
+    """
 
     def __init__(self) -> None:
         self._seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
@@ -16,7 +19,7 @@ class Clock:
         self._last = 0.0
 
     def phase(self, name: str) -> Self:
-        """Only for a `with` statement, at whose end the phase is over."""
+        """Begin a phase, only in a `with` statement, at whose end it is over."""
         self._charge()
         self._open.append(name)
         return self

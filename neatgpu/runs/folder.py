@@ -41,7 +41,10 @@ def read_history(folder: StrPath) -> list[Metrics]:
 
 
 class RunFolder:
-    """The checkpoint is the run's true state. The other files are written from it, so they can always be mended."""
+    """Writes a run's folder.
+
+    The checkpoint is the run's true state. The other files are written from it, so they can always be mended.
+    """
 
     def __init__(self, path: StrPath, start: Checkpoint) -> None:
         self.path, self.latest = Path(path), start

@@ -33,7 +33,7 @@ class Interruptions:
 
     @contextlib.contextmanager
     def held_back(self) -> Iterator[None]:
-        """A signal that arrives inside the block waits for `check`."""
+        """Make a signal that arrives inside the block wait for `check`."""
         self._held = True
         try:
             yield
@@ -41,7 +41,7 @@ class Interruptions:
             self._held = False
 
     def check(self) -> None:
-        """Also raises again what a task, or a callback from a compiler, has swallowed."""
+        """Raise for a signal that has arrived, even if a task or a compiler's callback has swallowed its exception."""
         if self._pending is not None:
             raise KeyboardInterrupt if self._pending == signal.SIGINT else SystemExit(128 + self._pending)
 

@@ -105,7 +105,10 @@ def metrics_section(metrics: Metrics) -> dict[str, Any]:
 
 
 def metrics_from(stored: dict[str, Any]) -> Metrics:
-    """JSON's null stands for a number that is not finite. A field with a default may be missing."""
+    """A generation's metrics from their stored form.
+
+    JSON's null stands for a number that is not finite. A field with a default may be missing.
+    """
     names = [each.name for each in fields(Metrics) if each.default is MISSING or each.name in stored]
     values: dict[str, Any] = {name: math.nan if stored[name] is None else stored[name] for name in names}
     return Metrics(**values)

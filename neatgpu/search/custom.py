@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.genome.population import NO_PARENT, Ledger, ledger_of, with_ledger
+from neatgpu.genome.population import NO_PARENT, Metadata, metadata_of, with_metadata
 from neatgpu.genome.replicas import topology_indices
 from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.search.contract import Search, SearchContext
@@ -31,11 +31,11 @@ class CustomSearch(ExtendedSearch):
 
     def ask(self) -> Batch:
         self._asked = self._checked("ask", self._search.ask(), "an ng.Batch")
-        count, own = len(self._asked), ledger_of(self._asked.population)
+        count, own = len(self._asked), metadata_of(self._asked.population)
         ids = np.arange(self._next_id, self._next_id + count) if own.ids is None else own.ids
-        ledger = Ledger(ids, np.full((count, 2), NO_PARENT) if own.parents is None else own.parents)
+        metadata = Metadata(ids, np.full((count, 2), NO_PARENT) if own.parents is None else own.parents)
         self._next_id += count
-        self._numbered = with_population(self._asked, with_ledger(self._asked.population, ledger))
+        self._numbered = with_population(self._asked, with_metadata(self._asked.population, metadata))
         return self._numbered
 
     def tell(self, evaluation: Evaluation) -> None:
@@ -46,12 +46,12 @@ class CustomSearch(ExtendedSearch):
         self._search.tell(
             with_episodes(dataclasses.replace(evaluation, **own), self._context.config.evaluation.episodes)
         )
-        asked, ledger = self._asked.population, ledger_of(self._numbered.population)
-        ledger.fitness = evaluation.fitness
-        ledger.species = topology_indices(asked) if asked.species is None else asked.species
+        asked, metadata = self._asked.population, metadata_of(self._numbered.population)
+        metadata.fitness = evaluation.fitness
+        metadata.species = topology_indices(asked) if asked.species is None else asked.species
         for name in ("behaviours", "objectives"):
             if (rows := getattr(evaluation, name)) is not None:
-                setattr(ledger, name, per_genome(name, rows, len(asked), rows=True))
+                setattr(metadata, name, per_genome(name, rows, len(asked), rows=True))
 
     def candidates(self) -> Batch | None:
         offered = self._search.candidates()

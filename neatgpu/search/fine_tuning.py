@@ -5,7 +5,7 @@ import numpy as np
 from neatgpu.config.schema import differences
 from neatgpu.errors import UsageError, whole_number
 from neatgpu.evolution.evolution import Evolution
-from neatgpu.genome.population import NO_PARENT, Ledger, Population, population_of, with_ledger
+from neatgpu.genome.population import NO_PARENT, Metadata, Population, population_of, with_metadata
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.improver import Improvement
 from neatgpu.learning.ppo import Learners, new_learners
@@ -92,8 +92,8 @@ class FineTuning(ExtendedSearch):
 def _numbered(genomes: Population, scores: Array | None = None) -> Population:
     """The genomes as one species, each with its place for its id."""
     count = len(genomes)
-    ledger = Ledger(np.arange(count), np.full((count, 2), NO_PARENT), scores, np.zeros(count, np.int64))
-    return with_ledger(genomes, ledger)
+    metadata = Metadata(np.arange(count), np.full((count, 2), NO_PARENT), scores, np.zeros(count, np.int64))
+    return with_metadata(genomes, metadata)
 
 
 def _learners_from(training: State, actors: Population) -> Learners:

@@ -4,7 +4,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.evolution.pareto import fronts_of, named_objectives, objectives_of
-from neatgpu.genome.population import Ledger, Population, with_ledger
+from neatgpu.genome.population import Metadata, Population, with_metadata
 from neatgpu.genome.scores import per_genome
 from neatgpu.search.extended import Assessor, FrontMember
 
@@ -18,7 +18,7 @@ def validated_front(candidates: Population, assess: Assessor, config: Config) ->
         evaluation, count = assess(candidates, episodes), len(candidates)
         told = evaluation.objectives
         objectives = None if told is None else per_genome("objectives", told, count, rows=True)
-        scored = with_ledger(candidates, Ledger(candidates.ids, fitness=evaluation.fitness, objectives=objectives))
+        scored = with_metadata(candidates, Metadata(candidates.ids, fitness=evaluation.fitness, objectives=objectives))
         table = objectives_of(scored, config)
         finite = np.flatnonzero(np.isfinite(table).all(axis=1))
         first = finite[fronts_of(table[finite]) == 0]

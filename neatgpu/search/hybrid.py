@@ -1,6 +1,6 @@
 """NEAT whose best genomes have a round of PPO in every `ppo.every`-th generation."""
 
-from neatgpu.genome.population import Ledger, with_ledger
+from neatgpu.genome.population import Metadata, with_metadata
 from neatgpu.genome.scores import best_of_each_species, comparable
 from neatgpu.learning.improver import Improvement
 from neatgpu.learning.ppo_improver import PPOImprover
@@ -30,4 +30,6 @@ class Hybrid(NEAT):
         chosen = population[leaders[: min(settings.champions, len(population) // 2)]]
         improvement = self._improver.improve(chosen, trial, generation)
         self.inject(improvement.population)
-        return improvement._replace(population=with_ledger(improvement.population, Ledger(chosen.ids, chosen.parents)))
+        return improvement._replace(
+            population=with_metadata(improvement.population, Metadata(chosen.ids, chosen.parents))
+        )

@@ -20,7 +20,7 @@ _BOOKKEEPING = ("format", "version", "objects")
 
 
 def write_archive(path: StrPath, sections: Section) -> None:
-    """`sections` is what JSON can hold, with NumPy arrays anywhere inside."""
+    """Save sections in an archive. `sections` is what JSON can hold, with NumPy arrays anywhere inside."""
     arrays: dict[str, Any] = {}
 
     def set_aside(array: Any) -> dict[str, str]:

@@ -15,7 +15,7 @@ MAX_CONFIG_BYTES = 2**20
 
 
 def read_text(path: StrPath, max_bytes: int, *, encoding: str = "utf-8-sig", advice: str = "") -> str:
-    """`advice` ends the message for a file that is not in the encoding."""
+    """Read a text file of at most `max_bytes`. `advice` ends the message for a file that is not in the encoding."""
     try:
         if Path(path).stat().st_size > max_bytes:
             raise UsageError(f"{path} is larger than the limit of {max_bytes // 2**20} MiB")
@@ -55,7 +55,7 @@ def loading(path: StrPath) -> Iterator[None]:
 
 @contextlib.contextmanager
 def replacing(path: StrPath, *, durable: bool = False) -> Iterator[BinaryIO]:
-    """A file that replaces `path` in one step when it is complete. A durable one also outlasts a power cut."""
+    """Open a file that replaces `path` in one step when it is complete. A durable one also outlasts a power cut."""
     partial = Path(f"{os.fspath(path)}.partial")
     with writing(path):
         try:

@@ -19,7 +19,7 @@ _LEGEND_CHARACTERS = 100  # that fit across the figure
 
 
 def study(outcome: Study) -> Figure:
-    """The share of each variant's runs that have solved the task within a cost, and all their test scores."""
+    """Plot the share of each variant's runs that have solved the task within a cost, and all their test scores."""
     if not isinstance(outcome, Study):
         raise UsageError(f"expected what ng.study returns, got {describe(outcome)}")
     variants = [[run for run in outcome.runs if run.variant == name] for name in outcome.summaries]
@@ -48,7 +48,10 @@ def _look(number: int) -> dict[str, Any]:
 
 
 def _draw_solved(axes: Axes, variants: Sequence[Sequence[StudyRun]], cost: str) -> None:
-    """A variant's line ends where its costliest run did, so failures keep it below the top."""
+    """Draw the share of runs that are solved within a cost.
+
+    A variant's line ends where its costliest run did, so failures keep it below the top.
+    """
     spent = [getattr(run, cost) for runs in variants for run in runs]
     for number, runs in enumerate(variants):
         solutions = sorted(getattr(run, cost) for run in runs if run.solved)

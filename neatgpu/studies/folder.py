@@ -25,7 +25,7 @@ _MAX_BYTES = 2**30
 
 
 def champion_file(folder: StrPath, variant: str, seed: int) -> Path:
-    """The hash keeps apart names that differ only in what a file's name cannot hold."""
+    """The path of one run's champion. The hash keeps apart names that differ only in what a file's name cannot hold."""
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", variant).strip("-")[:40]
     return Path(folder, CHAMPIONS, f"{readable}-{hashlib.sha256(variant.encode()).hexdigest()[:8]}-{seed}.json")
 
@@ -88,7 +88,7 @@ def _read_runs(folder: StrPath, variants: Mapping[str, Config]) -> list[StudyRun
 
 
 def _run_from(stored: dict[str, Any]) -> StudyRun:
-    """JSON's null stands for a score that is not finite."""
+    """A run from its line of runs.jsonl. JSON's null stands for a score that is not finite."""
     values = stored | {"test_score": math.nan} if stored["test_score"] is None else stored
     kinds: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(StudyRun)}
     return StudyRun(**{name: kind(values[name]) for name, kind in kinds.items()})

@@ -12,7 +12,7 @@ from neatgpu.studies.tables import table
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """Printing it gives its table."""
+    """The runs and figures of a finished study. Printing it gives its table."""
 
     task: str
     summaries: dict[str, Summary]  # by variant
@@ -20,7 +20,7 @@ class Study:
     folder: Path | None
 
     def champion(self, run: StudyRun) -> Policy:
-        """Of one of `runs`."""
+        """Load the champion of one of `runs`."""
         if run not in self.runs:
             raise UsageError(f"champion takes one of the study's runs, got {describe(run)}")
         if self.folder is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True, kw_only=True)
 class StudyRun:
-    """One seed of one variant: a line of runs.jsonl. Most fields are those of `Result`."""
+    """The result of one seed of one variant: a line of runs.jsonl. Most fields are those of `Result`."""
 
     variant: str
     seed: int
@@ -32,7 +32,10 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """All seeds of one variant. A cost is what they all spent, failures too, divided by the number solved."""
+    """The figures of all seeds of one variant.
+
+    A cost is what they all spent, failures too, divided by the number solved.
+    """
 
     runs: int
     solved: int

@@ -25,7 +25,7 @@ _WARM_UP = {
 }
 
 
-class Assignment(NamedTuple):
+class StudyPlan(NamedTuple):
     """What all runs have in common."""
 
     task: TaskLike
@@ -40,18 +40,18 @@ class Assignment(NamedTuple):
 class Runner:
     """A pool's handler, whose jobs are (variant, seed)."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        self._assignment = assignment
+    def __init__(self, plan: StudyPlan) -> None:
+        self._plan = plan
         self._warm: set[str] = set()
-        adopt_activations(assignment.activations)
-        adopt_slopes(assignment.slopes)
+        adopt_activations(plan.activations)
+        adopt_slopes(plan.slopes)
 
     def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> tuple[StudyRun, Policy]:
         variant, seed = job
         self._warm_up(variant, heartbeat)
         began = time.process_time()
         try:
-            result = self._evolve(self._assignment.variants[variant], seed, heartbeat)
+            result = self._evolve(self._plan.variants[variant], seed, heartbeat)
         except UsageError as error:
             raise UsageError(f"variant {describe(variant)}, seed {seed}: {error}") from None
         return _record_of(result, variant, seed, time.process_time() - began), result.champion
@@ -60,23 +60,23 @@ class Runner:
         pass
 
     def _warm_up(self, variant: str, heartbeat: Callable[[], None]) -> None:
-        """Compiling must not count as the first seed's time."""
+        """Do a tiny run of a variant once, so that compiling does not count as its first seed's time."""
         if variant not in self._warm:
             self._warm.add(variant)
-            config = self._assignment.variants[variant]
+            config = self._plan.variants[variant]
             with contextlib.suppress(UsageError):  # a true mistake will stop the real run too
                 self._evolve(config.updated(_WARM_UP | {"ppo.every": config.ppo.every and 2}), 0, heartbeat)
 
     def _evolve(self, config: Config, seed: int, heartbeat: Callable[[], None]) -> Result:
-        """The heartbeat is how a worker finds out that its study has been killed."""
+        """Do one run. The heartbeat is how a worker finds out that its study has been killed."""
         return evolve(
-            self._assignment.task,
+            self._plan.task,
             config=config,
-            search=copy.deepcopy(self._assignment.search) if config.search.startswith(CUSTOM_SEARCH) else None,
+            search=copy.deepcopy(self._plan.search) if config.search.startswith(CUSTOM_SEARCH) else None,
             seed=seed,
-            device=self._assignment.device,
+            device=self._plan.device,
             workers=0,
-            env_args=self._assignment.env_args,
+            env_args=self._plan.env_args,
             callbacks=[lambda generation: heartbeat()],
             progress=False,
         )

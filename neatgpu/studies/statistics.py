@@ -28,7 +28,7 @@ def summary_of(runs: Sequence[StudyRun]) -> Summary:
 
 
 def _share(hits: int, count: int) -> Estimate:
-    """With Wilson's interval, because a bootstrap would call ten successes out of ten a certainty."""
+    """A success rate with Wilson's interval, because a bootstrap would call ten successes out of ten a certainty."""
     centre = (hits + _Z**2 / 2) / (count + _Z**2)
     reach = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
     return Estimate(hits / count, centre - reach if hits else 0.0, centre + reach if hits < count else 1.0)

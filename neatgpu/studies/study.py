@@ -24,14 +24,14 @@ from neatgpu.storage.files import StrPath, replacing, write_text
 from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, champion_file, opened
 from neatgpu.studies.outcome import Study
 from neatgpu.studies.records import StudyRun
-from neatgpu.studies.runner import Assignment, Runner
+from neatgpu.studies.runner import Runner, StudyPlan
 from neatgpu.studies.statistics import summary_of
 from neatgpu.studies.tables import runs_csv, summary_csv
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.registry import names_a_data_file
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.workers.cluster import joined
-from neatgpu.workers.crew import Crew, checked_crew
+from neatgpu.workers.options import WorkerOptions, checked_worker_options
 
 ONLY_VARIANT = "base"
 MAX_SEEDS = 10**5
@@ -63,11 +63,11 @@ def study(
     """
     settings, chosen_seeds = _settings_by_variant(task, config, variants, search), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
-    crew = checked_crew(workers, ray is not None)
+    worker_options = checked_worker_options(workers, ray is not None)
     folder, env_args = None if out is None else Path(out), env_args or {}
     terms = _terms(task, next(iter(settings.values())), env_args, device)
     located = os.path.abspath(str(task)) if names_a_data_file(task) else task  # a cluster's workers start elsewhere
-    assignment = Assignment(
+    plan = StudyPlan(
         located, env_args, terms["device"], settings, search, registered_activations(), registered_slopes()
     )
     nothing_earlier: contextlib.nullcontext[list[StudyRun]] = contextlib.nullcontext([])
@@ -77,7 +77,7 @@ def study(
         nothing_earlier if out is None else opened(out, terms, settings) as earlier,
     ):
         display.say(f"{terms['task']}: {len(jobs):,} runs on device {terms['device']}")
-        done = _completed(functools.partial(_runs, assignment, crew), jobs, earlier, folder, display)
+        done = _completed(functools.partial(_runs, plan, worker_options), jobs, earlier, folder, display)
         runs = {variant: [done[variant, seed] for seed in chosen_seeds] for variant in settings}
         outcome = Study(
             task=terms["task"],
@@ -134,7 +134,7 @@ def _terms(task: TaskLike, config: Config, env_args: Mapping[str, Any], device: 
 
 
 def _comparable(value: object) -> object:
-    """Of an object that text cannot hold, only the type is checked."""
+    """An argument as JSON can compare it. Of an object that text cannot hold, only the type is checked."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else type(value).__name__
 
 
@@ -164,16 +164,16 @@ def _completed(
     return done
 
 
-def _runs(assignment: Assignment, crew: Crew, jobs: list[_Job]) -> Iterator[_Finished]:
-    """In the order in which they end."""
+def _runs(plan: StudyPlan, worker_options: WorkerOptions, jobs: list[_Job]) -> Iterator[_Finished]:
+    """Do the runs, and give them in the order in which they end."""
     if not jobs:
         return
-    if crew.workers is not None:
-        crew = crew._replace(workers=min(crew.workers, len(jobs)))
-    elif not crew.on_ray:  # one run keeps a GPU busy, and a lone worker would only cost its start
-        cores = min(thread_count(), len(jobs)) if assignment.device == "cpu" else 0
-        crew = Crew(cores if cores > 1 else 0)
-    with contextlib.closing(crew.pool(functools.partial(Runner, assignment), None, assignment.device)) as pool:
+    if worker_options.workers is not None:
+        worker_options = worker_options._replace(workers=min(worker_options.workers, len(jobs)))
+    elif not worker_options.on_ray:  # one run keeps a GPU busy, and a lone worker would only cost its start
+        cores = min(thread_count(), len(jobs)) if plan.device == "cpu" else 0
+        worker_options = WorkerOptions(cores if cores > 1 else 0)
+    with contextlib.closing(worker_options.pool(functools.partial(Runner, plan), None, plan.device)) as pool:
         yield from (finished for _, finished in pool.as_completed(jobs))
 
 

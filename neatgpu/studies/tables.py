@@ -15,7 +15,10 @@ _KEY = "Costs are for each solution, with those of failed runs added in. Bracket
 
 
 def table(summaries: Mapping[str, Summary]) -> str:
-    """Two lines for each variant, the second with the intervals. Steps are left out if the task takes none."""
+    """A study's table, with two lines for each variant, the second with the intervals.
+
+    Steps are left out if the task takes none.
+    """
     stepped = any(0 < summary.env_steps.value < math.inf for summary in summaries.values())
     columns = [name for name in _HEADINGS if stepped or name != "env_steps"]
     rows = [["variant", "solved", *(_HEADINGS[name] for name in columns)]]
@@ -68,7 +71,10 @@ def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet would take -inf for a formula, so a number that is not finite leaves its cell empty."""
+    """A value as a CSV cell.
+
+    A spreadsheet would take -inf for a formula, so a number that is not finite leaves its cell empty.
+    """
     if isinstance(value, float) and not math.isfinite(value):
         return ""
     return kept_as_text(value) if isinstance(value, str) else value

@@ -61,13 +61,13 @@ def _checked(normalizations: Iterable[Normalization], population: Population) ->
 
 
 def with_population(batch: Batch, population: Population) -> Batch:
-    """As many other networks, with the batch's normalizations."""
+    """A batch of as many other networks, with the same normalizations."""
     other = Batch(population)
     other._normalizations = batch.normalizations
     return other
 
 
 def selected(batch: Batch, chosen: Array | list[int]) -> Batch:
-    """The networks at these indices."""
+    """A batch of the networks at these indices."""
     own = batch.normalizations
     return Batch(batch.population[chosen], normalizations=own and [own[i] for i in chosen])

@@ -17,12 +17,12 @@ from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
 from neatgpu.tasks.task import Evaluation, Task, Trial
-from neatgpu.workers.crew import Crew
+from neatgpu.workers.options import WorkerOptions
 
 
 class CompiledTask(EpisodicTask):
     def __init__(self, environment: CompiledEnvironment, real: Task | None = None) -> None:
-        """`real` is the Gymnasium task that the environment stands in for."""
+        """Make the task. `real` is the Gymnasium task that the environment stands in for."""
         rehearse(environment)
         self.name, self.threshold = environment.name, environment.threshold
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
@@ -58,10 +58,12 @@ class CompiledTask(EpisodicTask):
 
 
 class UncompiledTask(GymTask):
-    """The same environment in plain Python, for debugging."""
+    """A compiled environment run in plain Python, for debugging."""
 
-    def __init__(self, environment: CompiledEnvironment, settings: EvaluationSettings, crew: Crew) -> None:
-        super().__init__(environment.to_gymnasium, settings, crew)
+    def __init__(
+        self, environment: CompiledEnvironment, settings: EvaluationSettings, worker_options: WorkerOptions
+    ) -> None:
+        super().__init__(environment.to_gymnasium, settings, worker_options)
         self.name, self.threshold, self._environment = environment.name, environment.threshold, environment
 
     def succeeds(self, policy: Policy) -> bool | None:

@@ -27,7 +27,10 @@ def features_and_targets(
     kind: str,
     decimal: str | None,
 ) -> tuple[Columns, Columns]:
-    """Without `features`, they are all the columns that are neither targets nor ignored."""
+    """The feature and target columns of a table.
+
+    Without `features`, those are all that are neither targets nor ignored.
+    """
     outputs = list(dict.fromkeys(map(table.find_one, targets)))
     unused = {column for name in ignore for column in table.find(name)}.union(outputs)
     chosen = _named_columns(table, unused) if features is None else list(map(table.find_one, features))
@@ -59,7 +62,10 @@ def _named_columns(table: Table, unused: set[int]) -> list[int]:
 
 
 def _text_labels(table: Table, column: int, kind: str) -> Array | None:
-    """None if the column holds numbers. Unless the user says that it holds classes, a stray word is a mistake."""
+    """A column's labels, or None if it holds numbers.
+
+    Unless the user says that it holds classes, a stray word is a mistake.
+    """
     cells = [cell.strip() for cell in table.columns[column]]
     if "" in cells:
         raise table.fault(cells.index(""), column, "the cell is empty")
@@ -82,7 +88,10 @@ def _text_labels(table: Table, column: int, kind: str) -> Array | None:
 
 
 def _numbered_labels(cells: Sequence[str], values: Array) -> Array:
-    """Whole numbers come back as they were written: 3 and not 3.0, and 007 as text."""
+    """The labels of a column of numbered classes.
+
+    Whole numbers come back as they were written: 3 and not 3.0, and 007 as text.
+    """
     texts = [cell.strip() for cell in cells]
     if any(map(_LEADING_ZERO.fullmatch, texts)) or (np.abs(values) >= _LARGEST_WHOLE).any():
         return np.array(texts, object)

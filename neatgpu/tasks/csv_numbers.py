@@ -29,12 +29,15 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def is_numeral(cell: str) -> bool:
-    """With either decimal mark."""
+    """Whether a cell is a number, with either decimal mark."""
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
 def read_numbers(table: Table, columns: Sequence[int], decimal: str | None, advice: Mapping[int, str]) -> Array:
-    """(rows, columns). One decimal mark holds for the whole file. `advice` is for a column without any number."""
+    """The columns' numbers, as (rows, columns).
+
+    One decimal mark holds for the whole file. `advice` is for a column without any number.
+    """
     if decimal not in (None, ".", ","):
         raise UsageError(f"the decimal mark must be '.' or ',', got {describe(decimal)}")
     mark = decimal or _decimal_mark(table, columns)
@@ -47,7 +50,7 @@ def read_numbers(table: Table, columns: Sequence[int], decimal: str | None, advi
 
 
 def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
-    """1.234 and 1,234 can be read in two ways, so other cells must show which is meant."""
+    """The file's decimal mark. 1.234 and 1,234 can be read in two ways, so other cells must show which is meant."""
     holding = {mark: [column for column in columns if mark in "".join(table.columns[column])] for mark in _OTHER_MARK}
     if not holding[","] and (table.delimiter == "," or not holding["."]):
         return "."
@@ -115,7 +118,7 @@ def _column(table: Table, column: int, mark: str, advice: str) -> Array:
 
 
 def _refuse_total(table: Table, columns: Sequence[int], numbers: Array) -> None:
-    """A last row that says it sums the others up and does so somewhere, or that does so everywhere."""
+    """Raise for a last row that says it sums the others up and does so somewhere, or that does so everywhere."""
     above, last = numbers[:-1], numbers[-1]
     if len(above) < 3:
         return

@@ -59,7 +59,7 @@ class Table:
 
 
 def read_table(path: StrPath, wanted: Sequence[str], delimiter: str | None, encoding: str) -> Table:
-    """The header is the row that holds the `wanted` names, which also shows the delimiter."""
+    """Read a CSV file's cells. The header is the row that holds the `wanted` names, which also shows the delimiter."""
     advice = "; save it as CSV UTF-8, or name its encoding, such as cp1252 or utf-16, with --encoding or encoding="
     lines = read_text(path, MAX_BYTES, encoding=str(encoding), advice=advice).removeprefix("\ufeff").split("\n")
     declared = _DELIMITER_LINE.fullmatch(lines[0])
@@ -97,7 +97,7 @@ def _candidates(delimiter: str | None) -> Sequence[str]:
 
 
 def _records(lines: list[str], delimiter: str) -> Iterable[list[str]]:
-    """They end with an empty one, unless an open quote swallows it."""
+    """The CSV records of some lines. They end with an empty one, unless an open quote swallows it."""
     ended = (line + "\n" for line in itertools.chain(lines, [""]))
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
 
@@ -105,7 +105,10 @@ def _records(lines: list[str], delimiter: str) -> Iterable[list[str]]:
 def _header(
     path: StrPath, lines: list[str], wanted: Sequence[str], delimiters: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """Its row number, delimiter and names. A title may hold a wanted name too, but has fewer words beside it."""
+    """Find the header's row number, delimiter and names.
+
+    A title may hold a wanted name too, but has fewer words beside it.
+    """
     candidates, keys = [], set(map(_folded, wanted))
     for delimiter in delimiters:
         filled = (each for each in enumerate(_records(lines, delimiter), 1) if any(map(str.strip, each[1])))
@@ -131,7 +134,10 @@ def _header(
 
 
 def _require_width(place: str, record: list[str], names: list[str], delimiter: str) -> None:
-    """Empty cells beyond the header are only what a spreadsheet pads its rows with."""
+    """Raise unless a row has as many cells as the header.
+
+    Empty cells beyond the header are only what a spreadsheet pads its rows with.
+    """
     if len(record) < len(names):
         raise UsageError(
             f"{place}, column {describe(names[len(record)])}: the cell is missing, as the row has only "

@@ -34,7 +34,7 @@ _CROSS_ENTROPIES = ("sigmoid_cross_entropy", "softmax_cross_entropy")
 
 
 class Dataset(Task):
-    """Predict `y` from `x`, which are arrays with a row for each example, DataFrames or mappings of columns.
+    """The task of predicting `y` from `x`: arrays with a row for each example, DataFrames or mappings of columns.
 
     `validation` and `test` are the shares of the rows that choose the champion and that score it, and `seed` picks
     those rows. `features` and `targets` name the columns of an array, or choose among those that have names. By
@@ -110,7 +110,10 @@ class Dataset(Task):
         test: float = TEST_SHARE,
         seed: int = 0,
     ) -> Self:
-        """Predict the `target` columns from the `features`, which by default are all others but those to `ignore`."""
+        """Read a dataset from a CSV file.
+
+        It predicts the `target` columns from the `features`, by default all others but those to `ignore`.
+        """
         _require_choice("kind", kind, KINDS)
         targets, ignored = checked_names("target", target), checked_names("ignore", ignore)
         chosen = None if features is None else checked_names("features", features)
@@ -206,7 +209,7 @@ def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def _features_of(x: Any, targets: tuple[str, ...]) -> list[str] | None:
-    """A table often still holds the column that is to be predicted."""
+    """The names of the columns of `x` that are not targets, as a table often still holds the one to predict."""
     names = column_names(x)
     if names and set(names) <= set(targets):
         raise UsageError(f"x has no column left to predict {describe(targets[0])} from")
@@ -226,7 +229,10 @@ def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[st
 
 
 def _scaling_of(values: Array, scaling: str) -> Normalization:
-    """Nothing is clipped, since the far values of a skewed column are data. A constant column always gives 0."""
+    """The normalization for some columns.
+
+    Nothing is clipped, since the far values of a skewed column are data. A constant column always gives 0.
+    """
     low, span = values.min(axis=0), np.ptp(values, axis=0)
     if scaling == "standard":
         mean, variance = values.mean(axis=0), np.where(span > 0, values.var(axis=0), 0.0)

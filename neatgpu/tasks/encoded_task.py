@@ -15,7 +15,7 @@ from neatgpu.tasks.task import BatchTask, Evaluation, Task, Trial
 
 
 def encoded(task: Task, config: Config, own: Encoding | None) -> Task:
-    """Under the user's encoding, or the one that the settings name. The caller still closes `task`."""
+    """The task under the user's encoding, or the one that the settings name. The caller still closes `task`."""
     if own is None:
         named = encoding_of(config)
         return task if named is None else EncodedTask(task, named)

@@ -64,7 +64,7 @@ def _evaluation_of(outcomes: Outcomes, trial: Trial, centres: Array | None) -> E
 
 
 def _shifted(outcomes: Outcomes, shifts: Array) -> Array:
-    """The moments, had each network's offsets been larger by its shift."""
+    """The moments as they would be if each network's offsets had been larger by its shift."""
     sums, squares = outcomes.moments[:, :, 0], outcomes.moments[:, :, 1]
     shift, steps = shifts[:, None], outcomes.steps[:, :, None]
     return np.stack([sums + steps * shift, squares + shift * (2 * sums + steps * shift)], axis=2)

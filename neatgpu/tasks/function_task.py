@@ -20,12 +20,12 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import policy_on
 from neatgpu.policy.spaces import codec_of
 from neatgpu.tasks.task import Evaluation, Task, Trial
-from neatgpu.workers.crew import Crew
+from neatgpu.workers.options import WorkerOptions
 from neatgpu.workers.pool import Pool
 
 
 class FitnessFunction(Task):
-    """`function(policy) -> float`, called for each genome. Higher is better.
+    """A task from `function(policy) -> float`, which is called for each genome. Higher is better.
 
     With `batched=True` it gets the whole `FlatPopulation`, on the run's device, and returns an array of fitness.
     With `noisy=True` it takes a seed as well and is called once for each episode.
@@ -78,9 +78,9 @@ def is_called_for_each_genome(task: Task) -> TypeGuard[FitnessFunction]:
     return isinstance(task, FitnessFunction) and not task._batched
 
 
-def in_workers(task: FitnessFunction, crew: Crew, timeout: float | None) -> FitnessFunction:
+def in_workers(task: FitnessFunction, worker_options: WorkerOptions, timeout: float | None) -> FitnessFunction:
     spread = copy.copy(task)
-    spread._pool = crew.pool(functools.partial(_Scorer, task._function), timeout)
+    spread._pool = worker_options.pool(functools.partial(_Scorer, task._function), timeout)
     return spread
 
 
@@ -102,7 +102,7 @@ def _normalizing(networks: FlatPopulation, normalization: Normalization | None) 
 
 
 class _Result(NamedTuple):
-    """Of one call."""
+    """What one call of the function returned."""
 
     fitness: Any
     behaviours: Any = None

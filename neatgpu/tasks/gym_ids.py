@@ -41,8 +41,9 @@ def import_user_module(module: str) -> Any:
 def factory_for(
     spec: EnvSpec, env_args: Mapping[str, Any], max_steps: int | None, batched: bool = False
 ) -> Callable[..., Any]:
-    """It carries the whole registration, so a worker need not repeat the user's `gym.register`.
+    """A function that makes a registered environment.
 
+    It carries the whole registration, so a worker need not repeat the user's `gym.register`.
     If it is `batched`, or the id has no other form, it takes `num_envs` and makes the id's own vector environment.
     """
     arguments = {**env_args, **({} if max_steps is None else {"max_episode_steps": max_steps})}

@@ -23,16 +23,20 @@ from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
 from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
 from neatgpu.tasks.task import Trial
-from neatgpu.workers.crew import Crew
+from neatgpu.workers.options import WorkerOptions
 
 
 class GymTask(EpisodicTask):
     uses_gpu = False
 
     def __init__(
-        self, factory: Callable[[], Env], settings: EvaluationSettings, crew: Crew, sample: object = None
+        self,
+        factory: Callable[[], Env],
+        settings: EvaluationSettings,
+        worker_options: WorkerOptions,
+        sample: object = None,
     ) -> None:
-        """`sample` is what the factory has returned, if it has been called already."""
+        """Make the task. `sample` is what the factory has returned, if it has been called already."""
         env = factory() if sample is None else sample
         if not isinstance(env, gym.Env):
             raise UsageError(f"the factory must return a gymnasium.Env or a VectorEnv, got {describe(env)}")
@@ -48,7 +52,7 @@ class GymTask(EpisodicTask):
             message = "%s has no time limit, so episodes end after %d steps; evaluation.max_steps changes that"
             logging.getLogger("neatgpu").info(message, self.name, limit)
         make_player = functools.partial(Player, factory, limit, settings.remake)
-        self._pool = crew.pool(make_player, settings.worker_timeout)
+        self._pool = worker_options.pool(make_player, settings.worker_timeout)
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         _compile_for_workers(networks, codec)
@@ -87,7 +91,7 @@ def _compile_for_workers(networks: FlatPopulation, codec: Codec) -> None:
 
 
 def _table(behaviours: list[Array | None], episodes: int) -> Array:
-    """With NaN for the episodes that have none."""
+    """The episodes' behaviours as a table, with NaN for those that have none."""
     lengths = {len(row) for row in behaviours if row is not None} or {0}
     if len(lengths) > 1:
         raise UsageError(f'each episode must end with as many numbers in info["behaviour"], got {sorted(lengths)}')

@@ -44,8 +44,11 @@ def play(simulator: Simulator, recorder: Recorder) -> None:
         observations = step.observations
 
 
-class Team:
-    """The networks with their state. Arrays go in and out with a row for each lane."""
+class Actors:
+    """The networks that act in a vector environment, with their state.
+
+    Arrays go in and out with a row for each lane.
+    """
 
     def __init__(self, networks: FlatPopulation, codec: Codec, device: str) -> None:
         self._networks, self.encoder, layout = networks.to("cpu"), Encoder(codec, device), layout_of(networks)
@@ -78,11 +81,11 @@ class Team:
 class Scorer:
     """The recorder that keeps a tally of each lane's first episode."""
 
-    def __init__(self, team: Team, simulator: Simulator, trial: Trial, max_steps: int) -> None:
+    def __init__(self, actors: Actors, simulator: Simulator, trial: Trial, max_steps: int) -> None:
         (lanes, inputs), xp = simulator.first_observations.shape, array_module(simulator.first_observations)
-        self._team, self._xp, self._max_steps = team, xp, max_steps
+        self._actors, self._xp, self._max_steps = actors, xp, max_steps
         self._behaviours = simulator.behaviours if trial.behaviours else None
-        self.running, self._healthy = xp.ones((2, lanes), bool)
+        self.running, self._finite = xp.ones((2, lanes), bool)
         self._scores, self._steps = xp.zeros(lanes), xp.zeros(lanes, np.int32)
         self._sums, self._squares = xp.zeros((2, lanes, inputs * trial.track_observations))
         self._reached, self._described = xp.zeros((lanes, inputs * trial.behaviours)), None
@@ -102,14 +105,14 @@ class Scorer:
 
     @np.errstate(all="ignore")
     def act(self, observations: Any) -> Any:
-        outputs = self._team.outputs(observations)
-        self._xp.isfinite(outputs).all(axis=1, out=self._healthy)
+        outputs = self._actors.outputs(observations)
+        self._xp.isfinite(outputs).all(axis=1, out=self._finite)
         if self._sums.size:
-            centred = self._team.encoder.centred(self._team.by_network(observations)).reshape(observations.shape)
+            centred = self._actors.encoder.centred(self._actors.by_network(observations)).reshape(observations.shape)
             offsets = self._xp.where(self.running[:, None], centred, 0.0)
             self._sums += offsets
             self._squares += offsets * offsets
-        return self._team.actions(outputs)
+        return self._actors.actions(outputs)
 
     def _describe(self, reached: Any, behaviours: Any) -> None:
         self._xp.copyto(self._reached, reached, where=self.running[:, None])
@@ -120,16 +123,16 @@ class Scorer:
 
     @np.errstate(all="ignore")
     def _add(self, rewards: Any, ended: Any) -> None:
-        self._scores += self._xp.where(self.running, self._xp.where(self._healthy, rewards, math.nan), 0.0)
+        self._scores += self._xp.where(self.running, self._xp.where(self._finite, rewards, math.nan), 0.0)
         self._steps += self.running
-        self.running &= self._healthy & ~ended
+        self.running &= self._finite & ~ended
 
     def outcomes(self) -> Outcomes:
         """The results of the episodes, on the host."""
         behaviours = self._reached if self._described is None else self._described
         behaviours = self._xp.where(self._xp.isfinite(self._scores)[:, None], behaviours, math.nan)
         columns = self._scores, self._steps, behaviours, self._xp.stack([self._sums, self._squares], axis=1)
-        return Outcomes._make(self._team.by_network(to_device(column, "cpu")) for column in columns)
+        return Outcomes._make(self._actors.by_network(to_device(column, "cpu")) for column in columns)
 
 
 class Explorer:
@@ -138,11 +141,11 @@ class Explorer:
     A lane that spends a step on its reset falls behind the others, so each has its own place in the tables.
     """
 
-    def __init__(self, team: Team, simulator: Simulator, noise: Noise, max_steps: int | None) -> None:
+    def __init__(self, actors: Actors, simulator: Simulator, noise: Noise, max_steps: int | None) -> None:
         first = simulator.first_observations
         (lanes, inputs), (self._length, outputs, each), xp = first.shape, noise.draws.shape, array_module(first)
         self._max_steps, self._skips_a_step = max_steps, simulator.skips_a_step
-        self._team, self._xp, self._lanes = team, xp, xp.arange(lanes)
+        self._actors, self._xp, self._lanes = actors, xp, xp.arange(lanes)
         self._scales, self._columns = noise.scales.repeat(each, axis=0), self._lanes % each
         self._draws = xp.ascontiguousarray(noise.draws.transpose(0, 2, 1))
         rows = self._length + 1  # the last is for what is not wanted
@@ -167,22 +170,22 @@ class Explorer:
     def act(self, observations: Any) -> Any:
         trace, here = self._trace, (self._lanes, self._places)
         draws = self._draws[self._places % self._length, self._columns]
-        samples = self._team.outputs(observations) + self._scales * draws
+        samples = self._actors.outputs(observations) + self._scales * draws
         trace.observations[here], trace.samples[here] = observations, samples
-        return self._team.actions(samples)
+        return self._actors.actions(samples)
 
     def _note(self, reached: Any, rewards: Any, terminated: Any, ended: Any, skips: bool) -> None:
-        """`skips` says that the lanes which ended spend the next step on their reset."""
+        """Store a step's results. `skips` says that the lanes which ended spend the next step on their reset."""
         trace, here, xp = self._trace, (self._lanes, self._places), self._xp
         trace.following[here], trace.rewards[here] = reached, rewards[:, None]
         trace.endings[here] = xp.where(terminated, TERMINATED, xp.where(ended, TRUNCATED, RUNNING))[:, None]
-        self._team.forget(ended | self._resetting)
+        self._actors.forget(ended | self._resetting)
         xp.minimum(self._places + ~self._resetting, self._length, out=self._places)
         self._resetting[...] = ended & skips
 
     def experience(self, track_observations: bool) -> Experience:
-        trace = Trace._make(self._team.by_network(table[:, : self._length]) for table in self._trace)
-        return experience_of(trace, self._team.encoder, track_observations)
+        trace = Trace._make(self._actors.by_network(table[:, : self._length]) for table in self._trace)
+        return experience_of(trace, self._actors.encoder, track_observations)
 
 
 def _decoder(heads: Array, layout: Layout, device: str) -> Callable[[Array], Array]:

@@ -27,7 +27,10 @@ def physics_of(environment: CompiledEnvironment) -> Physics:
 
 
 def episodes_of(environment: CompiledEnvironment, state_size: int, seeds: tuple[int, ...]) -> Episodes:
-    """Seeded as Gymnasium seeds, so that a twin starts where the real environment does."""
+    """The start states and the noise of some episodes.
+
+    They are seeded as in Gymnasium, so a twin starts where the real one does.
+    """
     shape = (len(seeds), environment.max_steps, environment.noise_size)
     require_memory(4 * int(np.prod(shape)), f"the noise of {len(seeds)} episodes")
     starts, noise = np.empty((len(seeds), state_size)), np.empty(shape, np.float32)

@@ -20,7 +20,7 @@ class Recipe(NamedTuple):
 
 
 def recipe_of(task: object, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None if text cannot hold it."""
+    """What is needed to make a task again, or None if text cannot hold it."""
     name = os.path.abspath(str(task)) if names_a_data_file(task) else task
     recipe = {"name": name, "env_args": dict(env_args), "max_steps": settings.max_steps}
     try:

@@ -51,7 +51,7 @@ def register_with_gymnasium() -> None:
 
 
 def plain_environment(name: str, render_mode: str | None = None) -> gym.Env[Any, Any]:
-    """Without its time limit, which Gymnasium adds."""
+    """A built-in environment for Gymnasium's registry, without its time limit, which Gymnasium adds."""
     if render_mode is not None:
         raise UsageError(f"{name} cannot be drawn, so render_mode must be None, got {describe(render_mode)}")
     environment = own_task(name)
@@ -60,7 +60,7 @@ def plain_environment(name: str, render_mode: str | None = None) -> gym.Env[Any,
 
 
 def registered_tasks() -> dict[str, str]:
-    """Each name with its `module:attribute`."""
+    """The name of each registered task, with its `module:attribute`."""
     plugins = {entry.name: entry.value for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
     return plugins | _BUILT_IN
 
@@ -72,7 +72,7 @@ def _location(name: str) -> str | None:
 
 
 def names_a_data_file(task: object) -> bool:
-    """By its form alone, so that a name means the same in every folder."""
+    """Whether a task is a CSV file. Its form alone decides, so that a name means the same in every folder."""
     if isinstance(task, str):
         return os.path.isabs(task) or task.lower().endswith((".csv", ".tsv"))
     return isinstance(task, Path)

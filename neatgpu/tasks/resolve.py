@@ -25,7 +25,7 @@ from neatgpu.tasks.simulator import VectorEnv
 from neatgpu.tasks.spread_task import SpreadTask
 from neatgpu.tasks.task import Task
 from neatgpu.tasks.vector_task import Simulators, VectorTask
-from neatgpu.workers.crew import Crew, checked_crew
+from neatgpu.workers.options import WorkerOptions, checked_worker_options
 
 TaskLike = str | Path | Task | CompiledEnvironment | Env | VectorEnv | Callable[..., Env | VectorEnv]
 
@@ -33,27 +33,31 @@ TaskLike = str | Path | Task | CompiledEnvironment | Env | VectorEnv | Callable[
 def resolve_task(
     task: TaskLike, settings: EvaluationSettings, env_args: Mapping[str, Any], workers: int | None, on_ray: bool = False
 ) -> Task:
-    crew = checked_crew(workers, on_ray)
+    worker_options = checked_worker_options(workers, on_ray)
     if names_a_data_file(task):
-        return _as_given(_from_file(str(task), env_args), settings, crew)
+        return _as_given(_from_file(str(task), env_args), settings, worker_options)
     own = own_task(task) if isinstance(task, str) else task
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks())
-        return _by_id(spec, twin, settings, env_args, crew)
+        return _by_id(spec, twin, settings, env_args, worker_options)
     if isinstance(own, Task | CompiledEnvironment | gym.Env | gym.vector.VectorEnv) and env_args:
         raise UsageError("env_args are for a Gymnasium id, a factory or a CSV file, and this task is none of them")
     if isinstance(own, Task):
-        return _as_given(own, settings, crew)
+        return _as_given(own, settings, worker_options)
     if isinstance(own, CompiledEnvironment):
         limited = _limited(own, settings)
-        return _compiled(limited, None, crew) if settings.compiled else UncompiledTask(limited, settings, crew)
+        return (
+            _compiled(limited, None, worker_options)
+            if settings.compiled
+            else UncompiledTask(limited, settings, worker_options)
+        )
     if isinstance(own, gym.Env | gym.vector.VectorEnv):
-        if crew.was_asked_for:
+        if worker_options.was_asked_for:
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
         lend: Any = _Borrowed if isinstance(own, gym.Env) else _BorrowedBatch
-        return _from_factory(functools.partial(lend, own), settings, Crew())
-    return _from_factory(_checked_factory(own, env_args), settings, crew)
+        return _from_factory(functools.partial(lend, own), settings, WorkerOptions())
+    return _from_factory(_checked_factory(own, env_args), settings, worker_options)
 
 
 def _from_file(path: str, env_args: Mapping[str, Any]) -> Task:
@@ -69,55 +73,65 @@ def _by_id(
     twin: CompiledEnvironment | None,
     settings: EvaluationSettings,
     env_args: Mapping[str, Any],
-    crew: Crew,
+    worker_options: WorkerOptions,
 ) -> Task:
     factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
     if twin is None or not settings.compiled or settings.batched or env_args or not _reproduces(twin, spec):
-        return _from_factory(factory, settings, crew)
-    return _compiled(_limited(twin, settings), GymTask(factory, settings, Crew()), crew)
+        return _from_factory(factory, settings, worker_options)
+    return _compiled(_limited(twin, settings), GymTask(factory, settings, WorkerOptions()), worker_options)
 
 
-def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, crew: Crew) -> Task:
-    """Only what it returns tells whether it is one of single environments."""
+def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
+    """The task for a factory. Only what it returns tells whether it makes single or vector environments."""
     sized = "num_envs" in inspect.signature(factory).parameters and "num_envs" not in getattr(factory, "keywords", ())
     sample = factory(**_one_lane(factory))
     if not isinstance(sample, gym.vector.VectorEnv):
-        return GymTask(factory, settings, crew, sample)
+        return GymTask(factory, settings, worker_options, sample)
     make_task = functools.partial(VectorTask, Simulators(factory, sized, sample), settings)
-    return SpreadTask(make_task(), make_task, crew) if crew.was_asked_for else make_task()
+    return SpreadTask(make_task(), make_task, worker_options) if worker_options.was_asked_for else make_task()
 
 
 def _one_lane(factory: Callable[..., Any]) -> dict[str, int]:
-    """What a factory needs that takes `num_envs` without a default."""
+    """The arguments for a factory that takes `num_envs` without a default."""
     lanes = inspect.signature(factory).parameters.get("num_envs")
     return {"num_envs": 1} if lanes and lanes.default is lanes.empty else {}
 
 
 def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
-    """The id may have been registered again with other arguments, wrappers or limits."""
+    """Whether a twin matches an id, which may have been registered again with other arguments, wrappers or limits."""
     registered = (spec.entry_point, spec.max_episode_steps, spec.reward_threshold)
     plain = not spec.kwargs and not spec.additional_wrappers
     return plain and registered == (twin.stands_in_for, twin.max_steps, twin.threshold)
 
 
 def _limited(environment: CompiledEnvironment, settings: EvaluationSettings) -> CompiledEnvironment:
-    """A threshold holds only for the episode length that it was set for."""
+    """The environment under the settings' time limit.
+
+    A threshold holds only for the episode length that it was set for.
+    """
     if settings.max_steps is None:
         return environment
     return dataclasses.replace(environment, max_steps=settings.max_steps, threshold=None)
 
 
-def _compiled(environment: CompiledEnvironment, real: Task | None, crew: Crew) -> Task:
-    """On one machine its kernels use every core already."""
+def _compiled(environment: CompiledEnvironment, real: Task | None, worker_options: WorkerOptions) -> Task:
+    """The task for a compiled environment.
+
+    Only Ray spreads it, since on one machine its kernels use every core already.
+    """
     task = CompiledTask(environment, real)
-    return SpreadTask(task, functools.partial(CompiledTask, environment), crew) if crew.on_ray else task
+    return (
+        SpreadTask(task, functools.partial(CompiledTask, environment), worker_options)
+        if worker_options.on_ray
+        else task
+    )
 
 
-def _as_given(task: Task, settings: EvaluationSettings, crew: Crew) -> Task:
+def _as_given(task: Task, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
     checked_sizes(getattr(task, "inputs", None), getattr(task, "outputs", None))
-    if crew.was_asked_for and is_called_for_each_genome(task):
-        return in_workers(task, crew, settings.worker_timeout)
-    if crew.on_ray:
+    if worker_options.was_asked_for and is_called_for_each_genome(task):
+        return in_workers(task, worker_options, settings.worker_timeout)
+    if worker_options.on_ray:
         raise UsageError(f"{task.name} scores whole populations itself, so ray can spread only a study's runs of it")
     return task
 

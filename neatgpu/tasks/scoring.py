@@ -30,7 +30,10 @@ def submit(task: Task, batch: Batch, trial: Trial) -> Pending[Evaluation]:
 
 
 def with_episodes(evaluation: Evaluation, episodes: int) -> Evaluation:
-    """With a score and a length for each episode. Where a task tells none apart, its fitness stands for each."""
+    """The evaluation with a score and a length for each episode.
+
+    Where a task tells none apart, its fitness stands for each.
+    """
     scores, lengths = evaluation.scores, evaluation.lengths
     if scores is not None and lengths is not None:
         return evaluation

@@ -19,7 +19,7 @@ _IDLE = "idle_after_episode"
 
 
 class Step(NamedTuple):
-    """Each array has a row for each lane."""
+    """The results of a step in a vector environment. Each array has a row for each lane."""
 
     observations: Any  # to act on next
     reached: Any  # what the action led to, even where another episode has begun since
@@ -35,10 +35,13 @@ def seeds_each_lane(env: VectorEnv) -> bool:
 
 
 class Simulator:
-    """It is reset when it is made. Its arrays stay on the GPU if they live there and `device` is "cuda"."""
+    """A vector environment that takes and gives flat arrays.
+
+    It is reset when it is made. Its arrays stay on the GPU if they live there and `device` is "cuda".
+    """
 
     def __init__(self, env: VectorEnv, seeds: Sequence[int], device: str, one_episode: bool = False) -> None:
-        """`seeds` are those of the first lanes. Any other lanes are stepped too, and hidden.
+        """Reset the environment. `seeds` are those of the first lanes. Any other lanes are stepped too, and hidden.
 
         With `one_episode`, what a lane gives after its first episode means nothing.
         """
@@ -58,7 +61,10 @@ class Simulator:
         self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
 
     def step(self, numbers: Any, last: bool = False) -> Step:
-        """`numbers` is (lanes, heads). After the `last` step every lane begins its first episode again."""
+        """Take a step with actions of (lanes, heads).
+
+        After the `last` step every lane begins its first episode again.
+        """
         env, lanes = self._env, self.lanes
         numbers = numbers if lanes == env.num_envs else numbers[self._spare]
         batch, *columns, info = env.step(self._kept(batch_of_actions(env.single_action_space, numbers, self._give)))
@@ -76,7 +82,7 @@ class Simulator:
         return Step(observations[:lanes], reached[:lanes], rewards[:lanes], terminated[:lanes], ended[:lanes], info)
 
     def behaviours(self, step: Step) -> Any:
-        """`info["behaviour"]` as (lanes, numbers), or None. Only the rows of lanes that ran in this step are sound."""
+        """`info["behaviour"]` as (lanes, numbers), or None. Only the rows of lanes that ran in this step are valid."""
         now, final = (self._described(info) for info in (step.info, step.info.get("final_info", {})))
         if now is None or final is None:
             return now if final is None else final
@@ -89,7 +95,10 @@ class Simulator:
         return self._env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
 
     def _kept(self, given: Any) -> Any:
-        """JAX lets go of an array when its readers are queued, so we hold it until later results show that they ran."""
+        """Hold an array that was lent to the environment.
+
+        JAX lets go of an array when its readers are queued, so we hold it until later results show that they ran.
+        """
         self._lent.append(given)
         return given
 
@@ -125,7 +134,7 @@ class Simulator:
 
 
 def _holds_objects(values: Any) -> bool:
-    """That is how Gymnasium gathers what only some lanes give."""
+    """Whether values are an array of objects, which is how Gymnasium gathers what only some lanes give."""
     return isinstance(values, np.ndarray) and values.dtype == object
 
 

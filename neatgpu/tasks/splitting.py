@@ -21,7 +21,10 @@ class Split(NamedTuple):
 
 
 def split_rows(groups: Array, validation: float, test: float, seed: int) -> Split:
-    """Each group, numbered from 0, is spread over the parts by their shares, and keeps a row for training."""
+    """Split rows at random for training, validation and the test.
+
+    Each group, numbered from 0, is spread over the parts by their shares, and keeps a row for training.
+    """
     validation, test = real_number("validation", validation), real_number("test", test)
     if min(validation, test) < 0 or validation + test >= 1:
         raise UsageError(f"validation and test must be shares that add up to less than 1, got {validation} and {test}")

@@ -17,7 +17,7 @@ from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.task import Evaluation, Trial
-from neatgpu.workers.crew import Crew
+from neatgpu.workers.options import WorkerOptions
 from neatgpu.workers.pool import Pool
 
 _Arrays = TypeVar("_Arrays", Experience, Noise)
@@ -45,14 +45,19 @@ class _Share:
 
 
 class SpreadTask(EpisodicTask):
-    """Workers on the run's kind of device each play some of the networks. A batch may take any time."""
+    """An environment whose networks are spread over workers.
 
-    def __init__(self, task: EpisodicTask, make_task: Callable[[], EpisodicTask], crew: Crew) -> None:
+    Workers on the run's kind of device each play some of the networks. A batch may take any time.
+    """
+
+    def __init__(
+        self, task: EpisodicTask, make_task: Callable[[], EpisodicTask], worker_options: WorkerOptions
+    ) -> None:
         self.name, self.description, self.threshold = task.name, task.description, task.threshold
         self.inputs, self.outputs, self.uses_gpu = task.inputs, task.outputs, task.uses_gpu
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self._task, make_share = task, functools.partial(_Share, make_task)
-        self._pools = {device: crew.pool(make_share, None, device) for device in ("cpu", "cuda")}
+        self._pools = {device: worker_options.pool(make_share, None, device) for device in ("cpu", "cuda")}
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         return ready(Outcomes._make(self._gathered(networks, trial, codec)))

@@ -15,7 +15,10 @@ _FEWEST_CLASSES_LIKE_IDS = 20
 
 
 def holds_classes(kind: str, columns: Sequence[Array], names: Sequence[str]) -> bool:
-    """Unless `kind` says: one column of text or truth values, or of a few whole numbers that repeat."""
+    """Whether the targets are classes.
+
+    Unless `kind` says, those are one column of text or truth values, or of a few whole numbers that repeat.
+    """
     if kind != "auto":
         return kind == "classification"
     if len(columns) > 1:

@@ -136,7 +136,10 @@ def require_sizes(task: Task, sizes: tuple[int, int], owners: str) -> None:
 
 
 def require_same_data(task: Task, policy: Policy) -> None:
-    """Under another dataset's labels, scaling or split, a score would look right and mean nothing."""
+    """Raise unless a task has the data that a policy was fitted to.
+
+    Under another dataset's labels, scaling or split, a score would look right and mean nothing.
+    """
     fitted, offered = schema_of(policy), schema_of(task.make_policy(policy.genome, policy.normalization))
     if fitted is None and offered is not None:
         raise UsageError(f"the policy was not fitted to a dataset, so {task.name} cannot score it")

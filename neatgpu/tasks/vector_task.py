@@ -16,7 +16,7 @@ from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, part_of
 from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
-from neatgpu.tasks.lockstep import Explorer, Scorer, Team, play
+from neatgpu.tasks.lockstep import Actors, Explorer, Scorer, play
 from neatgpu.tasks.simulator import Simulator, VectorEnv, seeds_each_lane
 from neatgpu.tasks.spread_task import moved
 from neatgpu.tasks.task import Trial
@@ -26,7 +26,7 @@ class Simulators:
     """Makes vector environments as they are needed, and keeps one of each size."""
 
     def __init__(self, factory: Callable[..., VectorEnv], sized: bool, sample: VectorEnv | None = None) -> None:
-        """If it is `sized`, the factory takes `num_envs`. `sample` is what it has returned already."""
+        """Keep a factory. If it is `sized`, the factory takes `num_envs`. `sample` is what it has returned already."""
         self._factory, self._sized = factory, sized
         self._made = {} if sample is None else {_checked(sample).num_envs: sample}
 
@@ -78,8 +78,8 @@ class VectorTask(EpisodicTask):
         columns = []
         for first in range(0, len(trial.seeds), self._lanes):
             rows, seeds = [], trial.seeds[first : first + self._lanes]
-            for _, team, simulator in self._batches(networks, codec, trial, seeds, one_episode=True):
-                play(simulator, scorer := Scorer(team, simulator, trial, self._max_steps))
+            for _, actors, simulator in self._batches(networks, codec, trial, seeds, one_episode=True):
+                play(simulator, scorer := Scorer(actors, simulator, trial, self._max_steps))
                 rows.append(scorer.outcomes())
             columns.append(_joined(rows))
         return ready(Outcomes._make(_joined(columns, axis=1)))
@@ -88,9 +88,9 @@ class VectorTask(EpisodicTask):
         each, codec, parts = noise.draws.shape[2], self._codec(trial.normalization), []
         if each > self._lanes:
             raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
-        for own, team, simulator in self._batches(as_they_are_now(networks), codec, trial, trial.seeds[:each]):
+        for own, actors, simulator in self._batches(as_they_are_now(networks), codec, trial, trial.seeds[:each]):
             share = moved(noise.part(own.start, own.stop), simulator.device)
-            play(simulator, explorer := Explorer(team, simulator, share, self._given_limit))
+            play(simulator, explorer := Explorer(actors, simulator, share, self._given_limit))
             parts.append(explorer.experience(trial.track_observations))
         return moved(Experience._make(_joined(parts)), "cuda" if is_gpu_array(noise.draws) else "cpu")
 
@@ -99,8 +99,8 @@ class VectorTask(EpisodicTask):
 
     def _batches(
         self, networks: FlatPopulation, codec: Codec, trial: Trial, seeds: tuple[int, ...], one_episode: bool = False
-    ) -> Iterator[tuple[slice, Team, Simulator]]:
-        """As few as hold all networks, and of one size. Each is reset when its turn comes."""
+    ) -> Iterator[tuple[slice, Actors, Simulator]]:
+        """Cut the networks into as few batches of one size as hold them all. Each is reset when its turn comes."""
         turns = -(-len(networks) // (self._lanes // len(seeds)))
         size = -(-len(networks) // turns)
         env = self._simulators.of(size * len(seeds), self._spares_lanes)
@@ -108,7 +108,7 @@ class VectorTask(EpisodicTask):
             own = slice(first, min(first + size, len(networks)))
             part = networks if turns == 1 else part_of(networks, own.start, own.stop)
             simulator = Simulator(env, seeds * len(part), trial.device, one_episode)
-            yield own, Team(part, codec.part(own.start, own.stop), simulator.device), simulator
+            yield own, Actors(part, codec.part(own.start, own.stop), simulator.device), simulator
 
 
 def _checked(env: VectorEnv) -> VectorEnv:
@@ -130,6 +130,6 @@ def _warn_of_statistics(env: VectorEnv) -> None:
 
 
 def _joined(parts: list[Any], axis: int = 0) -> Any:
-    """Named tuples of arrays as one."""
+    """Concatenate named tuples of arrays, field by field."""
     xp = array_module(parts[0][0])
     return parts[0]._make(xp.concatenate(column, axis) for column in zip(*parts, strict=True))

@@ -6,33 +6,36 @@ import pickle
 import sys
 import time
 
-from neatgpu.workers.pool import START_SECONDS, Servant
+from neatgpu.workers.pool import START_SECONDS, JobRunner
 
 _STANDARD_ERROR = 2
 
 
 class Worker:
-    """If it takes no step within the timeout it ends itself, by a timer that needs no GIL, and so counts as lost."""
+    """A Ray actor that does jobs.
+
+    If it takes no step within the timeout it ends itself, by a timer that needs no GIL, and so counts as lost.
+    """
 
     def __init__(self, recipe: bytes, timeout: float | None, paths: list[str]) -> None:
         sys.path += [path for path in paths if path not in sys.path]  # where a task's module may lie on this node too
-        self._servant, self._timeout, self._allowance = Servant(recipe), timeout, START_SECONDS
+        self._runner, self._timeout, self._allowance = JobRunner(recipe), timeout, START_SECONDS
         self._next_winding = math.inf
 
     def answer(self) -> None:
-        """Shows that it is alive."""
+        """Return at once, which shows that it is alive."""
 
     def run(self, job: bytes) -> bytes:
-        """The outcome, and the seconds that it took."""
+        """Do a job. Returns its outcome, and the seconds that it took."""
         self._wind_up()
         self._allowance, began = 0.0, time.monotonic()
         try:
-            return pickle.dumps((self._servant.outcome(job, self._heartbeat), time.monotonic() - began))
+            return pickle.dumps((self._runner.outcome(job, self._heartbeat), time.monotonic() - began))
         finally:
             faulthandler.cancel_dump_traceback_later()
 
     def close(self) -> None:
-        self._servant.close()
+        self._runner.close()
 
     def _heartbeat(self) -> None:
         if time.monotonic() > self._next_winding:

@@ -36,7 +36,7 @@ class _Room(NamedTuple):
 
 
 def _room_for(device: str) -> _Room:
-    """An actor for each CPU, or for each GPU with a share of its node's CPUs."""
+    """How many actors fit: one for each CPU, or for each GPU with a share of its node's CPUs."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if device == "cpu":
         return _Room(sum(int(node.get("CPU", 0)) for node in nodes), 1)
@@ -45,7 +45,7 @@ def _room_for(device: str) -> _Room:
 
 
 class ActorPool(Pool):
-    """Without a `count` it follows the cluster as nodes come and go."""
+    """A pool of Ray actors. Without a `count` it follows the cluster as nodes come and go."""
 
     def __init__(
         self, make_handler: Callable[[], Handler], count: int | None, timeout: float | None, device: str
@@ -117,7 +117,7 @@ class ActorPool(Pool):
             self._await(actor, None, actor.answer.remote())
 
     def _await(self, actor: Any, job: int | None, call: Any) -> None:
-        """`ray.wait` would look at every pending call for each reply."""
+        """Queue a call's reply when it comes. `ray.wait` would look at every pending call for each reply."""
         replies = self._replies
         call.future().add_done_callback(lambda future: replies.put(_Reply(actor, job, future)))
 

@@ -22,7 +22,10 @@ _LOCAL = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "
 
 @contextlib.contextmanager
 def joined(address: str | None) -> Iterator[bool]:
-    """Whether there is a cluster. A connection that the caller has made with `ray.init` is used, and left open."""
+    """Start or join a cluster for the block, and say whether there is one.
+
+    A connection that the caller has made with `ray.init` is used, and left open.
+    """
     if address is None:
         yield False
         return
@@ -76,7 +79,7 @@ def _join(ray: Any, address: str) -> None:
 
 
 def _connect(ray: Any, address: str) -> None:
-    """In a thread, since Ray goes on trying for many minutes."""
+    """Connect with a time limit. It happens in a thread, since Ray goes on trying for many minutes."""
     done: concurrent.futures.Future[None] = concurrent.futures.Future()
 
     def connect() -> None:

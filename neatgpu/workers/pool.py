@@ -35,7 +35,7 @@ class Pool:
         self._local: Handler | None = None
 
     def size(self) -> int:
-        """Its workers."""
+        """The number of its workers."""
         return 0
 
     def parts_for(self, items: int) -> list[range]:
@@ -64,7 +64,7 @@ class Pool:
             yield index, self._local(job, lambda: None)
 
 
-class Servant:
+class JobRunner:
     """A worker's side of a pool. Exceptions go back as text, since not all of them can be pickled."""
 
     def __init__(self, recipe: bytes) -> None:
@@ -86,7 +86,7 @@ class Servant:
 
 
 def unpacked(kind: int, content: Any) -> Any:
-    """A servant's outcome."""
+    """A job's result from its outcome, or the exception that it stands for."""
     if kind == MISTAKE:
         raise UsageError(content)
     if kind == FAILURE:
@@ -96,7 +96,7 @@ def unpacked(kind: int, content: Any) -> Any:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: object) -> Any:
-        """cloudpickle would drop the name of the code's file, which a traceback needs."""
+        """Pickle code with the name of its file, which cloudpickle would drop and a traceback needs."""
         if isinstance(value, types.CodeType):
             return marshal.loads, (marshal.dumps(value),)
         return super().reducer_override(value)

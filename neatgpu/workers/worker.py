@@ -7,7 +7,7 @@ import signal
 import time
 from typing import IO
 
-from neatgpu.workers.pool import Servant
+from neatgpu.workers.pool import JobRunner
 
 ALIVE = -2  # beside the kinds of outcome
 
@@ -36,6 +36,6 @@ def _serve(requests: IO[bytes], replies: IO[bytes], heartbeat_seconds: float) ->
 
     recipe = pickle.load(requests)
     reply(ALIVE)  # the imports are done, so the timeout applies from here
-    with contextlib.closing(Servant(recipe)) as servant:
+    with contextlib.closing(JobRunner(recipe)) as runner:
         while True:
-            reply(*servant.outcome(pickle.load(requests), heartbeat))
+            reply(*runner.outcome(pickle.load(requests), heartbeat))

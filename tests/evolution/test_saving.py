@@ -102,7 +102,10 @@ def flipped_bit():
         (lambda: rewritten(lambda _, edit: edit("weight", lambda column: column[1:])), "weight does not fit"),
         (lambda: rewritten(lambda _, edit: edit("source", lambda column: column + 1000)), "source does not fit"),
         (lambda: rewritten(lambda _, edit: edit("recurrent", np.zeros_like)), "cycle|twice"),
-        (lambda: rewritten(lambda _, edit: edit("innovation", lambda column: column + 1)), "markings of genome 0"),
+        (
+            lambda: rewritten(lambda _, edit: edit("innovation", lambda column: column + 1)),
+            "innovation numbers of genome 0",
+        ),
         (lambda: None, "No such file"),
     ],
 )

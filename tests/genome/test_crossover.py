@@ -57,7 +57,7 @@ def test_a_gene_disabled_in_both_parents_can_be_revived(enabled, share):
     assert sum(child.connections[0].enabled for child in children) / 1000 == pytest.approx(share, abs=0.04)
 
 
-def test_parents_with_opposite_links_give_no_cycle():
+def test_parents_with_opposite_connections_give_no_cycle():
     a, b = (linear(1, 1, [5, 6], [(-1, 5, 1.0), (6, 0, 1.0), (*ends, 1.0)]) for ends in [(5, 6), (6, 5)])
     assert {a.crossover(b, PICKING, seed=seed) for seed in range(20)} == {a}
 
@@ -95,7 +95,7 @@ def test_distance_worked_by_hand():
 
 
 @given(st.integers(0, 1000), st.integers(0, 1000))
-def test_distance_counts_the_unmatched_links(first, second):
+def test_distance_counts_the_unmatched_connections(first, second):
     a, b, config = grown(first), grown(second), ng.Config(speciation={"weight": 0})
     assert a.distance(b, config) == len(weights(a).keys() ^ weights(b).keys())
     assert a.distance(a, ng.Config()) == 0

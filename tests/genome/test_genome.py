@@ -24,7 +24,7 @@ def marks(genome):
     return {node.id for node in genome.nodes}, {each.innovation for each in genome.connections}
 
 
-def test_the_same_split_gets_the_same_markings_and_another_gets_others():
+def test_the_same_split_gets_the_same_innovation_numbers_and_another_gets_others():
     other = BASE.replace_connection(ng.Connection(-1, 0), weight=9.0)
     first, same, different = (
         BASE.add_node(ng.Connection(-1, 0)),
@@ -40,7 +40,7 @@ def test_a_hand_edit_and_a_mutation_agree():
     assert genome.add_node(genome.connections[0].innovation) == genome.mutate(only({"mutation.add_node": 1}), seed=0)
 
 
-def test_splitting_one_link_twice_uses_no_id_twice():
+def test_splitting_one_connection_twice_uses_no_id_twice():
     twice = BASE.add_node(ng.Connection(-1, 0)).add_node(ng.Connection(-1, 0))
     assert tuple(map(len, marks(twice))) == (5, 6)
 

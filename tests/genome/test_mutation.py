@@ -47,7 +47,7 @@ def test_uniform_values_keep_their_standard_deviation():
         assert (offsets.min(), offsets.max(), offsets.std()) == pytest.approx((-(12**0.5), 12**0.5, 2), abs=0.15)
 
 
-def test_adding_a_node_splits_the_link():
+def test_adding_a_node_splits_the_connection():
     child = ONE_LINK.mutate(only({"mutation.add_node": 1, "genome.activation": "relu"}), seed=0)
     new = child.nodes[-1]
     assert (new.kind, new.bias, new.response, new.activation) == ("hidden", 0.0, 1.0, "relu")
@@ -58,13 +58,13 @@ def test_adding_a_node_splits_the_link():
     }
 
 
-def test_splitting_a_recurrent_link_keeps_one_delay():
+def test_splitting_a_recurrent_connection_keeps_one_delay():
     child = linear(1, 1, [], [(0, 0, 0.5, True)]).mutate(only({"mutation.add_node": 1}), seed=0)
     new = child.nodes[-1].id
     assert wiring(child) == {(0, 0, True): (0.5, False), (0, new, True): (1.0, True), (new, 0, False): (0.5, True)}
 
 
-def test_only_enabled_links_are_split():
+def test_only_enabled_connections_are_split():
     genome = ng.Genome(2, 1, connections=[ng.Connection(-1, 0, enabled=False), ng.Connection(-2, 0)])
     assert set(children(genome, only({"mutation.add_node": 1}), 20)) == {genome.add_node(ng.Connection(-2, 0))}
     dormant = genome.remove_connection(ng.Connection(-2, 0))
@@ -82,7 +82,7 @@ def test_a_recurrent_genome_gains_loops():
     assert set(wiring(ONE_LINK.mutate(config, seed=0))) == {(-1, 0, False), (0, 0, True)}
 
 
-def test_deleting_a_node_takes_its_links_and_spares_the_outputs():
+def test_deleting_a_node_takes_its_connections_and_spares_the_outputs():
     genome, config = linear(1, 1, [5], [(-1, 5, 1.0), (5, 0, 2.0), (-1, 0, 3.0)]), only({"mutation.delete_node": 1})
     assert genome.mutate(config, seed=0) == linear(1, 1, [], [(-1, 0, 3.0)])
     assert ONE_LINK.mutate(config, seed=0) == ONE_LINK

@@ -11,7 +11,7 @@ import neatgpu as ng
 from neatgpu.kernels.devices import is_gpu_array, to_device
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Noise
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
-from neatgpu.workers.crew import Crew
+from neatgpu.workers.options import WorkerOptions
 
 from support import grown, wide
 from toy_envs import DRIFT
@@ -71,4 +71,6 @@ def test_the_kernels(kind, lanes, device):
 
 @pytest.mark.parametrize(("kind", "workers"), [("range", 2), ("choice", 0), ("switch", 0)])
 def test_gymnasium(kind, workers):
-    assert_plays_as_in_python(lambda each: UncompiledTask(each, ng.Config().evaluation, Crew(workers)), kind, 3, "cpu")
+    assert_plays_as_in_python(
+        lambda each: UncompiledTask(each, ng.Config().evaluation, WorkerOptions(workers)), kind, 3, "cpu"
+    )

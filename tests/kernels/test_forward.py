@@ -139,7 +139,7 @@ def test_a_self_loop_remembers_until_the_state_is_cleared(device):
     assert networks.forward([[1.0]]).item() == networks.forward([[1.0]]).item() == 1.0
 
 
-def test_forward_links_act_at_once_and_recurrent_ones_a_step_later(device):
+def test_forward_connections_act_at_once_and_recurrent_ones_a_step_later(device):
     assert trajectory(linear(1, 1, [5], [(-1, 5, 1.0), (5, 0, 1.0)]), [1, 0, 0], device) == [1, 0, 0]
     assert trajectory(linear(1, 1, [5], [(-1, 5, 1.0), (5, 0, 1.0, True)]), [1, 0, 0], device) == [0, 1, 0]
     assert trajectory(linear(1, 1, [5], [(-1, 5, 1.0, True), (5, 0, 1.0, True)]), [1, 0, 0], device) == [0, 0, 1]

@@ -9,9 +9,9 @@ import neatgpu as ng
 from neatgpu.kernels import costs, gradients, reference
 from neatgpu.kernels.activations import BUILT_IN, slopes_of
 from neatgpu.kernels.devices import is_gpu_array, to_device, to_host
-from neatgpu.kernels.flat import layout_of, sweep
+from neatgpu.kernels.flat import layout_of, propagate
 from neatgpu.kernels.layout import AGGREGATIONS
-from neatgpu.kernels.sweeps import GIVEN, Sweep
+from neatgpu.kernels.propagation import GIVEN, Propagation
 
 from nvrtc import compile_for_hopper
 from support import grown, linear, wide
@@ -40,7 +40,7 @@ def reference_outputs(layout, x):
 
 
 def reference_gradients(networks, x, cotangent):
-    return reference.pull_back(layout_of(networks), np.broadcast_to(x, (len(networks), *x.shape[-3:])), cotangent)
+    return reference.vjp(layout_of(networks), np.broadcast_to(x, (len(networks), *x.shape[-3:])), cotangent)
 
 
 def central_differences(function, point):
@@ -159,12 +159,12 @@ def test_costs_match_their_float64_form_and_its_differences(device, name):
     if policy:
         target = np.stack([np.arange(70) % 2, normal(70), -np.abs(normal(70, seed=1))], -1)[None, :, :policy]
     y = reference_outputs(layout_of(networks), x)
-    losses, pulls = cost(y, target)
-    assert_close(pulls[:1], central_differences(lambda y: cost(y, target)[0].sum(), y[:1]), 1e-7)
+    losses, y_gradient = cost(y, target)
+    assert_close(y_gradient[:1], central_differences(lambda y: cost(y, target)[0].sum(), y[:1]), 1e-7)
     loss, gradient = networks.loss_and_gradient(x[0], target[0], name)
     assert_close(loss, losses.mean(axis=(1, 2)))
     assert_close(networks.loss(x[0], target[0], name), losses.mean(axis=(1, 2)))
-    assert_close(gradient, reference_gradients(networks, x, pulls / 70)[0])
+    assert_close(gradient, reference_gradients(networks, x, y_gradient / 70)[0])
 
 
 def test_cross_entropies_are_stable_for_huge_outputs(device):
@@ -200,17 +200,17 @@ def test_the_time_axis_may_be_any_axis_but_that_of_the_inputs(device):
 
 def test_resets_and_a_starting_state_cut_sequences_apart(device):
     networks, x, cotangent = varied(True).flatten().to(device), normal(7, 70, 3), normal(8, 7, 70, 2)
-    table, pulls = (to_device(each.swapaxes(-1, -2).copy(), device) for each in (x[None], cotangent))
+    table, y_gradient = (to_device(each.swapaxes(-1, -2).copy(), device) for each in (x[None], cotangent))
     resets = np.zeros((1, 7, 1, 70), np.float32)
     resets[0, 3] = 1
-    whole = sweep(networks, Sweep(table, pulls, to_device(resets, device), scoring=GIVEN, backward=True))
+    whole = propagate(networks, Propagation(table, y_gradient, to_device(resets, device), scoring=GIVEN, backward=True))
     parts = (networks.vjp(x[part], cotangent[:, part], time_axis=0)[0] for part in (slice(3), slice(3, 7)))
     assert_close(whole.gradient, sum(parts))
 
     state = to_device(np.zeros_like(networks.step(x[0])[1]), device)
     y = to_device(np.zeros((8, 4, 2, 70), np.float32), device)
-    sweep(networks, Sweep(table[:, :3].copy(), state=state))
-    sweep(networks, Sweep(table[:, 3:].copy(), state=state, y=y))
+    propagate(networks, Propagation(table[:, :3].copy(), state=state))
+    propagate(networks, Propagation(table[:, 3:].copy(), state=state, y=y))
     assert_close(y.swapaxes(2, 3), networks.forward(x, time_axis=0)[:, 3:])
 
 
@@ -315,9 +315,9 @@ def test_mistakes_are_named(call, message):
 
 def test_the_gradient_kernels_compile():
     pytest.importorskip("cupy")
-    from neatgpu.kernels.cuda.program import descent_source, sweep_source
+    from neatgpu.kernels.cuda.program import descent_source, propagation_source
 
     every = tuple(enumerate(BUILT_IN.values()))
     assert len(slopes_of(dict(every))) == len(every)
-    for source in (sweep_source(every, True), sweep_source(every[:1], False), descent_source()):
+    for source in (propagation_source(every, True), propagation_source(every[:1], False), descent_source()):
         assert compile_for_hopper(source)

@@ -49,8 +49,8 @@ def test_log_probabilities_and_their_derivatives(activation, middle, device):
     y, log_spreads, slope = rng.normal(size=(9, 5)), rng.normal(size=6) / 2, rng.normal(size=5)
     samples, on_y, on_slope = (to_device(x[None, None], device) for x in (rng.normal(size=(9, 5)), y, slope[None]))
     on_taken = distribution.taken(samples)
-    found, pull = distribution.log_probability(on_y, on_taken, to_device(log_spreads[None], device), Bonuses(0.3, 0.2))
-    taken, found, by_y, by_spreads = (to_device(x, "cpu") for x in (on_taken[0, 0], found, *pull(on_slope)))
+    found, vjp = distribution.log_probability(on_y, on_taken, to_device(log_spreads[None], device), Bonuses(0.3, 0.2))
+    taken, found, by_y, by_spreads = (to_device(x, "cpu") for x in (on_taken[0, 0], found, *vjp(on_slope)))
 
     def loss(y, log_spreads):
         log_probability, discrete, gaussian = textbook(y, taken, log_spreads, middle)
@@ -145,9 +145,9 @@ def test_recurrent_actors_learn_from_the_memory_that_they_acted_with(device, mon
         monkeypatch.setattr(ppo.PolicyGradient, name, lambda *given: kept.setdefault(name, method(*given)))
 
     keeping("noise")
-    keeping("_lessons")
+    keeping("_training_data")
     start, _, diagnostics = trained([wide(30), grown(1, recurrent=True), wide(400)], device, rate=0.0, horizon=37)
-    draws, found = to_device(kept["noise"].draws, "cpu"), to_device(kept["_lessons"][0].log_probabilities, "cpu")
+    draws, found = to_device(kept["noise"].draws, "cpu"), to_device(kept["_training_data"][0].log_probabilities, "cpu")
     expected = -0.5 * (draws**2).sum(axis=1, keepdims=True) - start.log_spreads.sum(axis=1)[:, None, None, None]
     assert_allclose(found, ppo.chopped(expected, 8), atol=2e-3)
     assert (abs(diagnostics["kl"]) < 1e-7, diagnostics["clip_fraction"]) == (True, 0)

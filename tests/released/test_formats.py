@@ -21,7 +21,7 @@ def test_a_version_1_champion_acts_as_it_did():
     assert policy.recipe == {"name": "Pendulum-v1", "env_args": {}, "max_steps": None}
 
 
-def test_version_1_markings_still_align():
+def test_version_1_innovation_numbers_still_align():
     genome, stored = ng.Genome.load(RUN_V1), json.loads((RUN_V1 / "champion.json").read_text())["genome"]
     assert [each.innovation for each in genome.connections] == [each["innovation"] for each in stored["connections"]]
     start = ng.Genome(3, 1, connections=[ng.Connection(-1 - i, 0) for i in range(3)])

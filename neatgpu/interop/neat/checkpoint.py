@@ -18,7 +18,10 @@ _GZIP = b"\x1f\x8b"
 
 
 class Checkpointer(BaseReporter):
-    """Writes `filename_prefix` and the number of the generation to be scored next, in our own format."""
+    """A reporter that saves checkpoints in our own format.
+
+    A file is named `filename_prefix` and the number of the generation to be scored next.
+    """
 
     def __init__(
         self,

@@ -13,15 +13,15 @@ from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text
 
 
 class DefaultReproduction:
-    """Only a name to pass to `Config`."""
+    """A placeholder for neat-python's class, to pass to `Config`."""
 
 
 class DefaultSpeciesSet:
-    """Only a name to pass to `Config`."""
+    """A placeholder for neat-python's class, to pass to `Config`."""
 
 
 class DefaultStagnation:
-    """Only a name to pass to `Config`."""
+    """A placeholder for neat-python's class, to pass to `Config`."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class GenomeConfig:
 
 
 class Config:
-    """`pop_size`, `seed` and the three fitness attributes may be changed. `settings` is the `ng.Config`."""
+    """The settings in a config file of neat-python.
+
+    `pop_size`, `seed` and the three fitness attributes may be changed. `settings` is the `ng.Config`.
+    """
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ class DefaultGenome:
         self.fitness: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy or a pickle leaves the rest of the population behind."""
+        """The state for a copy or a pickle, which leaves the rest of the population behind."""
         return {name: value for name, value in vars(self).items() if name != "_population"} | {"genome": self.genome}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -47,5 +47,5 @@ class DefaultGenome:
 
 
 def actor_of(genome: DefaultGenome) -> Actor:
-    """The whole population is flattened once, for all of its members."""
+    """The genome's network, ready to step. The whole population is flattened once, for all of its members."""
     return actor(genome._population.flatten(), genome._index, codec_of(genome._population.inputs, None, None))

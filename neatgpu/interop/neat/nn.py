@@ -22,7 +22,10 @@ class FeedForwardNetwork:
 
     @classmethod
     def create(cls, genome: Any, config: object) -> Self:
-        """Also takes an `ng.Genome`, or a genome of neat-python's own, such as an old pickled winner."""
+        """Build a genome's network.
+
+        It also takes an `ng.Genome`, or a genome of neat-python's own, such as an old pickled winner.
+        """
         if not isinstance(genome, DefaultGenome):
             ours = genome if isinstance(genome, Genome) else Genome.from_neat_python(genome, config)
             genome = DefaultGenome(population_of_one(ours), 0)

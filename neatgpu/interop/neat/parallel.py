@@ -39,7 +39,7 @@ class _Scorer:
 
 
 class ParallelEvaluator:
-    """`maxtasksperchild` is accepted and ignored."""
+    """Scores genomes in worker processes. `maxtasksperchild` is accepted and ignored."""
 
     def __init__(
         self,

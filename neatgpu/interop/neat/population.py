@@ -21,7 +21,10 @@ _CRITERIA: dict[str, Callable[[list[Any]], float]] = {"max": max, "min": min, "m
 
 
 class CompleteExtinctionException(Exception):
-    """Never raised here, since the best species always survives."""
+    """neat-python's exception for a population that died out.
+
+    It is never raised here, since the best species always survives.
+    """
 
 
 @dataclass
@@ -41,7 +44,7 @@ class SpeciesSet:
 
 
 class Population:
-    """`evolution` is the `ng.Evolution` underneath."""
+    """A population that evolves as in neat-python. `evolution` is the `ng.Evolution` underneath."""
 
     def __init__(self, config: Config, initial_state: Evolution | None = None, seed: int | None = None) -> None:
         sizes = config.genome_config
@@ -62,7 +65,7 @@ class Population:
         self._reporters.remove(reporter)
 
     def run(self, fitness_function: Callable[[Genomes, Config], object], n: int | None = None) -> DefaultGenome | None:
-        """At most `n` more generations. Returns the best genome ever scored."""
+        """Evolve for at most `n` more generations. Returns the best genome ever scored."""
         config = self.config
         if config.no_fitness_termination and n is None:
             raise UsageError("with no_fitness_termination, run needs a number of generations")

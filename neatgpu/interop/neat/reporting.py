@@ -10,16 +10,16 @@ __all__ = ["BaseReporter", "StdOutReporter"]
 
 class BaseReporter:
     def start_generation(self, generation: int) -> None:
-        """Before it is scored."""
+        """Called before a generation is scored."""
 
     def post_evaluate(self, config: Any, population: Any, species: Any, best_genome: Any) -> None:
-        """After it is scored."""
+        """Called after a generation is scored."""
 
     def end_generation(self, config: Any, population: Any, species_set: Any) -> None:
-        """With the next generation."""
+        """Called with the next generation, once it has been bred."""
 
     def found_solution(self, config: Any, generation: int, best: Any) -> None:
-        """When the fitness threshold is met."""
+        """Called when the fitness threshold is met."""
 
 
 class StdOutReporter(BaseReporter):

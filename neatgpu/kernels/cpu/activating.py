@@ -30,7 +30,7 @@ def _activate_lanes(row: Any, lanes: int) -> None:
 
 
 def _activate_padded_lanes(row: Any, lanes: int) -> None:
-    """For built-in functions, to which the padding's numbers are harmless, and a whole vector costs what one does."""
+    """Apply a built-in activation to whole vectors. The padding's numbers are harmless to it, and cost nothing more."""
     for lane in range((lanes + FEW - 1) // FEW * FEW):
         row[lane] = activation(row[lane])
 

@@ -58,7 +58,10 @@ class Actor:
         self.moments.fill(0.0)
 
     def step(self, observation: Array) -> bool:
-        """False if an output was not finite. The action is valid even then. `observation` has one number an input."""
+        """Take a step on one number for each input.
+
+        False if an output was not finite; the action is valid even then.
+        """
         flat = observation if observation.dtype in _FLOATS else observation.astype(np.float64)
         _show_and_step(self._address, self._memory, flat, self.observation)
         return bool(self._non_finite[0] == 0.0)
@@ -82,7 +85,10 @@ def _step(job: _Job, lane: int, lanes: int) -> None:
 
 @kernel
 def _show_and_step(address: int, memory: Array, observation: Array, inputs: Array) -> None:
-    """A simulator's step leaves the caches cold, so each further call from Python would cost microseconds."""
+    """Copy an observation in and take a step, in one call.
+
+    A simulator's step leaves the caches cold, so each further call from Python would cost microseconds.
+    """
     for i in range(min(len(observation), len(inputs))):
         inputs[i] = observation[i]
     call_address(address, (memory, np.int64(0), np.int64(1)))

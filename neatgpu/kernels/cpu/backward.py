@@ -12,7 +12,7 @@ from neatgpu.kernels.layout import MEAN, PRODUCT, SUM, Array
 
 
 class Tile(NamedTuple):
-    """Each is (points, LANES)."""
+    """The working arrays of one tile of rows, each of (points, LANES)."""
 
     values: Array
     adjoints: Array  # the derivative of the loss by each value

@@ -17,7 +17,7 @@ _idle: collections.deque[Array] = collections.deque(maxlen=12)
 
 
 def recycled_empty(count: int, dtype: DTypeLike) -> Array:
-    """Like `np.empty`. The memory returns here when the array and all views of it are gone."""
+    """An array like `np.empty` gives, whose memory returns here when it and all views of it are gone."""
     size = int(count) * np.dtype(dtype).itemsize
     if not _LEAST_BYTES <= size <= _MOST_BYTES:
         return np.empty(count, dtype)

@@ -86,5 +86,8 @@ def _update(job: _Job, run: slice, clipping: np.float32, genome: int) -> None:
 
 @helper
 def _flushed(moment: np.float32) -> np.float32:
-    """A moment without a gradient fades into the denormal numbers, which are a hundred times slower."""
+    """A moment with its tiny values set to 0.
+
+    A moment without a gradient fades into the denormal numbers, which are a hundred times slower.
+    """
     return f32(0.0) if abs(moment) < f32(1e-30) else moment

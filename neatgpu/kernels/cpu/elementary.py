@@ -20,7 +20,7 @@ _ROOT_OF_HALF_BITS = int(f32(0.5**0.5).view(np.int32))
 
 @helper
 def _power_and_excess(x: Any) -> tuple[Any, Any]:
-    """`exp(x) = power * (1 + excess)`, where `power` is one of 2."""
+    """Split `exp(x)` into `power * (1 + excess)`, where `power` is one of 2."""
     x = f32(-88.0) if x < f32(-88.0) else f32(89.0) if x > f32(89.0) else x  # where the power becomes 0 and infinity
     rounded = x * f32(1.4426950408889634) + _ROUNDER
     n = rounded - _ROUNDER
@@ -39,7 +39,7 @@ def exp(x: Any) -> Any:
 
 @helper
 def expm1(x: Any) -> Any:
-    """For `x` up to 88."""
+    """`exp(x) - 1`, for `x` up to 88."""
     power, excess = _power_and_excess(f32(x))
     return power * excess + (power - f32(1.0))
 
@@ -52,7 +52,7 @@ def tanh(x: Any) -> Any:
 
 @helper
 def log(x: Any) -> Any:
-    """For `x` above 0."""
+    """The natural logarithm, for `x` above 0."""
     x = f32(x)
     bits = f32(x).view(np.int32)
     n = np.int32(bits - _ROOT_OF_HALF_BITS) >> 23
@@ -66,7 +66,7 @@ def log(x: Any) -> Any:
 
 @helper
 def log1p(x: Any) -> Any:
-    """For finite `x` above -1."""
+    """`log(1 + x)`, for finite `x` above -1."""
     rounded = f32(1.0) + f32(x)
     return log(rounded) + (f32(x) - (rounded - f32(1.0))) / rounded
 

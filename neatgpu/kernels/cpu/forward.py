@@ -18,7 +18,7 @@ from neatgpu.kernels.cpu.vectors import LANES
 from neatgpu.kernels.layout import MEMORY, Array, Layout, most_values
 
 
-class _Batch(NamedTuple):
+class _Job(NamedTuple):
     layout: Layout
     activations: Array
     most_values: int
@@ -33,29 +33,29 @@ def forward(layout: Layout, activations: Mapping[int, Activation], x: Array, sta
     rows = x.shape[1]
     y = np.empty((genomes, rows, outputs), np.float32)
     state = np.empty((0, 0), np.float32) if state is None else state
-    batch = _Batch(layout, addresses_of(activations), most_values(layout), x, y, state)
+    job = _Job(layout, addresses_of(activations), most_values(layout), x, y, state)
     cost = rows * (len(layout.connection_points) + 15 * len(layout.neurons))
-    _forward_tiles(batch, genomes * -(-rows // LANES), cost)
+    _forward_tiles(job, genomes * -(-rows // LANES), cost)
     return y
 
 
 @ParallelKernel
-def _forward_tiles(batch: _Batch, start: int, stop: int) -> None:
-    values = np.zeros((batch.most_values, LANES), np.float32)
+def _forward_tiles(job: _Job, start: int, stop: int) -> None:
+    values = np.zeros((job.most_values, LANES), np.float32)
     for tile in range(start, stop):
-        _forward_tile(batch, tile, values)
+        _forward_tile(job, tile, values)
 
 
 @helper
-def _forward_tile(batch: _Batch, tile: int, values: Array) -> None:
-    rows, offsets = batch.y.shape[1], batch.layout.offsets
+def _forward_tile(job: _Job, tile: int, values: Array) -> None:
+    rows, offsets = job.y.shape[1], job.layout.offsets
     tiles = (rows + LANES - 1) // LANES
     genome, first = tile // tiles, tile % tiles * LANES
-    network, lanes = network_of(batch.layout, genome), min(LANES, rows - first)
-    state = batch.state[offsets[genome, MEMORY] : offsets[genome + 1, MEMORY], first : first + lanes]
-    _load(network, batch.x[genome % len(batch.x)][first : first + lanes], state, values)
-    run_network(network, batch.activations, values, lanes)
-    _store(network, values, batch.y[genome][first : first + lanes], state)
+    network, lanes = network_of(job.layout, genome), min(LANES, rows - first)
+    state = job.state[offsets[genome, MEMORY] : offsets[genome + 1, MEMORY], first : first + lanes]
+    _load(network, job.x[genome % len(job.x)][first : first + lanes], state, values)
+    run_network(network, job.activations, values, lanes)
+    _store(network, values, job.y[genome][first : first + lanes], state)
 
 
 @helper

@@ -77,12 +77,15 @@ def helper(function: F, boundscheck: bool = False) -> F:
 
 
 def allocator(function: F) -> F:
-    """A helper that makes a thread's working memory."""
+    """Compile a helper that makes a thread's working memory."""
     return cast(F, numba.njit(function, no_cfunc_wrapper=True, **WITH_ALLOCATION))
 
 
 def slicer(function: F) -> F:
-    """A helper that returns part of an array. Without its runtime, Numba allows that only if it pastes the code in."""
+    """Compile a helper that returns part of an array.
+
+    Without its runtime, Numba allows that only if it pastes the code in.
+    """
     return cast(F, numba.njit(function, inline="always", **OPTIONS))
 
 

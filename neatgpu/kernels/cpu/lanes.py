@@ -24,7 +24,7 @@ class Sizes(NamedTuple):
     behaviour: int
 
 
-class Arena(NamedTuple):
+class Simulation(NamedTuple):
     """Networks, and the environment that they play in."""
 
     layout: Layout
@@ -51,12 +51,14 @@ class Lanes(NamedTuple):
     values: Array
 
 
-def arena_of(
+def simulation_of(
     layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
-) -> Arena:
+) -> Simulation:
     lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size
     sizes = Sizes(most_values(layout), *lengths)
-    return Arena(layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1))
+    return Simulation(
+        layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1)
+    )
 
 
 def step_nanoseconds(layout: Layout) -> int:
@@ -65,26 +67,26 @@ def step_nanoseconds(layout: Layout) -> int:
 
 
 @allocator
-def new_lanes(arena: Arena) -> Lanes:
+def new_lanes(simulation: Simulation) -> Lanes:
     return Lanes(
         np.empty(GROUP, np.int64),
         np.empty(GROUP, np.int64),
         np.empty(GROUP, np.int64),
         np.empty(GROUP),
-        np.empty((arena.sizes.state, GROUP)),
-        np.empty((arena.layout.inputs, GROUP)),
-        np.empty((arena.sizes.action + 1, GROUP)),
-        np.empty((arena.sizes.noise, GROUP)),
+        np.empty((simulation.sizes.state, GROUP)),
+        np.empty((simulation.layout.inputs, GROUP)),
+        np.empty((simulation.sizes.action + 1, GROUP)),
+        np.empty((simulation.sizes.noise, GROUP)),
         np.empty((2, GROUP)),
-        np.zeros((arena.sizes.values, GROUP), np.float32),
+        np.zeros((simulation.sizes.values, GROUP), np.float32),
     )
 
 
 @helper
-def begin(network: Network, arena: Arena, lanes: Lanes, lane: int, episode: int) -> None:
+def begin(network: Network, simulation: Simulation, lanes: Lanes, lane: int, episode: int) -> None:
     lanes.episode[lane], lanes.steps[lane], lanes.totals[lane] = episode, 0, 0.0
     for i in range(len(lanes.states)):
-        lanes.states[i, lane] = arena.episodes.starts[episode, i]
+        lanes.states[i, lane] = simulation.episodes.starts[episode, i]
     for slot in range(len(network.memory_points)):
         lanes.values[memory_start(network) + slot, lane] = 0.0
 

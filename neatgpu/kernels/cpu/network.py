@@ -76,7 +76,7 @@ def _sum(network: Network, begin: int, end: int, values: Array, lane: int) -> An
 
 @helper
 def _middle_terms(network: Network, begin: int, end: int, values: Array, lane: int) -> tuple[int, int]:
-    """By counting ranks, which needs no room to sort in."""
+    """The connections with the two middle terms. It counts ranks, which needs no room to sort in."""
     lower = upper = begin
     for c in range(begin, end):
         term = term_of(network, c, values, lane)

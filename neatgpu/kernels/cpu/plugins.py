@@ -53,7 +53,7 @@ def _explain(error: Exception) -> str:
 
 @helper
 def _to_float(value: float) -> float:
-    """Numba's own `float` refuses a bool."""
+    """Convert to a float, as Numba's own `float` refuses a bool."""
     return value * 1.0
 
 

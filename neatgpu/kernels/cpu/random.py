@@ -67,7 +67,7 @@ def restart(stream: Array, key: int, genome: int) -> None:
 
 @helper
 def uniform(stream: Array) -> float:
-    """From 0 up to, but not including, 1."""
+    """A random number from 0 up to, but not including, 1."""
     stream[0] += _GOLDEN
     return float(np.int64(scramble(stream[0]) >> np.uint64(11))) * 2.0**-53
 
@@ -84,7 +84,10 @@ def below(stream: Array, count: int) -> int:
 
 @helper
 def normal(stream: Array) -> float:
-    """By interpolating the quantile function. The outer intervals, where that is too coarse, are drawn exactly."""
+    """A standard normal number, by interpolating the quantile function.
+
+    The outer intervals, where that is too coarse, are drawn exactly.
+    """
     place = uniform(stream) * _INTERVALS
     i = int(place)
     if _TAIL <= i < _INTERVALS - _TAIL:

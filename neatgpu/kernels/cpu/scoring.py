@@ -1,4 +1,4 @@
-"""The costs that a sweep computes on its way, for a tile of rows. costs.py is their reference."""
+"""The costs that a propagation computes on its way, for a tile of rows. costs.py is their reference."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,14 @@ from neatgpu.kernels.cpu.elementary import exp, log, log1p
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.vectors import LANES, load, spread, store
 from neatgpu.kernels.layout import Array
-from neatgpu.kernels.sweeps import MSE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY
+from neatgpu.kernels.propagation import MSE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY
 
 _ZERO, _ONE = np.float32(0.0), np.float32(1.0)
 
 
 class Scores(NamedTuple):
     y: Array  # (outputs, LANES)
-    pulls: Array  # (outputs, LANES): first the targets, then the derivative of the loss by y
+    y_gradient: Array  # (outputs, LANES): first the targets, then the derivative of the loss by y
     losses: Array  # (LANES,)
     spare: Array  # (3, LANES)
 
@@ -26,27 +26,27 @@ def score(scoring: int, scores: Scores) -> None:
     share = _ONE / np.float32(len(scores.y))
     for i in range(len(scores.y)):
         if scoring == MSE:
-            _add_squared_error(scores.y[i], scores.pulls[i], scores.losses, share)
+            _add_squared_error(scores.y[i], scores.y_gradient[i], scores.losses, share)
         elif scoring == SIGMOID_CROSS_ENTROPY:
-            _add_sigmoid_cross_entropy(scores.y[i], scores.pulls[i], scores.losses, share)
+            _add_sigmoid_cross_entropy(scores.y[i], scores.y_gradient[i], scores.losses, share)
     if scoring == SOFTMAX_CROSS_ENTROPY:
         _softmax_cross_entropy(scores)
 
 
 @helper
-def _add_squared_error(y: Array, pulls: Array, losses: Array, share: np.float32) -> None:
-    error = load(y) + load(pulls) * spread(-1.0)
+def _add_squared_error(y: Array, y_gradient: Array, losses: Array, share: np.float32) -> None:
+    error = load(y) + load(y_gradient) * spread(-1.0)
     store(losses, load(losses) + error * error * spread(share))
-    store(pulls, error * spread(2.0 * share))
+    store(y_gradient, error * spread(2.0 * share))
 
 
 @helper
-def _add_sigmoid_cross_entropy(y: Array, pulls: Array, losses: Array, share: np.float32) -> None:
+def _add_sigmoid_cross_entropy(y: Array, y_gradient: Array, losses: Array, share: np.float32) -> None:
     for lane in range(LANES):
-        z, target = y[lane], pulls[lane]
+        z, target = y[lane], y_gradient[lane]
         small = exp(-abs(z))
         losses[lane] += share * ((_ZERO if z < _ZERO else z) - z * target + log1p(small))
-        pulls[lane] = share * ((small if z < _ZERO else _ONE) / (_ONE + small) - target)
+        y_gradient[lane] = share * ((small if z < _ZERO else _ONE) / (_ONE + small) - target)
 
 
 @helper
@@ -59,7 +59,7 @@ def _softmax_cross_entropy(scores: Scores) -> None:
         for lane in range(LANES):
             highest[lane] = max(highest[lane], scores.y[i, lane])
     for i in range(len(scores.y)):
-        y, target = scores.y[i], load(scores.pulls[i])
+        y, target = scores.y[i], load(scores.y_gradient[i])
         store(scores.losses, load(scores.losses) + target * (load(highest) + load(y) * spread(-1.0)))
         store(mass, load(mass) + target)
         for lane in range(LANES):
@@ -69,4 +69,4 @@ def _softmax_cross_entropy(scores: Scores) -> None:
         scores.losses[lane] += mass[lane] * log(partition[lane])
         mass[lane] /= partition[lane]
     for i in range(len(scores.y)):
-        store(scores.pulls[i], load(scores.y[i]) * load(mass) + load(scores.pulls[i]) * spread(-1.0))
+        store(scores.y_gradient[i], load(scores.y[i]) * load(mass) + load(scores.y_gradient[i]) * spread(-1.0))

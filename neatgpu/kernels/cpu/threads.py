@@ -52,7 +52,10 @@ with cached_under(source_digest(__name__)):
 
     @numba.njit(parallel=True, cache=True, nogil=True)  # type: ignore[untyped-decorator]
     def _spread(address: int, memory: Array, start: int, count: int, tickets: Array) -> None:
-        """Each thread begins with its own share, whose data its cache may hold from the last job, and then helps."""
+        """Run a kernel's range on all threads.
+
+        Each thread begins with its own share, whose data its cache may hold from the last job, and then helps.
+        """
         threads = len(tickets)
         parts = threads * _PARTS_PER_THREAD
         for thread in numba.prange(threads):
@@ -67,8 +70,9 @@ with cached_under(source_digest(__name__)):
 
 
 class ParallelKernel(Generic[Job]):
-    """Decorates `function(job, start, stop)`, which may allocate its working memory.
+    """A kernel that spreads over the cores.
 
+    It decorates `function(job, start, stop)`, which may allocate its working memory.
     Each item's result must not depend on how the range is cut.
     """
 
@@ -93,7 +97,10 @@ class ParallelKernel(Generic[Job]):
             _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)
 
     def prepared(self, job: Job) -> tuple[int, Array]:
-        """For `call_address(address, (memory, start, stop))`. Keep the job's arrays for as long as those are used."""
+        """The address and memory for `call_address(address, (memory, start, stop))`.
+
+        Keep the job's arrays for as long as those are used.
+        """
         memory = np.empty(PACKED_BYTES // 8, np.int64)
         return self._entry(self._pack(job, memory)[0], job).address, memory
 

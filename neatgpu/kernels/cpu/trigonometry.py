@@ -19,7 +19,7 @@ _COSINE = tuple((-1) ** (n + 1) / math.factorial(2 * n + 2) for n in range(8))
 
 @helper
 def _series(terms: tuple[float, ...], x: float) -> float:
-    """In pairs, which do not wait for each other."""
+    """Sum a power series in pairs of terms, which do not wait for each other."""
     square = x * x
     early = terms[0] + terms[1] * x + square * (terms[2] + terms[3] * x)
     return early + square * square * (terms[4] + terms[5] * x + square * (terms[6] + terms[7] * x))

@@ -60,7 +60,7 @@ def grouped(layout: Layout) -> tuple[Array, list[Group]]:
 
 @kernel
 def _sort(offsets: Array, inputs: int, limits: tuple[int, ...], sorting: _Sorting) -> None:
-    """A counting sort."""
+    """Order the networks by class and size, with a counting sort."""
     bins, ends, longest, order = sorting
     for genome in range(len(order)):
         first, end = offsets[genome], offsets[genome + 1]

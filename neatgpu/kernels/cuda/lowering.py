@@ -41,7 +41,10 @@ class Program:
         self._functions: dict[tuple[Function, tuple[Shape, ...]], tuple[str, int | None] | None] = {}
 
     def add(self, function: Function, shapes: tuple[Shape, ...]) -> tuple[str, int | None] | None:
-        """The lowered function's name and how many numbers it returns (None for one); None if it calls itself."""
+        """Lower a function.
+
+        Returns its name and how many numbers it returns (None for one), or None if it calls itself.
+        """
         key = (function, shapes)
         if key not in self._functions:
             name, self._functions[key] = f"f{len(self._functions)}", None
@@ -60,7 +63,7 @@ class Program:
 
 
 class _Lowering:
-    """One function, for arguments of given shapes."""
+    """The lowering of one function, for arguments of given shapes."""
 
     def __init__(self, program: Program, function: Function) -> None:
         self._program, self._source, self._outer = program, Source(function), outer_values(function)
@@ -84,7 +87,10 @@ class _Lowering:
         return self._lines
 
     def _fresh(self) -> str:
-        """The user's own names could be C++ keywords, or hold the `in0` that CuPy replaces textually."""
+        """A new variable's name.
+
+        The user's own names could be C++ keywords, or hold the `in0` that CuPy replaces textually.
+        """
         self._temporaries += 1
         return f"v{self._temporaries}"
 

@@ -16,15 +16,15 @@ from neatgpu.kernels.cuda.program import (
     activations_to_compile,
     compiled,
     forward_source,
+    propagation_source,
     rollout_source,
-    sweep_source,
 )
 from neatgpu.kernels.cuda.transfer import Upload, device_bytes, downloading, keep_for_queued_work, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.exploration import Experience, Exploration, Noise, new_exploration
 from neatgpu.kernels.layout import MEMORY, Array, Layout
 from neatgpu.kernels.pending import Pending, T
-from neatgpu.kernels.sweeps import Sums, Sweep, summed, zeroed_shares
+from neatgpu.kernels.propagation import Propagation, Sums, summed, zeroed_shares
 
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
@@ -35,14 +35,17 @@ _MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
 
 
 class _Room(NamedTuple):
-    """The floats that each warp of a sweep has. Its tile lies in shared memory if it fits; its tape never does."""
+    """The floats that each warp of a propagation has. Its tile is in shared memory if it fits; its tape never is."""
 
     shared: int
     scratch: int
 
 
 def _threads_for_rows(networks: int, bundles: int) -> int:
-    """Whole warps for each network. Where they would be more than fill the GPU, a thread takes several bundles."""
+    """The threads for each network, in whole warps.
+
+    Where they would be more than fill the GPU, a thread takes several bundles.
+    """
     turns = max(1, networks * bundles // (WARP * _ENOUGH_WARPS))
     return -(-bundles // (WARP * turns)) * WARP
 
@@ -133,17 +136,19 @@ class DeviceNetworks:
         self._launch(module, outcomes.scores.shape[1], job)
         return fault
 
-    def sweep(self, sweep: Sweep) -> Sums:
-        kernel = compiled(sweep_source, self._activations, sweep.backward).get_function("sweep_shares")
-        _, steps, _, rows = sweep.x.shape
-        shares = zeroed_shares(sweep, self._count, len(self._host.parameters), 2 * WARP, cupy)
+    def propagate(self, propagation: Propagation) -> Sums:
+        kernel = compiled(propagation_source, self._activations, propagation.backward).get_function("propagate_shares")
+        _, steps, _, rows = propagation.x.shape
+        shares = zeroed_shares(propagation, self._count, len(self._host.parameters), 2 * WARP, cupy)
         tables = [
-            field for each in sweep[:3] for field in (each, 0 if each is None else each[0].size * (len(each) > 1))
+            field for each in propagation[:3] for field in (each, 0 if each is None else each[0].size * (len(each) > 1))
         ]
-        job = record(*tables, *sweep[3:7], float(sweep.scale), steps, rows, shares, shares.shape[1], self._count)
-        slots = int(np.diff(self._host.offsets[:, MEMORY]).max()) if sweep.backward and steps > 1 else 0
+        job = record(
+            *tables, *propagation[3:7], float(propagation.scale), steps, rows, shares, shares.shape[1], self._count
+        )
+        slots = int(np.diff(self._host.offsets[:, MEMORY]).max()) if propagation.backward and steps > 1 else 0
         for group in self._groups if rows else ():
-            tile, tape = WARP * group.values_each * (3 if sweep.backward else 1), WARP * slots * (steps - 1)
+            tile, tape = WARP * group.values_each * (3 if propagation.backward else 1), WARP * slots * (steps - 1)
             shared = tile * (tile <= _MOST_SHARED)
             room = _Room(shared, tile - shared + tape)
             blocks = min(group.size * len(shares), _MOST_WARPS if room.scratch else _MOST_BLOCKS)
@@ -154,7 +159,10 @@ class DeviceNetworks:
         return summed(shares, self._count)
 
     def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False) -> None:
-        """`wide` says that the repeats are many rows, of which a thread may take several."""
+        """Launch a kernel for each group of networks.
+
+        `wide` says that the repeats are many rows, of which a thread may take several.
+        """
         for group in self._groups if repeats else ():
             if group.kind == HUGE:
                 blocks = max(1, min(group.size * repeats, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))

@@ -9,7 +9,10 @@ _INTERVAL, _QUEUED = 16, 4
 
 
 def rounds_while_any(flags: Any, most: int) -> Iterator[int]:
-    """It goes on for some rounds after the last flag is cleared, and waits only with later rounds in the queue."""
+    """Count rounds while any flag on the GPU is set.
+
+    It goes on for some rounds after the last flag is cleared, and waits only with later rounds in the queue.
+    """
     for count in range(1, most + 1):
         yield count
         if count % _INTERVAL == _INTERVAL - _QUEUED:

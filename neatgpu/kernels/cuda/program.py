@@ -18,7 +18,7 @@ from neatgpu.kernels.devices import install_hint
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
 from neatgpu.kernels.plain import Function
-from neatgpu.kernels.sweeps import SCORINGS
+from neatgpu.kernels.propagation import SCORINGS
 
 Activations = tuple[tuple[int, Activation], ...]
 
@@ -45,7 +45,7 @@ def _constants(values: dict[str, int]) -> str:
 
 
 def _dispatch(name: str, arguments: tuple[str, ...], functions: dict[int, Lowered]) -> str:
-    """The functions, and one called `name` that picks among them by code."""
+    """C++ for the functions, and for one called `name` that picks among them by code."""
     definitions = "".join(device_function(f"{name}{code}", lowered) for code, lowered in functions.items())
     cases = "".join(f"case {code}: return {name}{code}({', '.join(arguments)});\n" for code in functions)
     head = f"__device__ float {name}(int code, {', '.join(f'float {each}' for each in arguments)})"
@@ -63,12 +63,15 @@ def _mapped_source(activations: Activations) -> str:
     return _network_source(activations) + _file("quads.cuh") + _file("mappings.cuh")
 
 
-def sweep_source(activations: Activations, backward: bool) -> str:
-    """Going forward alone needs no slopes, which a user's activation may lack."""
+def propagation_source(activations: Activations, backward: bool) -> str:
+    """The source of the forward and backward kernel.
+
+    Going forward alone needs no slopes, which a user's activation may lack.
+    """
     slopes = slopes_of(dict(activations)) if backward else {}
     constants = _constants({name: code for code, name in enumerate(SCORINGS)} | {"BACKWARD": backward})
     slope = _dispatch("slope", ("z", "y"), {code: lowered_slope(each) for code, each in slopes.items()})
-    files = map(_file, ("backward.cuh", "scoring.cuh", "sweep.cu"))
+    files = map(_file, ("backward.cuh", "scoring.cuh", "propagation.cu"))
     return "".join([_network_source(activations), constants, slope, *files])
 
 
@@ -91,7 +94,10 @@ def _decoding_source(precision: type) -> str:
 
 
 def actions_source() -> str:
-    """The decoder of whole tables. It works in float64, so that an action cannot round to outside its bounds."""
+    """The source of the kernel that decodes whole tables.
+
+    It works in float64, so that an action cannot round to outside its bounds.
+    """
     constants = _constants(_SHARED_CONSTANTS | {"DISCRETE": False})
     return "".join([_file("prelude.cuh"), constants, _decoding_source(np.float64), _file("actions.cu")])
 
@@ -117,7 +123,10 @@ def rollout_source(activations: Activations, physics: Physics, exploring: bool =
 
 
 def activations_to_compile(used: dict[int, Activation]) -> Activations:
-    """One or two are compiled alone. A mix gets every built-in, or each new subset would be compiled again."""
+    """The activations that a kernel is compiled with.
+
+    One or two are compiled alone. A mix gets every built-in, or each new subset would be compiled again.
+    """
     mixed = dict(enumerate(BUILT_IN.values())) if len(used) > 2 else {}
     return tuple(sorted((mixed | used).items()))
 

@@ -57,5 +57,8 @@ class _Recording:
 
 @functools.cache
 def _recording_stream(device: int) -> Any:
-    """Always the same, since the pool keeps each stream's blocks apart."""
+    """The stream that graphs are recorded on.
+
+    It is always the same, since the pool keeps each stream's blocks apart.
+    """
     return cupy.cuda.Stream(non_blocking=True)

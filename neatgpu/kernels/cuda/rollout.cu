@@ -2,6 +2,8 @@
 // To score the network, the lane plays one episode. When EXPLORING, it plays for a fixed number of steps.
 // Every thread of a team steps its own copy of the physics, so all know when an episode ends. The first one writes.
 
+constexpr int MOMENTS = 2 * OBSERVATION_SIZE;
+
 struct Outcomes {
     double* scores;
     int* steps;
@@ -40,7 +42,7 @@ __device__ void play(const Network& network, const Values& values, const Rollout
     Head heads[ACTION_SIZE];
     for (int i = 0; i < ACTION_SIZE; ++i) heads[i] = codec.heads[i];
 
-    double total = 0.0, moments[2 * OBSERVATION_SIZE] = {};
+    double total = 0.0, moments[MOMENTS] = {};
     int steps = 0;
     bool finite = true;
     for (bool playing = true; playing;) {
@@ -72,7 +74,7 @@ __device__ void play(const Network& network, const Values& values, const Rollout
     }
     if (!EXPLORING && leads) record(job.outcomes, index, state, total, steps, finite);
     if (leads && job.episodes.track_observations)
-        for (int i = 0; i < 2 * OBSERVATION_SIZE; ++i) job.outcomes.moments[index * 2 * OBSERVATION_SIZE + i] = moments[i];
+        for (int i = 0; i < MOMENTS; ++i) job.outcomes.moments[index * MOMENTS + i] = moments[i];
 }
 
 template <class Values>

@@ -1,4 +1,4 @@
-// The costs that a sweep computes on its way, for one row. costs.py is their reference.
+// The costs that a propagation computes on its way, for one row. costs.py is their reference.
 
 // One row of a table whose last axis counts the rows.
 template <class Number>
@@ -11,7 +11,7 @@ struct Row {
 
 // What one output adds to the row's loss, and the derivative of the row's loss by that output.
 struct Score {
-    float loss, pull;
+    float loss, gradient;
 };
 
 struct Softmax {

@@ -9,7 +9,7 @@ from neatgpu.kernels.plain import Function
 
 
 class MissingSourceError(UsageError):
-    """Only the GPU needs the text of a function."""
+    """A function's source text cannot be found, which only the GPU needs."""
 
 
 class Source:

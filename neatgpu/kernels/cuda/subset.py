@@ -41,7 +41,7 @@ def lowered_rule(function: Function) -> Lowered:
 
 
 def lowered_physics(physics: Physics) -> dict[str, Lowered]:
-    """By the names that rollout.cu calls."""
+    """An environment's lowered functions, by the names that rollout.cu calls."""
     state = (physics.state_size,)
     action = () if physics.discrete else (physics.action_size,)
     noise = [(physics.noise_size,)] if physics.noise_size else []

@@ -31,7 +31,10 @@ class _Staging(NamedTuple):
 
 
 def device_bytes(size: int) -> Any:
-    """Memory on the GPU. Genomes grow, and CuPy's pool would keep a block of every size that they have had."""
+    """Allocate memory on the GPU in coarse sizes.
+
+    Genomes grow, and CuPy's pool would keep a block of every size that they have had.
+    """
     step = 1 << max(size.bit_length() - 2, 0)
     return cupy.cuda.alloc(-(-size // step) * step)
 
@@ -57,7 +60,10 @@ class Upload:
 
 
 def keep_for_queued_work(memory: Any) -> Any:
-    """The event after all that our stream has queued. Until then no pool, CuPy's or JAX's, may lend `memory` again."""
+    """Hold `memory` until all that our stream has queued is done, and return that event.
+
+    Until then no pool, CuPy's or JAX's, may lend it again.
+    """
     finished = cupy.cuda.get_current_stream().record()
     with _in_use_lock:
         while _in_use and _in_use[0][0].done:

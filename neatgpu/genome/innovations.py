@@ -1,4 +1,4 @@
-"""Historical markings as hashes of a gene's origin, so that breeding needs no shared counter.
+"""Innovation numbers as hashes of a gene's origin, so that breeding needs no shared counter.
 
 Stored genomes align by these numbers, so the hashes can never change. They fit a JSON reader's 53 bits.
 """
@@ -11,12 +11,12 @@ from neatgpu.kernels.layout import Array
 
 MAX_ID = 2**53 - 1
 _LEAST_SPLIT_ID = 2**32  # smaller ids are left to outputs and to nodes that people number
-_FORWARD_LINK, _RECURRENT_LINK, _SPLIT = 1, 2, 3
+_FORWARD, _RECURRENT, _SPLIT = 1, 2, 3
 
 
 @helper
-def link_innovation(source: int, target: int, recurrent: bool) -> int:
-    kind = np.uint64(_RECURRENT_LINK if recurrent else _FORWARD_LINK)
+def connection_innovation(source: int, target: int, recurrent: bool) -> int:
+    kind = np.uint64(_RECURRENT if recurrent else _FORWARD)
     return int(np.int64(combine(combine(kind, source), target) >> np.uint64(11)))
 
 
@@ -27,7 +27,9 @@ def split_id(innovation: int, earlier_splits: int) -> int:
 
 
 @kernel
-def mark_links(links: Array, ids: Array) -> None:
-    """Write the innovation numbers of links whose ends are places in `ids`."""
-    for i in range(len(links)):
-        links[i].innovation = link_innovation(ids[links[i].source], ids[links[i].target], links[i].recurrent)
+def assign_innovations(connections: Array, ids: Array) -> None:
+    """Write the innovation numbers of connections whose ends are places in `ids`."""
+    for i in range(len(connections)):
+        connections[i].innovation = connection_innovation(
+            ids[connections[i].source], ids[connections[i].target], connections[i].recurrent
+        )

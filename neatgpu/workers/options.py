@@ -9,7 +9,7 @@ from neatgpu.workers.pool import Handler, Pool
 from neatgpu.workers.processes import MAX_WORKERS, ProcessPool
 
 
-class Crew(NamedTuple):
+class WorkerOptions(NamedTuple):
     workers: int | None = 0  # None is as many as there is room for
     on_ray: bool = False
 
@@ -26,8 +26,8 @@ class Crew(NamedTuple):
         return ProcessPool(make_handler, count, timeout) if count else Pool(make_handler)
 
 
-def checked_crew(workers: int | None, on_ray: bool) -> Crew:
+def checked_worker_options(workers: int | None, on_ray: bool) -> WorkerOptions:
     count = None if workers is None else whole_number("workers", workers, high=MAX_WORKERS)
     if on_ray and count == 0:
         raise UsageError("workers=0 runs everything in this process, so it cannot go with ray")
-    return Crew(count, on_ray)
+    return WorkerOptions(count, on_ray)

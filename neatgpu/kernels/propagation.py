@@ -1,6 +1,6 @@
-"""What the gradient kernels take and give. cuda/sweep.cu mirrors the records.
+"""What the gradient kernels take and give. cuda/propagation.cu mirrors the records.
 
-A sweep takes every network through sequences of steps, scores its outputs, and if asked goes back through them.
+A propagation takes every network through sequences of steps, scores its outputs, and if asked goes back through them.
 Rows are the last axis of every array, because they run side by side.
 """
 
@@ -17,13 +17,18 @@ UNSCORED, GIVEN, MSE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY = range(len(S
 _MOST_SHARES = 32
 
 
-class Sweep(NamedTuple):
-    """Contiguous float32 arrays on one device. Those that do not apply are None."""
+class Propagation(NamedTuple):
+    """The arrays and options of one forward and backward pass.
+
+    Arrays are contiguous float32 on one device, and None where they do not apply.
+    """
 
     x: Any  # (genomes or 1, steps, inputs, rows)
     target: Any = None  # (genomes or 1, steps, outputs, rows)
     resets: Any = None  # (genomes or 1, steps, 1, rows): not 0 where the memory is cleared before the step
-    state: Any = None  # (memory slots, rows) to start from; a sweep that does not go back leaves the last one here
+    state: Any = (
+        None  # (memory slots, rows) to start from; a propagation that does not go back leaves the last one here
+    )
     y: Any = None  # to fill: (genomes, steps, outputs, rows)
     x_gradient: Any = None  # to fill: (genomes, steps, inputs, rows)
     scoring: int = UNSCORED
@@ -36,13 +41,13 @@ class Sums(NamedTuple):
     gradient: Any  # like the parameters, or empty
 
 
-def zeroed_shares(sweep: Sweep, genomes: int, parameters: int, least_rows: int, xp: Any) -> Any:
+def zeroed_shares(propagation: Propagation, genomes: int, parameters: int, least_rows: int, xp: Any) -> Any:
     """Room for the losses and then the gradient of each share of the rows.
 
     A share is one worker's to add to, and their number depends on the rows alone. So no bit depends on who ran when.
     """
-    shares = max(1, min(_MOST_SHARES, sweep.x.shape[-1] // least_rows))
-    return xp.zeros((shares, genomes + parameters * sweep.backward), np.float32)
+    shares = max(1, min(_MOST_SHARES, propagation.x.shape[-1] // least_rows))
+    return xp.zeros((shares, genomes + parameters * propagation.backward), np.float32)
 
 
 def summed(shares: Array, genomes: int) -> Sums:

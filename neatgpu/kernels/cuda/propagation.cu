@@ -1,12 +1,12 @@
-// Sweeps, as in cpu/sweep.py. A job is one network on one share of the rows, and one warp does it. Its lanes take the
-// same branches, and each works on its own row's column of the tile.
+// Forward and backward passes, as in cpu/propagation.py. A job is one network on one share of the rows, and one warp
+// does it. Its lanes take the same branches, and each works on its own row's column of the tile.
 
 struct Table {
     const float* numbers;
     long long genome_stride;  // 0 when all networks share them
 };
 
-struct Sweep {
+struct Propagation {
     Table x, target, resets;
     float *state, *y, *x_gradient;
     long long scoring;
@@ -22,17 +22,19 @@ struct Room {
 
 // A lane past the end repeats the last row, and counts for nothing.
 struct Lane {
-    const Sweep& sweep;
+    const Propagation& propagation;
     long long genome, row;
     bool counts;
 
     __device__ Row<const float> reading(const Table& table, long long step, int width) const {
-        return {table.numbers + genome * table.genome_stride + step * width * sweep.rows + row, sweep.rows};
+        return {table.numbers + genome * table.genome_stride + step * width * propagation.rows + row, propagation.rows};
     }
     __device__ Row<float> writing(float* numbers, long long step, int width) const {
-        return {numbers + (genome * sweep.steps + step) * width * sweep.rows + row, sweep.rows};
+        return {numbers + (genome * propagation.steps + step) * width * propagation.rows + row, propagation.rows};
     }
-    __device__ bool resets_at(long long step) const { return sweep.resets.numbers && reading(sweep.resets, step, 1)[0]; }
+    __device__ bool resets_at(long long step) const {
+        return propagation.resets.numbers && reading(propagation.resets, step, 1)[0];
+    }
 };
 
 __device__ void clear(const Column& column, int count) {
@@ -46,26 +48,26 @@ __device__ void copy(const Source& source, const Target& target, int count) {
 
 // Hands out the outputs and scores them. Returns the row's loss, and if BACKWARD adds to the outputs' adjoints.
 __device__ float collect(const Network& network, int outputs, const Tile& tile, const Lane& lane, long long step) {
-    const Sweep& sweep = lane.sweep;
+    const Propagation& propagation = lane.propagation;
     const int* points = network.output_points;
-    for (int i = 0; sweep.y && lane.counts && i < outputs; ++i)
-        lane.writing(sweep.y, step, outputs)[i] = tile.values[points[i]];
-    if (sweep.scoring == UNSCORED || !lane.counts) return 0.0f;
-    const Row<const float> target = lane.reading(sweep.target, step, outputs);
+    for (int i = 0; propagation.y && lane.counts && i < outputs; ++i)
+        lane.writing(propagation.y, step, outputs)[i] = tile.values[points[i]];
+    if (propagation.scoring == UNSCORED || !lane.counts) return 0.0f;
+    const Row<const float> target = lane.reading(propagation.target, step, outputs);
     Softmax softmax{};
-    if (sweep.scoring == SOFTMAX_CROSS_ENTROPY) softmax = softmax_of(points, outputs, tile.values, target);
+    if (propagation.scoring == SOFTMAX_CROSS_ENTROPY) softmax = softmax_of(points, outputs, tile.values, target);
     float loss = 0.0f;
     for (int i = 0; i < outputs; ++i) {
-        const Score scored = score(sweep.scoring, tile.values[points[i]], target[i], 1.0f / outputs, softmax);
+        const Score scored = score(propagation.scoring, tile.values[points[i]], target[i], 1.0f / outputs, softmax);
         loss += scored.loss;
-        if (BACKWARD) tile.adjoints[points[i]] += (float)sweep.scale * scored.pull;
+        if (BACKWARD) tile.adjoints[points[i]] += (float)propagation.scale * scored.gradient;
     }
     return loss;
 }
 
 __device__ void run_step(const Network& network, const Tile& tile, const Lane& lane, long long step) {
     if (lane.resets_at(step)) clear({&tile.values[network.memory_start()]}, network.memory_count);
-    copy(lane.reading(lane.sweep.x, step, network.inputs), tile.values, network.inputs);
+    copy(lane.reading(lane.propagation.x, step, network.inputs), tile.values, network.inputs);
     run_and_record(network, tile);
 }
 
@@ -74,9 +76,9 @@ __device__ void remember(const Network& network, const Column& values) {
         values[network.memory_start() + slot] = values[network.memory_points[slot]];
 }
 
-__device__ float sweep_forward(const Network& network, int outputs, const Tile& tile, const Lane& lane) {
+__device__ float propagate_forward(const Network& network, int outputs, const Tile& tile, const Lane& lane) {
     float loss = 0.0f;
-    for (long long step = 0; step < lane.sweep.steps; ++step) {
+    for (long long step = 0; step < lane.propagation.steps; ++step) {
         run_step(network, tile, lane, step);
         loss += collect(network, outputs, tile, lane, step);
         remember(network, tile.values);
@@ -85,17 +87,17 @@ __device__ float sweep_forward(const Network& network, int outputs, const Tile& 
 }
 
 // Each step is computed again from the memory that it began with, which the tape holds.
-__device__ float sweep_back(
+__device__ float propagate_back(
     const Network& network, int outputs, const Tile& tile, const Lane& lane, float* tape, float* gradient) {
     const int slots = network.memory_count;
-    const long long last = lane.sweep.steps - 1;
-    const Column memory{&tile.values[network.memory_start()]}, pull{&tile.adjoints[network.memory_start()]};
+    const long long last = lane.propagation.steps - 1;
+    const Column memory{&tile.values[network.memory_start()]}, memory_adjoints{&tile.adjoints[network.memory_start()]};
     for (long long step = 0; slots && step < last; ++step) {
         copy(memory, Column{tape + step * slots * WARP}, slots);
         run_step(network, tile, lane, step);
         remember(network, tile.values);
     }
-    clear(pull, slots);
+    clear(memory_adjoints, slots);
     float loss = 0.0f;
     for (long long step = last; step >= 0; --step) {
         if (step < last) copy(Column{tape + step * slots * WARP}, memory, slots);
@@ -103,14 +105,14 @@ __device__ float sweep_back(
         carry_back(network, tile.adjoints);
         loss += collect(network, outputs, tile, lane, step);
         run_back(network, tile, gradient);
-        if (lane.sweep.x_gradient && lane.counts)
-            copy(tile.adjoints, lane.writing(lane.sweep.x_gradient, step, network.inputs), network.inputs);
-        if (lane.resets_at(step)) clear(pull, slots);
+        if (lane.propagation.x_gradient && lane.counts)
+            copy(tile.adjoints, lane.writing(lane.propagation.x_gradient, step, network.inputs), network.inputs);
+        if (lane.resets_at(step)) clear(memory_adjoints, slots);
     }
     return loss;
 }
 
-extern "C" __global__ void sweep_shares(Layout layout, Work work, Room room, Sweep sweep) {
+extern "C" __global__ void propagate_shares(Layout layout, Work work, Room room, Propagation propagation) {
     extern __shared__ float block_values[];
     float* scratch = work.scratch + blockIdx.x * room.scratch + threadIdx.x;
     float* tables = room.shared ? block_values + threadIdx.x : scratch;
@@ -122,20 +124,21 @@ extern "C" __global__ void sweep_shares(Layout layout, Work work, Room room, Swe
         const long long genome = work.genomes[job / work.repeats], share = job % work.repeats;
         const Network network = network_of(layout, genome);
         const Column memory{&tile.values[network.memory_start()]};
-        float* sums = sweep.shares + share * sweep.share_length;
-        float* gradient = sums + sweep.genomes + (network.weights - layout.parameters);
+        float* sums = propagation.shares + share * propagation.share_length;
+        float* gradient = sums + propagation.genomes + (network.weights - layout.parameters);
         float loss = 0.0f;
-        for (long long first = share * WARP; first < sweep.rows; first += work.repeats * WARP) {
-            const Lane lane{sweep, genome, min(first + threadIdx.x, sweep.rows - 1), first + threadIdx.x < sweep.rows};
-            const Row<float> state{sweep.state + network.first_memory * sweep.rows + lane.row, sweep.rows};
-            if (sweep.state) copy(state, memory, network.memory_count);
+        for (long long first = share * WARP; first < propagation.rows; first += work.repeats * WARP) {
+            const long long row = first + threadIdx.x, rows = propagation.rows;
+            const Lane lane{propagation, genome, min(row, rows - 1), row < rows};
+            const Row<float> state{propagation.state + network.first_memory * rows + lane.row, rows};
+            if (propagation.state) copy(state, memory, network.memory_count);
             else clear(memory, network.memory_count);
             __syncwarp();  // the spare lanes have read the last row's state before it changes
-            if (BACKWARD) loss += sweep_back(network, layout.outputs, tile, lane, tape, gradient);
-            else loss += sweep_forward(network, layout.outputs, tile, lane);
-            if (!BACKWARD && sweep.state && lane.counts) copy(memory, state, network.memory_count);
+            if (BACKWARD) loss += propagate_back(network, layout.outputs, tile, lane, tape, gradient);
+            else loss += propagate_forward(network, layout.outputs, tile, lane);
+            if (!BACKWARD && propagation.state && lane.counts) copy(memory, state, network.memory_count);
         }
         loss = warp_total(loss);
-        if (threadIdx.x == 0) sums[genome] = (float)sweep.scale * loss;
+        if (threadIdx.x == 0) sums[genome] = (float)propagation.scale * loss;
     }
 }

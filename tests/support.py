@@ -130,6 +130,11 @@ def second_output(genome, config):
     return second[0] - first[0]
 
 
+def sum_of_outputs(policy, seed):
+    """A noisy fitness function, here so that workers can import it."""
+    return float(policy.forward([1.0, seed % 5]).sum())
+
+
 def python(*arguments, **environment):
     """Run a new interpreter to its end."""
     command = [sys.executable, *map(str, arguments)]

@@ -10,6 +10,7 @@ PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
 ]
 EXPECTED = {
+    "cma_search.py": r"solved: True",
     "fit_dataset.py": r"R-squared: (0\.9|1\.0).*accuracy: (0\.[89]|1\.0).*segments: budget, luxury",
     "gymnasium_task.py": r"solved: True.*episode: 500.*lake: True",
     "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",

@@ -1,14 +1,15 @@
 """The networks that a search wants scored together."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+
+from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population, population_of
 from neatgpu.genome.replicas import replicated
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.normalization import Normalization, require_entries
+from neatgpu.policy.normalization import Normalization
 
 
 class Batch:
@@ -21,7 +22,7 @@ class Batch:
     def __init__(
         self,
         genomes: Genome | Iterable[Genome],
-        parameters: Any = None,
+        parameters: ArrayLike | Sequence[ArrayLike] | None = None,
         *,
         normalizations: Iterable[Normalization] | None = None,
     ) -> None:
@@ -31,7 +32,7 @@ class Batch:
             self._population = replicated(
                 genomes if isinstance(genomes, Genome) else population_of(genomes), parameters
             )
-        self._normalizations = None if normalizations is None else _checked(normalizations, self._population)
+        self._normalizations = None if normalizations is None else _checked(normalizations, len(self._population))
 
     def __len__(self) -> int:
         return len(self._population)
@@ -50,13 +51,11 @@ class Batch:
         return self._normalizations
 
 
-def _checked(normalizations: Iterable[Normalization], population: Population) -> tuple[Normalization, ...]:
+def _checked(normalizations: Iterable[Normalization], count: int) -> tuple[Normalization, ...]:
     listed = tuple(normalizations) if isinstance(normalizations, Iterable) else ()
-    if len(listed) != len(population) or not all(isinstance(each, Normalization) for each in listed):
-        got = f"{len(listed)}" if listed and len(listed) != len(population) else describe(normalizations)
-        raise UsageError(f"expected a list of {len(population)} ng.Normalization, one for each network, got {got}")
-    for each in set(listed):
-        require_entries(each, population.inputs)
+    if len(listed) != count or not all(isinstance(each, Normalization) for each in listed):
+        got = f"{len(listed)}" if listed and len(listed) != count else describe(normalizations)
+        raise UsageError(f"expected a list of {count} ng.Normalization, one for each network, got {got}")
     return listed
 
 

@@ -216,3 +216,19 @@ def test_mutation_steps_are_normally_distributed():
     for z in (-3.5, -2.5, -2, -1, 0, 0.3, 2.3, 3):
         share = statistics.NormalDist().cdf(z)
         assert (steps < z).mean() == pytest.approx(share, abs=4 * (share * (1 - share) / len(steps)) ** 0.5)
+
+
+def test_a_population_mutates_as_its_genomes_would(use_threads):
+    config, parent = restless(recurrent=True), grown(recurrent=True)
+    population = ng.Population([parent] * 300)
+    children = population.mutate(config, seed=4)
+    assert children[0] == parent.mutate(config, seed=4)
+    assert (len(set(children)), set(population), children.fitness) == (300, {parent}, None)
+    for child in children:
+        child.validate()
+    use_threads(3)
+    assert list(population.mutate(config, seed=4)) == list(children) != list(population.mutate(config, seed=5))
+    assert list(children.mutate(only({}), seed=np.random.default_rng(0))) == list(children)
+    assert not population[:0].mutate(config, seed=0)
+    with pytest.raises(ng.UsageError, match=r"config must be an ng\.Config"):
+        population.mutate({}, seed=0)

@@ -95,3 +95,21 @@ def test_mistakes_are_named():
         Trainer(population.flatten(), Adam()).apply([1.0])
     with pytest.raises(ng.UsageError, match="rate must not be negative"):
         Trainer(population.flatten(), Adam()).apply(population.flatten().parameters, rate=-1)
+
+
+def test_the_update_rules_are_those_of_the_papers():
+    """Every device and the dense stacks compile or call the same rules, so those are checked against the text."""
+    start, gradients = np.array([0.5, -2.0]), np.array([[0.3, -1.0], [-0.2, 4.0], [0.1, 0.5]])
+    adam, nesterov, mean, square, velocity = start, start, 0, 0, 0
+    by_adam, by_nesterov = (start, (0.0, 0.0)), (start, (0.0,))
+    for count, gradient in enumerate(gradients, 1):
+        mean, square, velocity = (
+            0.8 * mean + 0.2 * gradient,
+            0.9 * square + 0.1 * gradient**2,
+            0.7 * velocity + gradient,
+        )
+        adam = adam - 0.1 * mean / (1 - 0.8**count) / (np.sqrt(square / (1 - 0.9**count)) + 0.01)
+        nesterov = nesterov - 0.1 * (gradient + 0.7 * velocity)
+        by_adam = updated(Adam(0.1, beta1=0.8, beta2=0.9, epsilon=0.01), by_adam[0], gradient, by_adam[1], count)
+        by_nesterov = updated(Nesterov(0.1, 0.7), by_nesterov[0], gradient, by_nesterov[1], count)
+    np.testing.assert_allclose([by_adam[0], by_nesterov[0]], [adam, nesterov], rtol=1e-12)

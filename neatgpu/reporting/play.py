@@ -67,7 +67,7 @@ def play(
 
 
 def _policy_and_factory(
-    source: Policy | StrPath, task: Any, arguments: dict[str, Any]
+    source: Policy | StrPath, task: str | Callable[..., Env] | None, arguments: dict[str, Any]
 ) -> tuple[Policy, Callable[[], Env]]:
     if task is not None and not isinstance(task, str):
         return as_policy(source), functools.partial(task, **arguments)
@@ -80,7 +80,7 @@ def _policy_and_factory(
     own = own_task(recipe.name)
     if own is not None and not getattr(own, "stands_in_for", None):
         raise UsageError(f"{recipe.name} is not a Gymnasium environment, so there is nothing to draw")
-    return policy, factory_for(spec_of(recipe.name, ()), recipe.env_args | arguments, recipe.max_steps)
+    return policy, factory_for(spec_of(recipe.name), recipe.env_args | arguments, recipe.max_steps)
 
 
 def _single(env: Env | VectorEnv) -> Env:

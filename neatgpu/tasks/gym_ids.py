@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -14,8 +15,11 @@ from neatgpu.kernels.devices import install_hint
 _EXTRAS = {"box2d": "gymnasium.envs.box2d", "mujoco": "gymnasium.envs.mujoco", "mjx": "neatgpu.environments.mjx"}
 
 
-def spec_of(name: str, other_names: Iterable[str]) -> EnvSpec:
-    """The registration of `Name-v0` or `module:Name-v0`."""
+def spec_of(name: str, other_names: Callable[[], Iterable[str]] = tuple) -> EnvSpec:
+    """The registration of `Name-v0` or `module:Name-v0`.
+
+    `other_names` lists further tasks to suggest. It is called only for an unknown name, since listing them is slow.
+    """
     module, _, env_id = name.rpartition(":")
     if module:
         import_user_module(module)
@@ -25,13 +29,13 @@ def spec_of(name: str, other_names: Iterable[str]) -> EnvSpec:
         if module:
             kinds = "a registered Gymnasium id, an ng.CompiledEnvironment or an ng.Task"
             raise UsageError(f"unknown task: in module {module}, {describe(env_id)} is not {kinds}") from None
-        known = {known.lower(): known for known in sorted([*gym.registry, *other_names])}
+        known = {known.lower(): known for known in sorted([*gym.registry, *other_names()])}
         newest = [known[key] for key in known if key.startswith(env_id.lower().rpartition("-v")[0] + "-v")]
         suggestion = newest[-1] if newest else known[nearest(env_id.lower(), known)]
         raise UsageError(f"unknown task {describe(env_id)}; the nearest is {suggestion!r}") from None
 
 
-def import_user_module(module: str) -> Any:
+def import_user_module(module: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except (ImportError, TypeError, ValueError) as error:

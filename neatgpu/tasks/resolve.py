@@ -39,7 +39,7 @@ def resolve_task(
     own = own_task(task) if isinstance(task, str) else task
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
-        spec = spec_of(task if twin is None else twin.name, registered_tasks())
+        spec = spec_of(task if twin is None else twin.name, registered_tasks)
         return _by_id(spec, twin, settings, env_args, worker_options)
     if isinstance(own, Task | CompiledEnvironment | gym.Env | gym.vector.VectorEnv) and env_args:
         raise UsageError("env_args are for a Gymnasium id, a factory or a CSV file, and this task is none of them")

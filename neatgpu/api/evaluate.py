@@ -1,7 +1,9 @@
 """`evaluate`: scoring genomes on a task without evolving them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from neatgpu.api.setup import device_for, layered_config
 from neatgpu.config.settings import ConfigLike
@@ -25,7 +27,7 @@ def evaluate(
     task: TaskLike,
     genomes: Iterable[Genome] | Genome | Policy,
     *,
-    parameters: Any = None,
+    parameters: ArrayLike | Sequence[ArrayLike] | None = None,
     episodes: int = 10,
     seed: int = 0,
     normalization: Normalization | Iterable[Normalization] | None = None,

@@ -10,7 +10,7 @@ from neatgpu.errors import UsageError, describe
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 
-def parsed_value(text: str) -> Any:
+def parsed_value(text: str) -> object:
     """A number, boolean, list or table as TOML writes it; anything else is the text itself."""
     try:
         return tomllib.loads(f"value = {text}")["value"]

@@ -114,7 +114,7 @@ def _updated_child(name: str, child: Any, changes: Mapping[str, Any]) -> Any:
         raise SettingError(f"{name}.{error.key}", error.problem) from None
 
 
-def _checked(field: dataclasses.Field[Any], kind: Any, given: Any) -> Any:
+def _checked(field: dataclasses.Field[Any], kind: Any, given: object) -> object:
     if _is_section(kind) and isinstance(given, Mapping):
         return _updated_child(field.name, field.default, given)
     value = _converted(kind, given)
@@ -147,7 +147,7 @@ def _converted(kind: Any, value: Any) -> Any:
     return value if isinstance(value, kind) else _MISMATCH
 
 
-def _number(kind: type, value: Any) -> Any:
+def _number(kind: type, value: Any) -> object:
     if not is_number(value, below=1e300):
         return _MISMATCH
     return kind(value) if kind is float or math.floor(value) == value else _MISMATCH

@@ -35,7 +35,7 @@ def panels_of(genes: Genes) -> Panels:
 
 
 @helper
-def _key(innovation: int, panel: int) -> Any:
+def _key(innovation: int, panel: int) -> np.uint64:
     """The table's key for a connection in a panel.
 
     Innovation numbers are hashes already. Two keys meet by chance less often than two of those do.
@@ -44,7 +44,7 @@ def _key(innovation: int, panel: int) -> Any:
 
 
 @helper
-def _slot_of(panels: Panels, key: Any) -> Any:
+def _slot_of(panels: Panels, key: np.uint64) -> Any:
     last = np.uint64(len(panels.slots) - 1)
     slot = key & last
     while (panels.slots[slot] != _ABSENT) & (panels.keys[panels.slots[slot]] != key):

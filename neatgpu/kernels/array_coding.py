@@ -23,9 +23,9 @@ class Encoder:
         self._mean, self._scale = to_device(codec.mean[:, None], device), to_device(codec.scale[:, None], device)
         self._limit = float(codec.limit[0]) if len(codec.limit) == 1 else to_device(codec.limit[:, None, None], device)
 
-    def centred(self, observations: Any) -> Any:
+    def centred(self, observations: Array) -> Any:
         return observations - self._mean
 
     @np.errstate(all="ignore")
-    def __call__(self, observations: Any) -> Any:
+    def __call__(self, observations: Array) -> Any:
         return (self.centred(observations) * self._scale).clip(-self._limit, self._limit).astype(np.float32)

@@ -12,33 +12,34 @@ import numpy as np
 
 from neatgpu.errors import UsageError, describe, nearest, real_number
 from neatgpu.kernels.devices import array_module
+from neatgpu.kernels.layout import Array
 
 Cost = Callable[[Any, Any], tuple[Any, Any]]
 _LEAST_PROBABILITY = 1e-12
 
 
-def mse(y: Any, target: Any) -> tuple[Any, Any]:
+def mse(y: Array, target: Array) -> tuple[Array, Array]:
     error = y - target
     return (error * error).mean(axis=-1), error * (2.0 / y.shape[-1])
 
 
-def sigmoid_cross_entropy(y: Any, target: Any) -> tuple[Any, Any]:
+def sigmoid_cross_entropy(y: Array, target: Array) -> tuple[Array, Array]:
     small = np.exp(-np.abs(y))
     probability = np.where(y < 0, small, 1.0) / (1.0 + small)
     return (np.maximum(y, 0.0) - y * target + np.log1p(small)).mean(axis=-1), (probability - target) / y.shape[-1]
 
 
-def softmax_cross_entropy(y: Any, target: Any) -> tuple[Any, Any]:
+def softmax_cross_entropy(y: Array, target: Array) -> tuple[Array, Array]:
     logs = log_softmax(y)
     return -(target * logs).sum(axis=-1), np.exp(logs) * target.sum(axis=-1, keepdims=True) - target
 
 
-def log_softmax(y: Any, axis: int = -1) -> Any:
+def log_softmax(y: Array, axis: int = -1) -> Any:
     shifted = y - y.max(axis=axis, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))
 
 
-def one_hot(indices: Any, count: int, dtype: Any) -> Any:
+def one_hot(indices: Array, count: int, dtype: Any) -> Any:
     return (indices[..., None] == array_module(indices).arange(count)).astype(dtype)
 
 
@@ -51,12 +52,12 @@ class LogLikelihood:
 
     logits: bool = True
 
-    def __call__(self, y: Any, target: Any) -> tuple[Any, Any]:
+    def __call__(self, y: Array, target: Array) -> tuple[Array, Array]:
         log_probability, slopes = _action_taken(y, target[..., 0], self.logits)
         loss, slope = self.of_log_probability(log_probability, target[..., 1])
         return loss, slope[..., None] * slopes
 
-    def of_log_probability(self, log_probability: Any, reward: Any) -> tuple[Any, Any]:
+    def of_log_probability(self, log_probability: Array, reward: Array) -> tuple[Array, Array]:
         """The loss and its derivative, for a policy of any kind."""
         return -reward * log_probability, -reward
 
@@ -76,18 +77,18 @@ class PPOClip:
         if real_number("clip", self.clip) <= 0:
             raise UsageError(f"clip must be above 0, got {self.clip}")
 
-    def __call__(self, y: Any, target: Any) -> tuple[Any, Any]:
+    def __call__(self, y: Array, target: Array) -> tuple[Array, Array]:
         log_probability, slopes = _action_taken(y, target[..., 0], self.logits)
         loss, slope = self.of_ratio(np.exp(log_probability - target[..., 2]), target[..., 1])
         return loss, slope[..., None] * slopes
 
-    def of_ratio(self, ratio: Any, advantage: Any) -> tuple[Any, Any]:
+    def of_ratio(self, ratio: Array, advantage: Array) -> tuple[Array, Array]:
         """The loss and its derivative by the log-probability, for a policy of any kind."""
         free, clipped = -advantage * ratio, -advantage * ratio.clip(1.0 - self.clip, 1.0 + self.clip)
         return np.maximum(free, clipped), np.where(free < clipped, 0.0, free)
 
 
-def _action_taken(y: Any, action: Any, logits: bool) -> tuple[Any, Any]:
+def _action_taken(y: Array, action: Any, logits: bool) -> tuple[Array, Array]:
     """The log-probability of the action that was taken, and its derivative by the outputs."""
     taken = one_hot(action, y.shape[-1], y.dtype)
     if logits:
@@ -114,7 +115,7 @@ def chosen_cost(cost: str | Cost) -> Cost:
     return COSTS[cost]
 
 
-def checked_target(cost: Cost, target: Any, outputs: int, leads: tuple[tuple[int, ...], ...]) -> Any:
+def checked_target(cost: Cost, target: Array, outputs: int, leads: tuple[tuple[int, ...], ...]) -> Any:
     """A cost's target as a float array of (..., width), where the dots are one of `leads`.
 
     Without the last axis it holds one number for each row, which for the softmax cost is the row's class.
@@ -134,7 +135,7 @@ def checked_target(cost: Cost, target: Any, outputs: int, leads: tuple[tuple[int
     raise UsageError(f"target must have shape {expected}, got {target.shape}")
 
 
-def _require_indices(name: str, values: Any, count: int) -> None:
+def _require_indices(name: str, values: Array, count: int) -> None:
     wrong = (values < 0) | (values >= count) | (values != np.floor(values))
     if wrong.any():
         raise UsageError(f"{name} must be whole numbers from 0 to {count - 1}, got {float(values[wrong][0]):g}")

@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import sys
 import threading
+from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ def install_hint(extra: str) -> str:
     return f'in the neatgpu folder, run: pip install ".[{extra}]"'
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -86,7 +87,7 @@ def is_gpu_array(value: object) -> bool:
     return cupy is not None and isinstance(value, cupy.ndarray)
 
 
-def array_module(value: object) -> Any:
+def array_module(value: object) -> ModuleType:
     """The module of an array: CuPy for its own, else NumPy."""
     return sys.modules["cupy"] if is_gpu_array(value) else np
 

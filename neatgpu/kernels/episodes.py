@@ -1,6 +1,7 @@
 """What the rollout kernels take and give. cuda/rollout.cu mirrors the records."""
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ def index_fault() -> UsageError:
     return UsageError("the environment used an index outside an array; evaluation.compiled=false shows the line")
 
 
-def empty_outcomes(shape: tuple[int, int], physics: Physics, episodes: Episodes, xp: Any = np) -> Outcomes:
+def empty_outcomes(shape: tuple[int, int], physics: Physics, episodes: Episodes, xp: ModuleType = np) -> Outcomes:
     """Room for the results of (genomes, episodes), in the memory of the array module `xp`."""
     tracked = physics.observation_size if episodes.track_observations else 0
     return Outcomes(

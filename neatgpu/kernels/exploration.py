@@ -5,13 +5,14 @@ which draws the action: Gumbel noise makes the largest output a sample of the so
 another, so lane `l` of `L` plays the episodes `l`, `l + L`, ..., and goes round when they run out.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from neatgpu.kernels.array_coding import Encoder
 from neatgpu.kernels.devices import array_module
 from neatgpu.kernels.episodes import Outcomes
+from neatgpu.kernels.layout import Array
 
 ENDINGS = ("RUNNING", "TERMINATED", "TRUNCATED")
 RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
@@ -20,8 +21,8 @@ RUNNING, TERMINATED, TRUNCATED = range(len(ENDINGS))
 class Noise(NamedTuple):
     """The exploration noise, as contiguous float32 arrays on the networks' device."""
 
-    draws: Any  # (steps, outputs, lanes), the same for every network
-    scales: Any  # (genomes, outputs)
+    draws: Array  # (steps, outputs, lanes), the same for every network
+    scales: Array  # (genomes, outputs)
 
     def part(self, first: int, end: int) -> "Noise":
         """The noise of the networks from `first` up to `end`."""
@@ -31,12 +32,12 @@ class Noise(NamedTuple):
 class Experience(NamedTuple):
     """What networks saw and did as they explored. All but the last are float32 (genomes, steps, width, lanes)."""
 
-    inputs: Any
-    following: Any  # the inputs after the step; at an episode's end, those of its last observation
-    samples: Any  # the outputs with their noise
-    rewards: Any
-    endings: Any
-    moments: Any  # float64 (genomes, lanes, 2, inputs or 0): sums of observation - mean, and of its square
+    inputs: Array
+    following: Array  # the inputs after the step; at an episode's end, those of its last observation
+    samples: Array  # the outputs with their noise
+    rewards: Array
+    endings: Array
+    moments: Array  # float64 (genomes, lanes, 2, inputs or 0): sums of observation - mean, and of its square
 
 
 class Exploration(NamedTuple):
@@ -59,11 +60,11 @@ class Trace(NamedTuple):
     Observations are as the task gave them.
     """
 
-    observations: Any
-    following: Any
-    samples: Any
-    rewards: Any
-    endings: Any
+    observations: Array
+    following: Array
+    samples: Array
+    rewards: Array
+    endings: Array
 
 
 def experience_of(trace: Trace, encoder: Encoder, track_observations: bool) -> Experience:

@@ -121,27 +121,27 @@ class FlatPopulation:
             return self._rows(x, time_axis).outputs()
         return self._run(self._checked_inputs(x), None)[0]
 
-    def loss(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None) -> Any:
+    def loss(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None) -> Array:
         """Each network's cost, as a mean over rows, steps and outputs."""
         return self._rows(x, time_axis).loss(target, cost, backward=False).loss
 
     def loss_and_gradient(
         self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Array, Array]:
         """Each network's loss, and its derivative by that network's part of `parameters`."""
         loss, gradient = self._rows(x, time_axis).loss(target, cost, backward=True)
         return loss, gradient
 
     def vjp(
         self, x: ArrayLike, cotangent: ArrayLike, *, time_axis: int | None = None, inputs: bool = True
-    ) -> tuple[Any, Any]:
+    ) -> tuple[Array, Array]:
         """The derivatives of `(forward(x) * cotangent).sum()` by `parameters`, and for each network by `x`.
 
         With `inputs=False` the second, which can be large, is None.
         """
         return self._rows(x, time_axis).vjp(cotangent, inputs)
 
-    def step(self, x: ArrayLike, state: Any = None) -> tuple[Any, Any]:
+    def step(self, x: ArrayLike, state: Any = None) -> tuple[Array, Array]:
         """The outputs as in `forward`, and the state to pass to the next step. `None` starts from zero.
 
         Column `i` of the state belongs to row `i` of the batch; zero it to reset that row.
@@ -161,14 +161,14 @@ class FlatPopulation:
         inputs: Array = as_float32("x", x)
         return inputs
 
-    def _checked_inputs(self, x: ArrayLike) -> Any:
+    def _checked_inputs(self, x: ArrayLike) -> Array:
         inputs = self._as_inputs(x)
         if inputs.ndim not in (2, 3) or inputs.shape[-1] != self.inputs or inputs.shape[:-2] not in ((), (len(self),)):
             expected = f"(batch, {self.inputs}) or ({len(self)}, batch, {self.inputs})"
             raise UsageError(f"x must have shape {expected}, got {inputs.shape}")
         return inputs if inputs.ndim == 3 else inputs[None]
 
-    def _run(self, x: Any, state: Any) -> tuple[Any, Any]:
+    def _run(self, x: Array, state: Any) -> tuple[Any, Any]:
         if is_gpu_array(x):
             return self._on_gpu.forward(x, state), state
         rows = x.shape[1]
@@ -197,7 +197,7 @@ class FlatPopulation:
         return self._shape.on_gpu if uploaded else self._shape.on_gpu.with_parameters(self._values_on("cuda"))
 
 
-def viewing(networks: FlatPopulation, values: Any) -> FlatPopulation:
+def viewing(networks: FlatPopulation, values: Array) -> FlatPopulation:
     """The networks on a parameter vector that is not copied. If it changes, run them only on its device."""
     other = copy.copy(networks)
     other._values = {"cuda" if is_gpu_array(values) else "cpu": values}

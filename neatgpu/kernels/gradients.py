@@ -9,6 +9,7 @@ import numpy as np
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels import costs
 from neatgpu.kernels.devices import array_module, as_float32, is_gpu_array, to_device
+from neatgpu.kernels.layout import Array
 from neatgpu.kernels.propagation import GIVEN, MSE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY, Propagation, Sums
 from neatgpu.memory import require_memory
 
@@ -36,7 +37,7 @@ class Rows:
     Arrays that go with them come in and out with those axes, and on their device.
     """
 
-    def __init__(self, engine: Engine, x: Any, time_axis: int | None) -> None:
+    def __init__(self, engine: Engine, x: Array, time_axis: int | None) -> None:
         self._engine = engine
         own = 1 if time_axis is None else min(max(x.ndim - 1, 1), 2)
         self._axes: tuple[int, ...] = x.shape[-1 - own : -1]
@@ -93,7 +94,7 @@ class Rows:
         assert sums is not None
         return to_device(sums.gradient, self._home), None if x_gradient is None else self._unsorted(x_gradient)
 
-    def _forward(self, x: Any) -> Any:
+    def _forward(self, x: Array) -> Array:
         y = np.empty_like(x, shape=(self._engine.genomes, x.shape[1], self._engine.outputs, x.shape[3]))
         self._engine.propagate(Propagation(x, y=y))
         return y
@@ -114,13 +115,13 @@ class Rows:
     def _beside(self, name: str, value: Any) -> Any:
         return to_device(as_float32(name, value), self._home)
 
-    def _sorted(self, array: Any) -> Any:
+    def _sorted(self, array: Array) -> Array:
         """A view with the axes of a propagation."""
         array = array[None] if array.ndim == len(self._axes) + 1 else array
         array = array[:, :, None] if len(self._axes) == 1 else array
         return array.transpose((0, 1, 3, 2) if self._time_first else (0, 2, 3, 1))
 
-    def _unsorted(self, array: Any) -> Any:
+    def _unsorted(self, array: Array) -> Any:
         moved = array.transpose((0, 1, 3, 2) if self._time_first else (0, 3, 1, 2))
         return array_module(array).ascontiguousarray(moved).reshape(len(array), *self._axes, array.shape[2])
 
@@ -135,7 +136,7 @@ class Rows:
         size = max(1, _CHUNK_NUMBERS // max(1, steps * (sets * inputs + other_widths)) // 64) * 64
         return (slice(first, first + size) for first in range(0, max(rows, 1), size))
 
-    def _chunk(self, array: Any, rows: slice) -> Any:
+    def _chunk(self, array: Array, rows: slice) -> Any:
         return to_device(array_module(array).ascontiguousarray(array[..., rows]), self._engine.device)
 
 
@@ -148,7 +149,7 @@ def _place_of(time_axis: int, axes: int, own: int) -> int:
     return place
 
 
-def _checked_result(result: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+def _checked_result(result: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
     if not isinstance(result, tuple) or [getattr(each, "shape", None) for each in result] != [shape[:-1], shape]:
         got = [getattr(each, "shape", each) for each in result] if isinstance(result, tuple) else result
         raise UsageError(f"cost must return losses {shape[:-1]} and derivatives {shape}, got {describe(got)}")

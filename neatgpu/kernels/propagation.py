@@ -4,6 +4,7 @@ A propagation takes every network through sequences of steps, scores its outputs
 Rows are the last axis of every array, because they run side by side.
 """
 
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Propagation(NamedTuple):
     Arrays are contiguous float32 on one device, and None where they do not apply.
     """
 
-    x: Any  # (genomes or 1, steps, inputs, rows)
+    x: Array  # (genomes or 1, steps, inputs, rows)
     target: Any = None  # (genomes or 1, steps, outputs, rows)
     resets: Any = None  # (genomes or 1, steps, 1, rows): not 0 where the memory is cleared before the step
     state: Any = (
@@ -37,11 +38,11 @@ class Propagation(NamedTuple):
 
 
 class Sums(NamedTuple):
-    loss: Any  # (genomes,)
-    gradient: Any  # like the parameters, or empty
+    loss: Array  # (genomes,)
+    gradient: Array  # like the parameters, or empty
 
 
-def zeroed_shares(propagation: Propagation, genomes: int, parameters: int, least_rows: int, xp: Any) -> Any:
+def zeroed_shares(propagation: Propagation, genomes: int, parameters: int, least_rows: int, xp: ModuleType) -> Any:
     """Room for the losses and then the gradient of each share of the rows.
 
     A share is one worker's to add to, and their number depends on the rows alone. So no bit depends on who ran when.

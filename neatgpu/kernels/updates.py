@@ -1,6 +1,6 @@
 """What the kernels that update a population's parameters take. cuda/descent.cu mirrors the records."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,11 @@ class Rule(NamedTuple):
 class Descent(NamedTuple):
     """A population's parameters and optimiser state, on one device. An update changes them in place."""
 
-    parameters: Any  # float32, like the next two
-    mean: Any
-    square: Any
-    counts: Any  # int64: each network's updates so far
-    offsets: Any  # int64 (parts, genomes + 1): a network owns a run in each part, and they are clipped as one
+    parameters: Array  # float32, like the next two
+    mean: Array
+    square: Array
+    counts: Array  # int64: each network's updates so far
+    offsets: Array  # int64 (parts, genomes + 1): a network owns a run in each part, and they are clipped as one
 
 
 def fresh_descent(parameters: Array, offsets: Array, device: str) -> Descent:

@@ -14,13 +14,14 @@ from typing import Any
 from neatgpu.kernels import formulas, slopes
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.devices import array_module
+from neatgpu.kernels.layout import Array
 
 
-def activated(name: str, z: Any) -> Any:
+def activated(name: str, z: Array) -> Any:
     return _on_arrays(formulas, array_module(z), z.dtype)[BUILT_IN[name].__name__](z)
 
 
-def slope(name: str, z: Any, y: Any) -> Any:
+def slope(name: str, z: Array, y: Array) -> Any:
     """The derivative at `z`, where the value is `y`. A constant one is a plain number."""
     return _on_arrays(slopes, array_module(z), z.dtype)[BUILT_IN[name].__name__](z, y)
 
@@ -33,7 +34,7 @@ class _ChoicesAsWhere(ast.NodeTransformer):
 
 @functools.cache
 def _on_arrays(module: ModuleType, xp: Any, dtype: Any) -> dict[str, Callable[..., Any]]:
-    def where(condition: Any, *choices: Any) -> Any:
+    def where(condition: Array, *choices: Any) -> Any:
         # A choice between two Python floats would come out as float64.
         return xp.where(condition, *(dtype.type(each) if isinstance(each, float) else each for each in choices))
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.devices import array_module
+from neatgpu.kernels.layout import Array
 from neatgpu.learning.array_activations import activated, slope
 from neatgpu.learning.layers import Dense, MinMax, Stage
 
@@ -12,18 +13,20 @@ from neatgpu.learning.layers import Dense, MinMax, Stage
 class _Values(NamedTuple):
     """What the backward pass needs of a stage's forward pass."""
 
-    x: Any
-    y: Any
+    x: Array
+    y: Array
     inner: Any = None  # a dense layer's sums, or a min-max layer's ranges
 
 
-def forward(stages: Sequence[Stage], parameters: Any, x: Any) -> Any:
+def forward(stages: Sequence[Stage], parameters: Array, x: Array) -> Array:
     for stage in stages:
         x = _through(stage, parameters, x).y
     return x
 
 
-def loss_and_gradient(stages: Sequence[Stage], parameters: Any, x: Any, target: Any, cost: Cost) -> tuple[Any, Any]:
+def loss_and_gradient(
+    stages: Sequence[Stage], parameters: Array, x: Array, target: Array, cost: Cost
+) -> tuple[Array, Array]:
     """The mean loss over the rows, and its derivative by `parameters`."""
     xp, tape = array_module(x), []
     for stage in stages:
@@ -43,7 +46,7 @@ def loss_and_gradient(stages: Sequence[Stage], parameters: Any, x: Any, target: 
     return losses.mean(), gradient
 
 
-def _through(stage: Stage, parameters: Any, x: Any) -> _Values:
+def _through(stage: Stage, parameters: Array, x: Array) -> _Values:
     xp = array_module(x)
     if isinstance(stage.layer, Dense):
         z = xp.dot(x, stage.weights(parameters).T)
@@ -59,7 +62,7 @@ def _through(stage: Stage, parameters: Any, x: Any) -> _Values:
     return _Values(x, x if stage.factor is None else x * stage.factor)
 
 
-def _by_input(stage: Stage, parameters: Any, values: _Values, delta: Any) -> Any:
+def _by_input(stage: Stage, parameters: Array, values: _Values, delta: Array) -> Any:
     """The derivative by a stage's input, from that by its output or by a dense layer's sums."""
     xp = array_module(delta)
     if isinstance(stage.layer, Dense):
@@ -75,7 +78,7 @@ def _by_input(stage: Stage, parameters: Any, values: _Values, delta: Any) -> Any
     return delta if stage.factor is None else delta * stage.factor
 
 
-def _shared(ties: Any, terms: Any) -> Any:
+def _shared(ties: Array, terms: Array) -> Any:
     """Each row's sum of `terms`, in equal parts for the units that tie for an extreme."""
     ties = ties.astype(terms.dtype)
     return ties * (terms.sum(axis=1, keepdims=True) / ties.sum(axis=1, keepdims=True).clip(1.0, None))

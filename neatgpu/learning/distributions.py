@@ -62,13 +62,13 @@ class Distribution:
             sizes.append(np.sqrt((size * size).mean(axis=1, keepdims=True)) if kind == CHOICE else size)
         return np.log(spread * np.concatenate(sizes, axis=1))
 
-    def noise(self, log_spreads: Any, steps: int, lanes: int, rng: np.random.Generator) -> Noise:
+    def noise(self, log_spreads: Array, steps: int, lanes: int, rng: np.random.Generator) -> Noise:
         draw: dict[int, Any] = {RANGE: rng.normal, CHOICE: rng.gumbel, SWITCH: rng.logistic}
         draws = [draw[kind](size=(steps, own.stop - own.start, lanes)) for kind, own, _ in self._groups]
         scales = array_module(log_spreads).ascontiguousarray(np.exp(log_spreads[:, self._head_of_output]))
         return Noise(to_device(np.concatenate(draws, axis=1, dtype=np.float32), self._device), scales)
 
-    def taken(self, samples: Any) -> Any:
+    def taken(self, samples: Array) -> Array:
         """The actions that noisy outputs stood for: one-hot, 0 or 1, or a Gaussian's sample before any clipping."""
         taken = samples.copy()
         for kind, own, _ in self._groups:
@@ -78,7 +78,7 @@ class Distribution:
                 taken[:, :, own] = samples[:, :, own] > self._middle[:, :, own]
         return taken
 
-    def log_probability(self, y: Any, taken: Any, log_spreads: Any, bonuses: Bonuses) -> tuple[Any, Vjp]:
+    def log_probability(self, y: Array, taken: Array, log_spreads: Array, bonuses: Bonuses) -> tuple[Any, Vjp]:
         """The log-probability of each row's whole action, and its vjp.
 
         That adds the entropy's part, and is a mean over rows for the spreads.
@@ -89,14 +89,14 @@ class Distribution:
             centred = y[:, :, own] - self._middle[:, :, own] if kind == SWITCH else y[:, :, own]
             parts.append(family(centred, taken[:, :, own], log_spreads[:, None, heads, None], bonus))
 
-        def vjp(slope: Any) -> tuple[Any, Any]:
+        def vjp(slope: Any) -> tuple[Array, Array]:
             by_y, by_spreads = zip(*(own_vjp(slope) for _, own_vjp in parts), strict=True)
             return np.concatenate(by_y, axis=2), row_mean(np.concatenate(by_spreads, axis=2))
 
         return sum((each for each, _ in parts[1:]), parts[0][0]), vjp
 
 
-def row_mean(table: Any) -> Any:
+def row_mean(table: Array) -> Any:
     """The mean over steps and rows, as (genomes, width)."""
     return table.sum(axis=(1, 3)) / (table.shape[1] * table.shape[3])
 
@@ -108,23 +108,23 @@ def _groups_of(heads: Array) -> list[_Group]:
     return [_Group(kinds[first], slice(edges[first], edges[end]), slice(first, end)) for first, end in runs]
 
 
-def _gaussian(mean: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
+def _gaussian(mean: Array, taken: Array, log_spread: Array, bonus: float) -> tuple[Any, Vjp]:
     """A Gaussian's log-density and its vjp, without the constant, which no ratio sees."""
     inverse = np.exp(-log_spread)
     distance = (taken - mean) * inverse
     square = distance * distance
 
-    def vjp(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Array, Array]:
         return slope * distance * inverse, slope * (square - 1.0) - bonus
 
     return (-0.5 * square - log_spread).sum(axis=2, keepdims=True), vjp
 
 
-def _categorical(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
+def _categorical(y: Array, taken: Array, log_spread: Array, bonus: float) -> tuple[Any, Vjp]:
     inverse = np.exp(-log_spread)
     logs = log_softmax(y * inverse, axis=2)
 
-    def vjp(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Array, Array]:
         chances = np.exp(logs)
         by_logits = slope * (taken - chances)
         if bonus:
@@ -134,12 +134,12 @@ def _categorical(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any
     return (taken * logs).sum(axis=2, keepdims=True), vjp
 
 
-def _bernoulli(y: Any, taken: Any, log_spread: Any, bonus: float) -> tuple[Any, Vjp]:
+def _bernoulli(y: Array, taken: Array, log_spread: Array, bonus: float) -> tuple[Any, Vjp]:
     inverse = np.exp(-log_spread)
     logits = y * inverse
     log_partition = np.logaddexp(logits, np.float32(0.0))
 
-    def vjp(slope: Any) -> tuple[Any, Any]:
+    def vjp(slope: Any) -> tuple[Array, Array]:
         chance = np.exp(logits - log_partition)
         by_logits = slope * (taken - chance) + bonus * chance * (1.0 - chance) * logits
         return by_logits * inverse, -by_logits * logits

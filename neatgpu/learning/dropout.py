@@ -1,6 +1,7 @@
 """Batch-wise dropout: a training step runs a smaller stack, made of the rows and columns of the units kept."""
 
 from collections.abc import Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def kept_units(stages: Sequence[Stage], seed: int, step: int) -> dict[int, Array
     return kept
 
 
-def shrunk(stages: Sequence[Stage], kept: Mapping[int, Array], xp: Any) -> tuple[list[Stage], Any]:
+def shrunk(stages: Sequence[Stage], kept: Mapping[int, Array], xp: ModuleType) -> tuple[list[Stage], Any]:
     """The smaller stack, and the places of its parameters among those of the whole one."""
     units = {i: xp.asarray(each) for i, each in kept.items()}
     small: list[Stage] = []

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from neatgpu.errors import UsageError, describe, nearest, real_number, whole_number
 from neatgpu.kernels.activations import BUILT_IN
+from neatgpu.kernels.layout import Array
 
 MAX_WIDTH = 2**31 - 1  # BLAS counts in 32 bits
 
@@ -71,10 +72,10 @@ class Stage(NamedTuple):
     def stop(self) -> int:
         return self.start + (self.outputs * (self.inputs + 1) if isinstance(self.layer, Dense) else 0)
 
-    def weights(self, vector: Any) -> Any:
+    def weights(self, vector: Array) -> Array:
         return vector[self.start : self.stop - self.outputs].reshape(self.outputs, self.inputs)
 
-    def biases(self, vector: Any) -> Any:
+    def biases(self, vector: Array) -> Array:
         return vector[self.stop - self.outputs : self.stop]
 
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, real_number
+from neatgpu.kernels.layout import Array
 from neatgpu.kernels.update_rules import (
     adam_direction,
     bias_correction,
@@ -47,7 +48,7 @@ class Optimizer(abc.ABC):
         return Rule(float(self.rate), float(self.weight_decay), float(clip))
 
     @abc.abstractmethod
-    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]: ...
+    def _direction(self, gradient: Array, moments: Moments, count: Array) -> tuple[Any, Moments]: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class SGD(Optimizer):
 
     _moment_count = 0
 
-    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+    def _direction(self, gradient: Array, moments: Moments, count: Array) -> tuple[Any, Moments]:
         return gradient, ()
 
 
@@ -71,7 +72,7 @@ class Nesterov(Optimizer):
     def _rule(self) -> Rule:
         return super()._rule()._replace(momentum=float(self.momentum))
 
-    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+    def _direction(self, gradient: Array, moments: Moments, count: Array) -> tuple[Any, Moments]:
         moment = velocity(moments[0], gradient, self.momentum)
         return nesterov_direction(gradient, moment, self.momentum), (moment,)
 
@@ -89,7 +90,7 @@ class Adam(Optimizer):
     def _rule(self) -> Rule:
         return Rule(*super()._rule()[:3], float(self.beta1), float(self.beta2), float(self.epsilon), adaptive=True)
 
-    def _direction(self, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+    def _direction(self, gradient: Array, moments: Moments, count: Array) -> tuple[Any, Moments]:
         mean = first_moment(moments[0], gradient, self.beta1, 1.0 - self.beta1)
         square = second_moment(moments[1], gradient, self.beta2, 1.0 - self.beta2)
         scales = bias_correction(self.beta1, count), bias_correction(self.beta2, count)
@@ -114,12 +115,14 @@ def moment_count(kind: type[Optimizer]) -> int:
     return kind._moment_count
 
 
-def clipped(optimizer: Optimizer, gradient: Any, norm: Any) -> Any:
+def clipped(optimizer: Optimizer, gradient: Array, norm: Array) -> Array:
     limit = optimizer.gradient_clip
     return gradient if limit is None else gradient * np.minimum(limit / (norm + 1e-6), 1.0)
 
 
-def updated(optimizer: Optimizer, parameters: Any, gradient: Any, moments: Moments, count: Any) -> tuple[Any, Moments]:
+def updated(
+    optimizer: Optimizer, parameters: Array, gradient: Array, moments: Moments, count: Array
+) -> tuple[Any, Moments]:
     """New parameters and moments, element by element, for a clipped gradient. `count` is 1 at the first update."""
     decayed = gradient + optimizer.weight_decay * parameters if optimizer.weight_decay else gradient
     direction, moments = optimizer._direction(decayed, moments, count)

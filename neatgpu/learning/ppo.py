@@ -37,9 +37,9 @@ class Learners(NamedTuple):
 class Diagnostics(NamedTuple):
     """The diagnostics of one rollout's updates, for each genome. Where the actors rested, the first two are NaN."""
 
-    kl: Any
-    clip_fraction: Any
-    explained_variance: Any
+    kl: Array
+    clip_fraction: Array
+    explained_variance: Array
 
 
 def new_learners(actors: Population, critics: Population, log_spreads: Array) -> Learners:
@@ -137,14 +137,14 @@ class PolicyGradient:
         old, _ = self._distribution.log_probability(y, taken, self._log_spreads, self._bonuses)
         return TrainingData(inputs, taken, old, advantages, returns, resets, state), explained
 
-    def _values(self, inputs: Any) -> Any:
+    def _values(self, inputs: Array) -> Array:
         return rejoined(outputs_of(self._critics, chopped(inputs, 1)), inputs.shape[3])
 
-    def _resting(self) -> tuple[Any, Any]:
+    def _resting(self) -> tuple[Array, Array]:
         vector = self._descent.parameters
         return np.zeros_like(vector[: self._edges[0]]), np.zeros_like(vector[self._edges[1] :])
 
-    def _policy_gradient(self, batch: TrainingData, active: Any, tally: Any) -> tuple[Any, Any]:
+    def _policy_gradient(self, batch: TrainingData, active: Array, tally: Array) -> tuple[Array, Array]:
         """The policy gradient by the actors and by their spreads.
 
         Adds the KL, the clipped share and 1 to `tally`, and updates `active`.
@@ -169,7 +169,7 @@ class PolicyGradient:
         )
         return propagate(self.actors, job).gradient, by_spreads.ravel()
 
-    def _value_gradient(self, batch: TrainingData) -> Any:
+    def _value_gradient(self, batch: TrainingData) -> Array:
         scale = 0.5 * self._settings.value_weight * _share(batch)
         return propagate(
             self._critics, Propagation(batch.inputs, batch.returns, scoring=MSE, scale=scale, backward=True)

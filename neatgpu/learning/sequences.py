@@ -7,6 +7,7 @@ import numpy as np
 
 from neatgpu.kernels.devices import array_module
 from neatgpu.kernels.flat import FlatPopulation, memory_slots, propagate
+from neatgpu.kernels.layout import Array
 from neatgpu.kernels.propagation import Propagation
 
 
@@ -16,36 +17,36 @@ class TrainingData(NamedTuple):
     A row is a sequence, which without memory is one step.
     """
 
-    inputs: Any
-    taken: Any
-    log_probabilities: Any
-    advantages: Any
-    returns: Any
+    inputs: Array
+    taken: Array
+    log_probabilities: Array
+    advantages: Array
+    returns: Array
     resets: Any  # None without memory, like the next
     state: Any  # (memory slots, rows): what each sequence began with
 
 
-def chopped(table: Any, length: int) -> Any:
+def chopped(table: Array, length: int) -> Any:
     """Cut (genomes, steps, width, lanes) into sequences of `length` steps: each lane's first, then its second."""
     genomes, steps, width, lanes = table.shape
     pieces = table.reshape(genomes, steps // length, length, width, lanes).transpose(0, 2, 3, 1, 4)
     return array_module(table).ascontiguousarray(pieces).reshape(genomes, length, width, -1)
 
 
-def rejoined(table: Any, lanes: int) -> Any:
+def rejoined(table: Array, lanes: int) -> Array:
     genomes, length, width, rows = table.shape
     pieces = table.reshape(genomes, length, width, rows // lanes, lanes).transpose(0, 3, 1, 2, 4)
     return pieces.reshape(genomes, -1, width, lanes)
 
 
-def outputs_of(networks: FlatPopulation, x: Any, resets: Any = None, state: Any = None) -> Any:
+def outputs_of(networks: FlatPopulation, x: Array, resets: Any = None, state: Any = None) -> Any:
     """The networks' outputs for sequences of inputs. `state` is left as it is."""
     y = array_module(x).empty((len(networks), x.shape[1], networks.outputs, x.shape[3]), np.float32)
     propagate(networks, Propagation(x, resets=resets, state=None if state is None else state.copy(), y=y))
     return y
 
 
-def first_states(networks: FlatPopulation, x: Any, resets: Any, lanes: int) -> Any:
+def first_states(networks: FlatPopulation, x: Array, resets: Any, lanes: int) -> Array:
     """The memory at the start of each chopped sequence, found by playing them again in their order."""
     xp, states = array_module(x), []
     state = xp.zeros((memory_slots(networks), lanes), np.float32)
@@ -56,7 +57,7 @@ def first_states(networks: FlatPopulation, x: Any, resets: Any, lanes: int) -> A
     return np.concatenate(states, axis=1)
 
 
-def minibatches(data: TrainingData, rows: Any) -> Iterator[TrainingData]:
+def minibatches(data: TrainingData, rows: Array) -> Iterator[TrainingData]:
     """A minibatch for each line of `rows`, with its advantages standardised."""
     xp = array_module(rows)
     dealt = TrainingData._make(

@@ -11,6 +11,7 @@ from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import Genome
 from neatgpu.kernels.costs import Cost, checked_target, chosen_cost
 from neatgpu.kernels.devices import DeviceName, array_module, choose_device, is_gpu_array, to_device
+from neatgpu.kernels.layout import Array
 from neatgpu.learning import dense_passes
 from neatgpu.learning.descent import Part, descend, new_descent
 from neatgpu.learning.dropout import kept_units, shrunk
@@ -68,7 +69,7 @@ class Stack:
         return _device_of(self.parameters)
 
     @property
-    def parameters(self) -> Any:
+    def parameters(self) -> Array:
         """For each dense layer its weights and then its biases, in one vector. Editing it edits the stack."""
         return self._state.parameters
 
@@ -151,7 +152,7 @@ class Stack:
     def _device_for(self, x: object) -> DeviceName:
         return "cuda" if is_gpu_array(x) else self.device
 
-    def _checked_inputs(self, x: ArrayLike) -> Any:
+    def _checked_inputs(self, x: ArrayLike) -> Array:
         rows = _as_floats("x", x, self.parameters.dtype)
         if rows.ndim != 2 or rows.shape[1] != self.inputs or not len(rows):
             raise UsageError(f"x must have shape (batch, {self.inputs}) with at least one row, got {rows.shape}")
@@ -195,7 +196,7 @@ def _device_of(value: object) -> DeviceName:
     return "cuda" if is_gpu_array(value) else "cpu"
 
 
-def _as_floats(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
+def _as_floats(name: str, value: Any, dtype: np.dtype[Any]) -> Array:
     """A contiguous array on the device where `value` lives."""
     try:
         array = value if is_gpu_array(value) else np.asarray(value)

@@ -25,13 +25,13 @@ _LAYERS: dict[str, Callable[..., Layer]] = {"Dense": Dense, "Dropout": Dropout, 
 class StackState:
     stages: tuple[Stage, ...]
     seed: int
-    parameters: Any
-    skipped_steps: Any  # an array of one, so that counting does not make the host wait for the GPU
+    parameters: Array
+    skipped_steps: Array  # an array of one, so that counting does not make the host wait for the GPU
     steps: int = 0
     descent: Descent | None = None
 
     def copied_to(self, device: str) -> "StackState":
-        def copied(array: Any) -> Any:
+        def copied(array: Array) -> Any:
             moved = to_device(array, device)
             return array.copy() if moved is array else moved
 

@@ -1,7 +1,5 @@
 """Gradient descent on all networks of a population at once."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,6 +8,7 @@ from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.descent import descend as descend_on_cpu
 from neatgpu.kernels.devices import as_float32, is_gpu_array, to_device
 from neatgpu.kernels.flat import FlatPopulation, device_of, viewing
+from neatgpu.kernels.layout import Array
 from neatgpu.kernels.updates import Descent, Rule, fresh_descent
 from neatgpu.learning.optimizers import Optimizer, checked_optimizer, rule_of
 
@@ -40,7 +39,7 @@ class Trainer:
         *,
         time_axis: int | None = None,
         rate: float | None = None,
-    ) -> Any:
+    ) -> Array:
         """Take one step down the gradient.
 
         Returns each network's loss from before it. `rate` replaces the optimiser's for this step.
@@ -70,7 +69,7 @@ class Trainer:
         self._live = viewing(self._start, descent.parameters).to("cuda" if is_gpu_array(descent.counts) else "cpu")
 
 
-def descend(descent: Descent, rule: Rule, gradient: Any, active: Any) -> None:
+def descend(descent: Descent, rule: Rule, gradient: Array, active: Array) -> None:
     """Update the `active` networks, on the device of the arrays."""
     if not is_gpu_array(gradient):
         return descend_on_cpu(descent, rule, gradient, active)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from neatgpu.errors import UsageError
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.dlpack import taken
+from neatgpu.kernels.layout import Array
 from neatgpu.policy.spaces import Space, leaf_heads
 
 
@@ -47,7 +48,7 @@ def _side_by_side(tables: list[Any]) -> Any:
     return array_module(tables[0]).concatenate([table.astype(np.float64) for table in tables], axis=1)
 
 
-def batch_of_actions(space: Space, numbers: Any, give: Callable[[Any], Any]) -> Any:
+def batch_of_actions(space: Space, numbers: Array, give: Callable[[Any], Any]) -> Any:
     """Turn (lanes, heads) into new arrays of the space's own types, each of which goes through `give`."""
     first = 0
 

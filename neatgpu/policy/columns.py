@@ -81,7 +81,7 @@ def _keys(table: Any) -> list[Any] | None:
     return None if keys is None else list(keys)
 
 
-def _array(values: Any) -> Array:
+def _array(values: object) -> Array:
     """The values as a NumPy array.
 
     Lists stay objects, since NumPy would turn the numbers and NaNs beside a text into text.

@@ -61,7 +61,7 @@ def in_target_units(schema: Schema | None, outputs: Array) -> Array:
     return values
 
 
-def class_indices(outputs: Any) -> Any:
+def class_indices(outputs: Array) -> Array:
     """The index of the class that outputs stand for, on either device.
 
     A lone output is the log-odds of the second class.

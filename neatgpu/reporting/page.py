@@ -5,7 +5,7 @@ import html
 import string
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neatgpu.config.settings import CUSTOM_SEARCH, Config
 from neatgpu.errors import UsageError
@@ -24,13 +24,16 @@ from neatgpu.storage.run_folder import (
     refuse_run_file,
 )
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def report(run: StrPath, out: StrPath | None = None) -> Path:
     """Write a run's report, by default as report.html in its folder. The run may still be going."""
     from neatgpu.genome.drawing import network_figure, svg_of
     from neatgpu.reporting import family_figures, figures
 
-    def image(figure: Any, description: str, kind: str = "plot") -> str:
+    def image(figure: "Figure", description: str, kind: str = "plot") -> str:
         data = base64.b64encode(svg_of(figure).encode()).decode()
         return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
 

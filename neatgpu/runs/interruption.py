@@ -45,7 +45,7 @@ class Interruptions:
         if self._pending is not None:
             raise KeyboardInterrupt if self._pending == signal.SIGINT else SystemExit(128 + self._pending)
 
-    def _receive(self, number: int, frame: Any) -> None:
+    def _receive(self, number: int, frame: object) -> None:
         self._pending = number
         if not self._held:
             self.check()

@@ -23,7 +23,7 @@ def write_archive(path: StrPath, sections: Section) -> None:
     """Save sections in an archive. `sections` is what JSON can hold, with NumPy arrays anywhere inside."""
     arrays: dict[str, Any] = {}
 
-    def set_aside(array: Any) -> dict[str, str]:
+    def set_aside(array: NDArray[Any]) -> dict[str, str]:
         name = str(len(arrays))
         arrays[name] = array
         return {_ARRAY: name}
@@ -61,7 +61,7 @@ def _sections(path: StrPath) -> Section:
             raise UsageError("it is not a file saved by neatgpu")
         require_memory(2 * sum(member.file_size for member in archive.infolist()), "it")
 
-        def array(name: str) -> Any:
+        def array(name: str) -> NDArray[Any]:
             with archive.open(f"{name}.npy") as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
 

@@ -28,7 +28,7 @@ def toml_text(values: Mapping[str, Any]) -> str:
     return tomli_w.dumps(_without_null(values))
 
 
-def _without_null(value: Any) -> Any:
+def _without_null(value: object) -> Any:
     if isinstance(value, Mapping):
         return {key: _without_null(item) for key, item in value.items()}
     return "none" if value is None else value

@@ -70,7 +70,7 @@ def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
     return text.getvalue()
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     """A value as a CSV cell.
 
     A spreadsheet would take -inf for a formula, so a number that is not finite leaves its cell empty.

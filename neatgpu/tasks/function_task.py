@@ -109,7 +109,7 @@ class _Result(NamedTuple):
     objectives: Any = None
 
 
-def _batch_result(returned: Any, count: int) -> _Result:
+def _batch_result(returned: object, count: int) -> _Result:
     if not isinstance(returned, Evaluation):
         return _Result(per_genome("the function's result", returned, count))
     given = {name: getattr(returned, name) for name in _Result._fields}
@@ -118,7 +118,7 @@ def _batch_result(returned: Any, count: int) -> _Result:
     )
 
 
-def _single_result(returned: Any) -> _Result:
+def _single_result(returned: object) -> _Result:
     if not isinstance(returned, Evaluation):
         return _Result(_number(returned))
     given = {name: getattr(returned, name) for name in _Result._fields[1:]}
@@ -165,7 +165,7 @@ class _Scorer:
         return results
 
 
-def _number(value: Any) -> float:
+def _number(value: object) -> float:
     number = value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
     if not isinstance(number, numbers.Real):
         raise UsageError(f"the fitness function must return a number, got {describe(value)}")

@@ -56,7 +56,7 @@ class Actors:
         self._owners = to_device(np.repeat(np.arange(self.size), np.diff(layout.offsets[:, MEMORY])), device)
         self._state: Any = None
 
-    def outputs(self, observations: Any) -> Any:
+    def outputs(self, observations: Array) -> Any:
         x = self.encoder(self.by_network(observations))
         if not memory_slots(self._networks):
             y = self._networks.forward(x)
@@ -66,15 +66,15 @@ class Actors:
             y, self._state[...] = self._networks.step(x, self._state)
         return y.reshape(len(observations), -1)
 
-    def actions(self, outputs: Any) -> Any:
+    def actions(self, outputs: Array) -> Array:
         return self._decode(self.by_network(outputs)).reshape(len(outputs), -1)
 
-    def forget(self, lanes: Any) -> None:
+    def forget(self, lanes: Array) -> None:
         """Clear the state of the lanes that are marked."""
         if self._state is not None:
             array_module(lanes).copyto(self._state, np.float32(0), where=self.by_network(lanes)[self._owners])
 
-    def by_network(self, rows: Any) -> Any:
+    def by_network(self, rows: Array) -> Array:
         return rows.reshape(self.size, len(rows) // self.size, *rows.shape[1:])
 
 
@@ -104,7 +104,7 @@ class Scorer:
         return record
 
     @np.errstate(all="ignore")
-    def act(self, observations: Any) -> Any:
+    def act(self, observations: Array) -> Array:
         outputs = self._actors.outputs(observations)
         self._xp.isfinite(outputs).all(axis=1, out=self._finite)
         if self._sums.size:
@@ -114,7 +114,7 @@ class Scorer:
             self._squares += offsets * offsets
         return self._actors.actions(outputs)
 
-    def _describe(self, reached: Any, behaviours: Any) -> None:
+    def _describe(self, reached: Array, behaviours: Any) -> None:
         self._xp.copyto(self._reached, reached, where=self.running[:, None])
         if behaviours is not None:
             if self._described is None:
@@ -122,7 +122,7 @@ class Scorer:
             self._xp.copyto(self._described, behaviours, where=self.running[:, None])
 
     @np.errstate(all="ignore")
-    def _add(self, rewards: Any, ended: Any) -> None:
+    def _add(self, rewards: Array, ended: Array) -> None:
         self._scores += self._xp.where(self.running, self._xp.where(self._finite, rewards, math.nan), 0.0)
         self._steps += self.running
         self.running &= self._finite & ~ended
@@ -167,14 +167,14 @@ class Explorer:
 
         return record
 
-    def act(self, observations: Any) -> Any:
+    def act(self, observations: Array) -> Array:
         trace, here = self._trace, (self._lanes, self._places)
         draws = self._draws[self._places % self._length, self._columns]
         samples = self._actors.outputs(observations) + self._scales * draws
         trace.observations[here], trace.samples[here] = observations, samples
         return self._actors.actions(samples)
 
-    def _note(self, reached: Any, rewards: Any, terminated: Any, ended: Any, skips: bool) -> None:
+    def _note(self, reached: Array, rewards: Array, terminated: Array, ended: Array, skips: bool) -> None:
         """Store a step's results. `skips` says that the lanes which ended spend the next step on their reset."""
         trace, here, xp = self._trace, (self._lanes, self._places), self._xp
         trace.following[here], trace.rewards[here] = reached, rewards[:, None]
@@ -204,7 +204,7 @@ def _repeatable(function: Callable[..., Any], device: str) -> Callable[..., Any]
     return Replayed(function)
 
 
-def _steps_while_any(running: Any, most: int) -> Iterator[int]:
+def _steps_while_any(running: Array, most: int) -> Iterator[int]:
     if not is_gpu_array(running):
         return itertools.takewhile(lambda _: running.any(), range(most))
     from neatgpu.kernels.cuda.polling import rounds_while_any

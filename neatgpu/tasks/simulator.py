@@ -11,6 +11,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.dlpack import giver_like, home_of, taken
+from neatgpu.kernels.layout import Array
 from neatgpu.policy.batched_spaces import batch_of_actions, batch_reader, parts_of
 from neatgpu.policy.spaces import observation_reader
 
@@ -21,11 +22,11 @@ _IDLE = "idle_after_episode"
 class Step(NamedTuple):
     """The results of a step in a vector environment. Each array has a row for each lane."""
 
-    observations: Any  # to act on next
-    reached: Any  # what the action led to, even where another episode has begun since
-    rewards: Any
-    terminated: Any
-    ended: Any
+    observations: Array  # to act on next
+    reached: Array  # what the action led to, even where another episode has begun since
+    rewards: Array
+    terminated: Array
+    ended: Array
     info: dict[str, Any]
 
 
@@ -60,7 +61,7 @@ class Simulator:
         self.first_observations = self._read(first)[: self.lanes]
         self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
 
-    def step(self, numbers: Any, last: bool = False) -> Step:
+    def step(self, numbers: Array, last: bool = False) -> Step:
         """Take a step with actions of (lanes, heads).
 
         After the `last` step every lane begins its first episode again.
@@ -91,7 +92,7 @@ class Simulator:
     def _reset(self) -> Any:
         return self._env.reset(seed=self._seed, **self._reset_arguments)[0]  # type: ignore[arg-type]
 
-    def _reset_only(self, lanes: Any) -> Any:
+    def _reset_only(self, lanes: Array) -> Any:
         return self._env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
 
     def _kept(self, given: Any) -> Any:
@@ -114,14 +115,14 @@ class Simulator:
         except (TypeError, ValueError):
             raise UsageError(f'info["behaviour"] must be as many numbers in each lane, got {describe(rows)}') from None
 
-    def _column(self, values: Any) -> Any:
+    def _column(self, values: Array) -> Any:
         column = taken(values, self.device)
         if column.shape != (self._env.num_envs,):
             expected = f"a reward, terminated and truncated of shape ({self._env.num_envs},)"
             raise UsageError(f"the environment's step must give {expected}, got {column.shape}")
         return column
 
-    def _final(self, observations: Any, ended: Any, info: dict[str, Any]) -> Any:
+    def _final(self, observations: Array, ended: Array, info: dict[str, Any]) -> Any:
         final = info.get("final_obs")
         if final is None:
             return observations
@@ -133,7 +134,7 @@ class Simulator:
         return reached
 
 
-def _holds_objects(values: Any) -> bool:
+def _holds_objects(values: Array) -> bool:
     """Whether values are an array of objects, which is how Gymnasium gathers what only some lanes give."""
     return isinstance(values, np.ndarray) and values.dtype == object
 

@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.threads import thread_count
@@ -57,7 +57,7 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
             os.environ.pop(name, None)
 
 
-def _start(ray: Any) -> None:
+def _start(ray: ModuleType) -> None:
     logging.getLogger("neatgpu").info("starting Ray")
     handler = signal.getsignal(signal.SIGTERM)
     try:
@@ -67,7 +67,7 @@ def _start(ray: Any) -> None:
             signal.signal(signal.SIGTERM, handler)
 
 
-def _join(ray: Any, address: str) -> None:
+def _join(ray: ModuleType, address: str) -> None:
     try:
         host, _, port = address.rpartition(":")
         if host:
@@ -78,7 +78,7 @@ def _join(ray: Any, address: str) -> None:
         raise UsageError(f"cannot join the Ray cluster at {address} ({error}); {advice}") from None
 
 
-def _connect(ray: Any, address: str) -> None:
+def _connect(ray: ModuleType, address: str) -> None:
     """Connect with a time limit. It happens in a thread, since Ray goes on trying for many minutes."""
     done: concurrent.futures.Future[None] = concurrent.futures.Future()
 

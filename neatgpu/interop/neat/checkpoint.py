@@ -2,14 +2,14 @@
 
 import math
 import time
-from typing import Any
 
 from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import restored, state_of
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.evolution.state import evolution_in, write_evolution
 from neatgpu.interop.neat.config import ENDING, Config, config_from, current_settings
-from neatgpu.interop.neat.population import Population
+from neatgpu.interop.neat.genome import DefaultGenome
+from neatgpu.interop.neat.population import Population, SpeciesSet
 from neatgpu.interop.neat.reporting import BaseReporter
 from neatgpu.storage.archive import opened_archive
 from neatgpu.storage.files import StrPath, loading
@@ -32,14 +32,16 @@ class Checkpointer(BaseReporter):
         self._generations, self._seconds = generation_interval or math.inf, time_interval_seconds
         self._prefix, self._unsaved, self._saved_at = filename_prefix, 0, time.monotonic()
 
-    def end_generation(self, config: Any, population: Any, species_set: Any) -> None:
+    def end_generation(self, config: Config, population: dict[int, DefaultGenome], species_set: SpeciesSet) -> None:
         self._unsaved += 1
         late = self._seconds is not None and time.monotonic() - self._saved_at >= self._seconds
         if late or self._unsaved >= self._generations:
             self.save_checkpoint(config, population, species_set, species_set.evolution.generation)
             self._unsaved, self._saved_at = 0, time.monotonic()
 
-    def save_checkpoint(self, config: Config, population: Any, species_set: Any, generation: int) -> None:
+    def save_checkpoint(
+        self, config: Config, population: dict[int, DefaultGenome], species_set: SpeciesSet, generation: int
+    ) -> None:
         ending = {name: getattr(config, name) for name in ENDING}
         write_evolution(f"{self._prefix}{generation}", state_of(species_set.evolution), {"neat-python": ending})
 

@@ -5,6 +5,10 @@ import sys
 import time
 from typing import Any
 
+from neatgpu.interop.neat.config import Config
+from neatgpu.interop.neat.genome import DefaultGenome
+from neatgpu.interop.neat.population import SpeciesSet
+
 __all__ = ["BaseReporter", "StdOutReporter"]
 
 
@@ -12,13 +16,15 @@ class BaseReporter:
     def start_generation(self, generation: int) -> None:
         """Called before a generation is scored."""
 
-    def post_evaluate(self, config: Any, population: Any, species: Any, best_genome: Any) -> None:
+    def post_evaluate(
+        self, config: Config, population: dict[int, DefaultGenome], species: SpeciesSet, best_genome: DefaultGenome
+    ) -> None:
         """Called after a generation is scored."""
 
-    def end_generation(self, config: Any, population: Any, species_set: Any) -> None:
+    def end_generation(self, config: Config, population: dict[int, DefaultGenome], species_set: SpeciesSet) -> None:
         """Called with the next generation, once it has been bred."""
 
-    def found_solution(self, config: Any, generation: int, best: Any) -> None:
+    def found_solution(self, config: Config, generation: int, best: DefaultGenome) -> None:
         """Called when the fitness threshold is met."""
 
 

@@ -21,7 +21,7 @@ activation: Any = None
 slope: Any = None
 
 
-def _activate_lanes(row: Any, lanes: int) -> None:
+def _activate_lanes(row: Array, lanes: int) -> None:
     for lane in range(lanes):
         try:
             row[lane] = activation(row[lane])
@@ -29,13 +29,13 @@ def _activate_lanes(row: Any, lanes: int) -> None:
             row[lane] = np.nan
 
 
-def _activate_padded_lanes(row: Any, lanes: int) -> None:
+def _activate_padded_lanes(row: Array, lanes: int) -> None:
     """Apply a built-in activation to whole vectors. The padding's numbers are harmless to it, and cost nothing more."""
     for lane in range((lanes + FEW - 1) // FEW * FEW):
         row[lane] = activation(row[lane])
 
 
-def _differentiate_lanes(arguments: Any, values: Any, lanes: int) -> None:
+def _differentiate_lanes(arguments: Array, values: Array, lanes: int) -> None:
     for lane in range(lanes):
         try:
             arguments[lane] = slope(arguments[lane], values[lane])

@@ -32,7 +32,7 @@ def _power_and_excess(x: Any) -> tuple[Any, Any]:
 
 
 @helper
-def exp(x: Any) -> Any:
+def exp(x: float) -> Any:
     power, excess = _power_and_excess(f32(x))
     return power * (f32(1.0) + excess)
 
@@ -45,7 +45,7 @@ def expm1(x: Any) -> Any:
 
 
 @helper
-def tanh(x: Any) -> Any:
+def tanh(x: float) -> Any:
     falling = expm1(f32(-2.0) * abs(f32(x)))
     return np.copysign(falling / (falling + f32(2.0)), f32(x))
 
@@ -65,7 +65,7 @@ def log(x: Any) -> Any:
 
 
 @helper
-def log1p(x: Any) -> Any:
+def log1p(x: float) -> Any:
     """`log(1 + x)`, for finite `x` above -1."""
     rounded = f32(1.0) + f32(x)
     return log(rounded) + (f32(x) - (rounded - f32(1.0))) / rounded
@@ -84,10 +84,10 @@ def _wave(x: Any, lead: Any) -> Any:
 
 
 @helper
-def sin(x: Any) -> Any:
+def sin(x: float) -> Any:
     return _wave(f32(x), f32(0.0))
 
 
 @helper
-def cos(x: Any) -> Any:
+def cos(x: float) -> Any:
     return _wave(f32(x), f32(0.5))

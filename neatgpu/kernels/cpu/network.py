@@ -67,7 +67,7 @@ def term_of(network: Network, connection: int, values: Array, lane: int) -> Any:
 
 
 @helper
-def _sum(network: Network, begin: int, end: int, values: Array, lane: int) -> Any:
+def _sum(network: Network, begin: int, end: int, values: Array, lane: int) -> np.float32:
     total = np.float32(0.0)
     for c in range(begin, end):
         total += term_of(network, c, values, lane)

@@ -11,6 +11,7 @@ from neatgpu.kernels.cpu.intrinsics import strided
 from neatgpu.kernels.cpu.plugins import COUNT, FLOAT64S, compile_plugin
 from neatgpu.kernels.cuda.subset import lowered_physics, naming_the_line
 from neatgpu.kernels.episodes import Physics
+from neatgpu.kernels.layout import Array
 
 GROUP = 32  # lanes
 
@@ -45,30 +46,30 @@ def physics_addresses(physics: Physics) -> PhysicsAddresses:
         )
 
 
-def _whole_action(action: Any) -> int:
+def _whole_action(action: Array) -> int:
     return int(action[0])
 
 
-def _vector_action(action: Any) -> Any:
+def _vector_action(action: Array) -> Array:
     return action
 
 
 def _ignoring_noise(plain_step: Any) -> Any:
-    def noisy_step(state: Any, action: Any, noise: Any) -> Any:
+    def noisy_step(state: Array, action: Array, noise: Array) -> Any:
         return plain_step(state, action)
 
     return noisy_step
 
 
-def _total_reward(state: Any, total: float, steps: int) -> float:
+def _total_reward(state: Array, total: float, steps: int) -> float:
     return total
 
 
-def _no_behaviour(state: Any, out: Any) -> None:
+def _no_behaviour(state: Array, out: Array) -> None:
     pass
 
 
-def _observe_lanes(states: Any, observations: Any, lanes: int, fault: Any) -> None:
+def _observe_lanes(states: Array, observations: Array, lanes: int, fault: Array) -> None:
     try:
         for lane in range(lanes):
             observe(strided(states, lane, state_size, GROUP), strided(observations, lane, observation_size, GROUP))
@@ -76,7 +77,7 @@ def _observe_lanes(states: Any, observations: Any, lanes: int, fault: Any) -> No
         fault[0] = 1.0
 
 
-def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int, fault: Any) -> None:
+def _step_lanes(states: Array, actions: Array, noise: Array, results: Array, lanes: int, fault: Array) -> None:
     try:
         for lane in range(lanes):
             results[lane], results[GROUP + lane] = step(
@@ -88,7 +89,7 @@ def _step_lanes(states: Any, actions: Any, noise: Any, results: Any, lanes: int,
         fault[0] = 1.0
 
 
-def _finish_lane(states: Any, lane: int, totals: Any, steps: int, out: Any, fault: Any) -> None:
+def _finish_lane(states: Array, lane: int, totals: Array, steps: int, out: Array, fault: Array) -> None:
     state = strided(states, lane, state_size, GROUP)
     try:
         totals[lane] = score(state, totals[lane], steps)

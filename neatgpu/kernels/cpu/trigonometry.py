@@ -39,10 +39,10 @@ def _wave(x: float, lead: Any) -> Any:
 
 
 @helper
-def sin(x: Any) -> Any:
+def sin(x: float) -> Any:
     return _wave(np.float64(x), np.int64(0))
 
 
 @helper
-def cos(x: Any) -> Any:
+def cos(x: float) -> Any:
     return _wave(np.float64(x), np.int64(1))

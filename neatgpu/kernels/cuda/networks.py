@@ -90,7 +90,7 @@ class DeviceNetworks:
         other._layout = record(self._host.inputs, self._outputs, *other._pointers)
         return other
 
-    def forward(self, x: Any, state: Any) -> Any:
+    def forward(self, x: Array, state: Any) -> Any:
         """The outputs for CuPy's float32 `x` of (genomes or 1, rows, inputs). `state` is updated in place."""
         _, rows, inputs = x.shape
         y = cupy.empty((self._count, rows, self._outputs), np.float32)
@@ -180,7 +180,7 @@ class DeviceNetworks:
                 kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
             kernel((blocks,), (WARP,), (self._layout, work, job), shared_mem=shared)
 
-    def _work(self, group: Group, repeats: int, scratch: Any) -> Any:
+    def _work(self, group: Group, repeats: int, scratch: Array) -> Any:
         return record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
 
     def _written_quads(self, module: Any) -> Any:

@@ -1,14 +1,14 @@
 """Ending a loop on the host by flags on the GPU, without letting the GPU run dry."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from neatgpu.kernels.cuda.transfer import downloading, keep_for_queued_work
+from neatgpu.kernels.layout import Array
 
 _INTERVAL, _QUEUED = 16, 4
 
 
-def rounds_while_any(flags: Any, most: int) -> Iterator[int]:
+def rounds_while_any(flags: Array, most: int) -> Iterator[int]:
     """Count rounds while any flag on the GPU is set.
 
     It goes on for some rounds after the last flag is cleared, and waits only with later rounds in the queue.

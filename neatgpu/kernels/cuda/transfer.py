@@ -59,7 +59,7 @@ class Upload:
         keep_for_queued_work(pinned)
 
 
-def keep_for_queued_work(memory: Any) -> Any:
+def keep_for_queued_work(memory: object) -> Any:
     """Hold `memory` until all that our stream has queued is done, and return that event.
 
     Until then no pool, CuPy's or JAX's, may lend it again.
@@ -88,7 +88,7 @@ def downloading(array: Any) -> Array:
     return target
 
 
-def record(*fields: Any) -> Any:
+def record(*fields: Array | float | None) -> Any:
     """A struct to pass by value, whose fields are all 8 bytes: doubles, integers, addresses, CuPy arrays, None."""
     values = [field.data.ptr if isinstance(field, cupy.ndarray) else 0 if field is None else field for field in fields]
     packed = struct.pack("".join(["d" if isinstance(value, float) else "q" for value in values]), *values)

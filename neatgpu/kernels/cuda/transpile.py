@@ -13,6 +13,7 @@ from cupyx.jit import _compile, _cuda_types, _internal_types
 
 from neatgpu.errors import UsageError
 from neatgpu.kernels.cuda.subset import Lowered
+from neatgpu.kernels.layout import Array
 
 OPTIONS = ("-DCUPY_JIT_MODE", "--std=c++17", "-DCUB_DISABLE_BF16_SUPPORT")
 _NUMBER = _cuda_types.Scalar(np.float32)
@@ -59,5 +60,5 @@ def device_function(name: str, lowered: Lowered, precision: type = np.float32) -
     return "\n".join([f"namespace {name}_ {{", *definitions, *body, "}", forwarding, ""])
 
 
-def _literals(table: Any) -> str:
+def _literals(table: Array) -> str:
     return ", ".join(_cuda_types.get_cuda_code_from_constant(value, _NUMBER) for value in table)

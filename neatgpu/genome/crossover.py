@@ -1,5 +1,7 @@
 """Crossover. A child has the fitter parent's structure, so it cannot gain a cycle."""
 
+from neatgpu.genome.attributes import ATTRIBUTE_COUNT
+from neatgpu.genome.genes import attributes_of
 from neatgpu.genome.rules import Rules
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.random import chance
@@ -34,9 +36,11 @@ def cross_nodes(child: Array, mate: Array, averaging: bool, stream: Array) -> No
             j += 1
         if j == len(mate) or mate[j].id != node.id:
             continue
+        own, other = attributes_of(node), attributes_of(mate[j])
         if averaging:
-            node.bias, node.response = 0.5 * (node.bias + mate[j].bias), 0.5 * (node.response + mate[j].response)
-            node.time_constant = 0.5 * (node.time_constant + mate[j].time_constant)
+            for k in range(ATTRIBUTE_COUNT):
+                own[k] = 0.5 * (own[k] + other[k])
         elif chance(stream, 0.5):
-            node.bias, node.response, node.time_constant = mate[j].bias, mate[j].response, mate[j].time_constant
+            for k in range(ATTRIBUTE_COUNT):
+                own[k] = other[k]
             node.activation, node.aggregation = mate[j].activation, mate[j].aggregation

@@ -5,13 +5,14 @@ gene. A connection names its ends by place: the inputs, then the genome's nodes.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.genome.attributes import ATTRIBUTE_NAMES, NODE_ATTRIBUTES
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.buffers import recycled_empty
-from neatgpu.kernels.cpu.intrinsics import copy_items
+from neatgpu.kernels.cpu.intrinsics import copy_items, floats_in
 from neatgpu.kernels.cpu.jit import helper, kernel, slicer
 from neatgpu.kernels.layout import Array
 from neatgpu.memory import require_memory
@@ -31,9 +32,7 @@ CONNECTION = np.dtype(
 NODE = np.dtype(
     [
         ("id", np.int64),
-        ("bias", np.float64),
-        ("response", np.float64),
-        ("time_constant", np.float64),
+        *((name, np.float64) for name in ATTRIBUTE_NAMES),
         ("birth", np.int32),
         ("activation", np.int16),
         ("aggregation", np.int16),
@@ -44,6 +43,7 @@ SPAN = np.dtype(
     [("first_connection", np.int64), ("first_node", np.int64), ("connections", np.int64), ("nodes", np.int64)]
 )
 
+_ATTRIBUTES_START = NODE["id"].itemsize
 # A generation holds parents, children, flat networks and bookkeeping at once.
 _BYTES_PER_GENE, _BYTES_PER_GENOME = 96, 400
 
@@ -71,6 +71,13 @@ def connections_of(genes: Genes, genome: int) -> Array:
 def nodes_of(genes: Genes, genome: int) -> Array:
     span = genes.spans[genome]
     return genes.nodes[span.first_node : span.first_node + span.nodes]
+
+
+@helper
+def attributes_of(node: Any) -> Array:
+    """A node's real-valued attributes, to read and write by their place in the table."""
+    values: Array = floats_in(node, _ATTRIBUTES_START)
+    return values
 
 
 @helper
@@ -120,7 +127,9 @@ def room_for(inputs: int, outputs: int, connection_counts: Array, node_counts: A
 def plain_nodes(outputs: int, hidden: int, output_activation: str, activation: str) -> Array:
     """Output and hidden nodes that are numbered from 0, have no bias, and sum their inputs."""
     nodes = np.zeros(outputs + hidden, NODE)
-    nodes["id"], nodes["response"], nodes["time_constant"] = np.arange(len(nodes)), 1.0, 1.0
+    nodes["id"] = np.arange(len(nodes))
+    for attribute in NODE_ATTRIBUTES:
+        nodes[attribute.name] = attribute.default
     nodes["activation"] = np.repeat(
         [activation_code(output_activation), activation_code(activation)], [outputs, hidden]
     )

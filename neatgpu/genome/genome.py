@@ -11,6 +11,7 @@ import numpy as np
 from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome import records, topology
+from neatgpu.genome.attributes import ATTRIBUTE_NAMES
 from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
 from neatgpu.genome.distance import distance
 from neatgpu.genome.document import opened_document, write_document
@@ -134,7 +135,7 @@ class Genome:
     def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
         """Change a node's `bias`, `response`, `time_constant`, `activation` or `aggregation`."""
         old = self._own_node(node, ("output", "hidden"))
-        new = _changed(old, changes, ("bias", "response", "time_constant", "activation", "aggregation"))
+        new = _changed(old, changes, (*ATTRIBUTE_NAMES, "activation", "aggregation"))
         return self._rebuilt([new if each is old else each for each in self.nodes], self.connections)
 
     def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":

@@ -1,6 +1,7 @@
 """Mutating one genome in place."""
 
-from neatgpu.genome.genes import Genes, connections_of, nodes_of
+from neatgpu.genome.attributes import ATTRIBUTE_COUNT
+from neatgpu.genome.genes import Genes, attributes_of, connections_of, nodes_of
 from neatgpu.genome.paths import Walk, depends_on
 from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, Rules, ValueRule
 from neatgpu.genome.structure import (
@@ -45,10 +46,9 @@ def _mutate_values(genes: Genes, genome: int, rules: Rules, stream: Array) -> No
     for i in range(len(connections)):
         connections[i].weight = _mutated(connections[i].weight, rules.weight, stream)
     for i in range(len(nodes)):
-        node = nodes[i]
-        node.bias = _mutated(node.bias, rules.bias, stream)
-        node.response = _mutated(node.response, rules.response, stream)
-        node.time_constant = _mutated(node.time_constant, rules.time_constant, stream)
+        node, values = nodes[i], attributes_of(nodes[i])
+        for k in range(ATTRIBUTE_COUNT):
+            values[k] = _mutated(values[k], rules.attributes[k], stream)
         if i >= genes.outputs:  # an output's range is part of how actions are decoded
             node.activation = _switched(node.activation, rules.activation, stream)
             node.aggregation = _switched(node.aggregation, rules.aggregation, stream)
@@ -104,8 +104,8 @@ def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array
         to_pass -= connections[i].enabled
         i += 1
     node = split_connection(genes, genome, i, birth)
-    node.bias, node.response = _bounded(rules.bias.mean, rules.bias), _bounded(rules.response.mean, rules.response)
-    node.time_constant = _bounded(rules.time_constant.mean, rules.time_constant)
+    for k in range(ATTRIBUTE_COUNT):
+        attributes_of(node)[k] = _bounded(rules.attributes[k].mean, rules.attributes[k])
     node.activation, node.aggregation = rules.activation.default, rules.aggregation.default
 
 

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.genome.attributes import ATTRIBUTE_NAMES, NODE_ATTRIBUTES, Attribute
 from neatgpu.genome.genes import CONNECTION, NODE, Genes, single
 from neatgpu.genome.innovations import MAX_ID, assign_innovations
 from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
@@ -56,15 +57,13 @@ def nodes_from(genome: Genes) -> tuple[Node, ...]:
     genes = (
         Node(
             node_id,
-            bias=bias,
-            response=response,
-            time_constant=time_constant,
+            **dict(zip(ATTRIBUTE_NAMES, values, strict=True)),
             activation=activations[activation],
             aggregation=AGGREGATIONS[aggregation],
             birth=birth,
             kind="output" if node_id < genome.outputs else "hidden",
         )
-        for node_id, bias, response, time_constant, birth, activation, aggregation in genome.nodes.tolist()
+        for node_id, *values, birth, activation, aggregation in genome.nodes.tolist()
     )
     return (
         *map(input_node, range(genome.inputs)),
@@ -82,15 +81,19 @@ def connections_from(genome: Genes) -> tuple[Connection, ...]:
 
 def node_fields(node: Node) -> dict[str, float]:
     """What a node computes with, checked and coded as the columns hold it."""
-    if real_number(f"the time constant of node {node.id}", node.time_constant) <= 0:
-        raise UsageError(f"the time constant of node {node.id} must be above 0, got {node.time_constant}")
     return {
-        "time_constant": float(node.time_constant),
-        "bias": real_number(f"the bias of node {node.id}", node.bias),
-        "response": real_number(f"the response of node {node.id}", node.response),
+        **{attribute.name: _checked_value(node, attribute) for attribute in NODE_ATTRIBUTES},
         "activation": activation_code(node.activation),
         "aggregation": aggregation_code(node.aggregation),
     }
+
+
+def _checked_value(node: Node, attribute: Attribute) -> float:
+    name, given = f"the {attribute.name.replace('_', ' ')} of node {node.id}", getattr(node, attribute.name)
+    value = real_number(name, given)
+    if attribute.positive and value <= 0:
+        raise UsageError(f"{name} must be above 0, got {given}")
+    return value
 
 
 def check_ids(nodes: Sequence[Node], connections: Sequence[Connection]) -> None:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.genome.attributes import NODE_ATTRIBUTES, Attribute
 from neatgpu.kernels.activations import activation_code, aggregation_code
 from neatgpu.kernels.layout import Array
 
 UNIFORM_REACH = 3**0.5  # of a uniform distribution, in standard deviations
-_TIMELESS = ValueSettings(mean=1.0, rate=0.0)
 
 
 class ValueRule(NamedTuple):
@@ -41,9 +41,7 @@ class StructureRule(NamedTuple):
 
 class Rules(NamedTuple):
     weight: ValueRule
-    bias: ValueRule
-    response: ValueRule
-    time_constant: ValueRule
+    attributes: tuple[ValueRule, ...]  # of a node, in the order of their table
     activation: FunctionRule
     aggregation: FunctionRule
     structure: StructureRule
@@ -58,6 +56,12 @@ def _value_rule(settings: ValueSettings) -> ValueRule:
     return ValueRule(**numbers, uniform=settings.distribution == "uniform")
 
 
+def _attribute_rule(attribute: Attribute, config: Config) -> ValueRule:
+    if attribute.evolves_under(config.encoding):
+        return _value_rule(getattr(config, attribute.name))
+    return _value_rule(ValueSettings(mean=attribute.default, rate=0.0))
+
+
 @functools.lru_cache(maxsize=16)
 def rules_of(config: Config) -> Rules:
     genome, mutation = config.genome, config.mutation
@@ -65,9 +69,7 @@ def rules_of(config: Config) -> Rules:
     aggregations = np.array([aggregation_code(name) for name in mutation.aggregations], np.int64)
     return Rules(
         weight=_value_rule(config.weight),
-        bias=_value_rule(config.bias),
-        response=_value_rule(config.response),
-        time_constant=_value_rule(config.time_constant if config.encoding == "ctrnn" else _TIMELESS),
+        attributes=tuple(_attribute_rule(attribute, config) for attribute in NODE_ATTRIBUTES),
         activation=FunctionRule(activation_code(genome.activation), mutation.activation, activations),
         aggregation=FunctionRule(aggregation_code(genome.aggregation), mutation.aggregation, aggregations),
         structure=StructureRule(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.genome.attributes import NODE_ATTRIBUTES
 from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.rules import UNIFORM_REACH
@@ -28,10 +29,9 @@ def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.r
 
     nodes = np.tile(plain_nodes(outputs, hidden, config.genome.output_activation, config.genome.activation), count)
     nodes["aggregation"] = aggregation_code(config.genome.aggregation)
-    nodes["bias"] = _drawn(config.bias, len(nodes), rng)
-    nodes["response"] = _drawn(config.response, len(nodes), rng)
-    if config.encoding == "ctrnn":
-        nodes["time_constant"] = _drawn(config.time_constant, len(nodes), rng)
+    for attribute in NODE_ATTRIBUTES:
+        if attribute.evolves_under(config.encoding):
+            nodes[attribute.name] = _drawn(getattr(config, attribute.name), len(nodes), rng)
     return packed(inputs, outputs, connections, nodes, (connection_counts, np.full(count, outputs + hidden)))
 
 

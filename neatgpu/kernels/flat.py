@@ -15,7 +15,7 @@ from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
 from neatgpu.kernels.cpu.lanes import simulation_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
-from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, is_gpu_array, to_device
+from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, copy_across, is_gpu_array
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
 from neatgpu.kernels.exploration import Experience, Noise, new_exploration
 from neatgpu.kernels.gradients import Engine, Rows
@@ -184,7 +184,7 @@ class FlatPopulation:
 
     def _values_on(self, device: str) -> Any:
         if device not in self._values:
-            self._values[device] = to_device(next(iter(self._values.values())), device)
+            self._values[device] = copy_across(next(iter(self._values.values())))
         return self._values[device]
 
     @property

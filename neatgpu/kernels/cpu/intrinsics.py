@@ -81,6 +81,17 @@ def copy_items(typing_context: Any, source: Any, target: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def floats_in(typing_context: Any, record: Any, offset: Any) -> Any:
+    """`floats_in(record, offset)` points to a run of float64 fields that begins `offset` bytes into a record."""
+    pointer = numba.types.CPointer(numba.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pointer_add(builder, values[0], values[1], context.get_value_type(pointer))
+
+    return pointer(record, numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
     """`fused(a, b, c)` is `a * b + c` in float64, rounded once."""
     return numba.float64(*[numba.float64] * 3), lambda context, builder, signature, values: builder.fma(*values)

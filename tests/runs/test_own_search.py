@@ -12,6 +12,8 @@ from numpy.testing import assert_array_equal
 import neatgpu as ng
 from neatgpu import plots
 from neatgpu.cli import main
+from neatgpu.config.settings import BUILT_IN_SEARCHES
+from neatgpu.search.registry import BUILT_IN
 
 from support import ROOT, without_timings
 from toy_searches import EvolutionStrategy, HillClimber, Truncation
@@ -209,3 +211,7 @@ def test_the_setting_names_ppo_and_a_whole_config_does_not_take_a_run_away_from_
     shutil.copytree(ROOT / "tests/fixtures/tuning-v1", "run")
     whole = ng.Config.load("run/config.toml").updated({"limits.generations": 3})
     assert (whole.search, ng.resume("run", config=whole, progress=False).config.search) == ("neat", "ppo")
+
+
+def test_the_setting_takes_the_name_of_every_built_in_search():
+    assert tuple(BUILT_IN) == BUILT_IN_SEARCHES

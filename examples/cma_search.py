@@ -10,8 +10,9 @@ class CMA(ng.Search):
     def start(self, context):
         inputs, outputs = context.task.inputs, context.task.outputs
         self.genome = ng.Genome(inputs, outputs, [], [ng.Connection(-1 - i, j) for i, j in np.ndindex(inputs, outputs)])
-        rng, size = context.rng, len(ng.Population([self.genome]).flatten().parameters)
+        size = len(ng.Population([self.genome]).flatten().parameters)
         options = {"popsize": context.config.population, "seed": np.nan, "verbose": -9}
+        rng = np.random.default_rng(context.config.seed)  # one stream for the whole run, which `restore` goes through
         options["randn"] = lambda *shape: rng.standard_normal(shape)
         self.strategy, self.costs = cma.CMAEvolutionStrategy(np.zeros(size), 1.0, options), []
 

@@ -13,7 +13,7 @@ from neatgpu.kernels.devices import is_gpu_array, to_host
 from neatgpu.policy.normalization import Normalization, normalization_section
 from neatgpu.storage.migrations import Section
 
-State = dict[str, Any]
+PlainState = dict[str, Any]
 
 
 class _Kind(NamedTuple):
@@ -43,10 +43,10 @@ class _NotPlainError(Exception):
         self.value, self.path = value, ""
 
 
-def snapshot(state: State, owner: str) -> State:
+def snapshot(state: PlainState, owner: str) -> PlainState:
     """A copy that later changes to `state` cannot reach, or an error that says which part is not plain data."""
     try:
-        copied: State = _copied(state)
+        copied: PlainState = _copied(state)
     except _NotPlainError as error:
         kind = type(error.value).__name__ + (f" of {error.value.dtype}" if hasattr(error.value, "dtype") else "")
         advice = "; draw from context.rng, which has no state to save" * isinstance(error.value, np.random.Generator)
@@ -66,7 +66,7 @@ def _copied(value: Any) -> Any:
         return kind([item if type(item) in _IMMUTABLE else _copied_item(i, item) for i, item in enumerate(value)])
     if kind in _IMMUTABLE:
         return value
-    if (isinstance(value, np.ndarray | np.generic) or is_gpu_array(value)) and value.dtype.kind in "biufc":
+    if (kind is np.ndarray or isinstance(value, np.generic) or is_gpu_array(value)) and value.dtype.kind in "biufc":
         return value.copy()
     if isinstance(value, _OURS):
         return value

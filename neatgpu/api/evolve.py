@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from neatgpu.api.launch import checked_callbacks, launch
 from neatgpu.api.setup import device_for, layered_config, warn_of_unsuitable_outputs
-from neatgpu.config.settings import Config, ConfigLike
+from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike
 from neatgpu.encoding.encoding import Encoding
-from neatgpu.errors import UsageError
 from neatgpu.evolution.evolution import chosen_seed
 from neatgpu.evolution.offspring import Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
@@ -22,7 +21,7 @@ from neatgpu.runs.loop import Run
 from neatgpu.runs.records import Callback, Result
 from neatgpu.search.contract import Search
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
-from neatgpu.search.registry import naming, search_for
+from neatgpu.search.registry import search_for, with_search_named
 from neatgpu.storage.files import StrPath
 from neatgpu.storage.run_folder import claimed
 from neatgpu.tasks.encoded_task import encoded, name_of
@@ -73,11 +72,11 @@ def evolve(
     `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
     `search` is an algorithm of your own, in place of the one that the config names.
     """
-    settings = naming(layered_config(task, config), search)
+    settings = with_search_named(layered_config(task, config), search)
+    if settings.search == FINE_TUNING:  # a fine-tuned run's settings are often used to evolve on
+        settings = settings.updated({"search": Config.search})
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
     chosen = search_for(settings, search, SearchArguments(genomes, Hooks(mutation, distance, selection, ranking)))
-    if not chosen.uses_encoding and (encoding is not None or settings.encoding != "direct"):
-        raise UsageError(f'search = "{settings.search}" works on the networks themselves, so it takes no encoding')
     options = RunOptions(out, device, workers, ray, env_args or {}, checked_callbacks(callbacks), progress)
     return new_run(task, chosen, settings, options, normalization, encoding)
 

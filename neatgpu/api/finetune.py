@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from neatgpu.api.evolve import RunOptions, new_run
 from neatgpu.api.launch import checked_callbacks
 from neatgpu.api.setup import layered_config
-from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe
 from neatgpu.evolution.evolution import chosen_seed
 from neatgpu.genome.genome import Genome
@@ -86,7 +86,8 @@ def tuning_config(task: TaskLike, max_steps: int | None, config: ConfigLike) -> 
 def _settings(start: _Start, config: ConfigLike, steps: int | None, seed: int | None) -> Config:
     settings = tuning_config(start.task, start.max_steps, config)
     settings = settings.updated(
-        {"search": "ppo", "seed": chosen_seed(seed, settings)} | ({} if steps is None else {"limits.steps": steps})
+        {"search": FINE_TUNING, "seed": chosen_seed(seed, settings)}
+        | ({} if steps is None else {"limits.steps": steps})
     )
     limits, count = settings.limits, len(start.genomes)
     if limits.generations is limits.steps is limits.seconds is None:

@@ -22,7 +22,7 @@ from neatgpu.runs.loop import Run
 from neatgpu.runs.records import Callback, Result
 from neatgpu.search.contract import Search
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
-from neatgpu.search.registry import naming, search_for
+from neatgpu.search.registry import search_for, with_search_named
 from neatgpu.storage.archive import read_archive
 from neatgpu.storage.files import StrPath, loading
 from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, locked, refuse_newer_folder
@@ -104,7 +104,7 @@ def _require_same_search(stored: Config, settings: Config, own: Search | None) -
     earlier = stored.search.removeprefix(CUSTOM_SEARCH)
     if own is None and earlier != stored.search:
         raise UsageError(f"it ran with the search {earlier!r}; pass that again with ng.resume(search=...)")
-    for wanted in {settings.search, naming(settings, own).search} - {stored.search}:
+    for wanted in {settings.search, with_search_named(settings, own).search} - {stored.search}:
         raise UsageError(
             f"it ran with the search {earlier!r}, and cannot go on with {wanted.removeprefix(CUSTOM_SEARCH)!r}"
         )

@@ -15,7 +15,8 @@ from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text, write_te
 from neatgpu.storage.formats import CONFIG
 from neatgpu.storage.toml import parsed_toml, toml_text
 
-BUILT_IN_SEARCHES = ("neat", "ppo")
+FINE_TUNING = "finetune"  # what `finetune` records as its search
+BUILT_IN_SEARCHES = ("neat", FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
 _LARGEST_VALUE = 1e30  # leaves room in float32
 
@@ -193,7 +194,7 @@ class Config(Section):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.search not in BUILT_IN_SEARCHES and not self.search.startswith(CUSTOM_SEARCH):
-            names = " or ".join(f'"{name}"' for name in BUILT_IN_SEARCHES)
+            names = " or ".join(f'"{name}"' for name in BUILT_IN_SEARCHES if name != FINE_TUNING)
             raise SettingError("search", f"must be {names}, got {describe(self.search)}; pass your own as search=")
         _refuse_conflicts(self)
 

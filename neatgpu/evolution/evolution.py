@@ -4,6 +4,7 @@ import dataclasses
 import secrets
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,6 +71,9 @@ class Evolution:
             state.founders = self._with_newcomers(None, genomes)
             if state.founders is None:
                 raise UsageError("genomes must hold at least one genome to start from")
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        self._adopt(pickled["_state"], pickled["_hooks"])
 
     def _adopt(self, state: EvolutionState, hooks: Hooks) -> None:
         self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)

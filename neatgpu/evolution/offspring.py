@@ -13,7 +13,7 @@ from neatgpu.genome.breeding import NO_MATE, Matings, breed
 from neatgpu.genome.genes import Genes, joined
 from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.genome.population import NO_PARENT, Metadata, Population, columns_of, population_from
-from neatgpu.genome.rules import Rules
+from neatgpu.genome.rules import OperatorRules
 from neatgpu.genome.start import first_genes
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import kernel
@@ -35,7 +35,7 @@ class _Lineage(NamedTuple):
     parents: Array
 
 
-def next_generation(state: EvolutionState, rules: Rules, hooks: Hooks) -> Population:
+def next_generation(state: EvolutionState, rules: OperatorRules, hooks: Hooks) -> Population:
     size, injected = state.config.population, [] if state.injected is None else [state.injected]
     count = size - sum(len(genes.spans) for genes in injected)
     lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
@@ -64,7 +64,9 @@ def _selected(state: EvolutionState, count: int, hook: SelectionHook | None) -> 
     return select_by_hook(hook, state.ranking, state.told.species, count, state.config, rng)
 
 
-def _bred(state: EvolutionState, parents: Genes, matings: Matings, rules: Rules, hook: MutationHook | None) -> Genes:
+def _bred(
+    state: EvolutionState, parents: Genes, matings: Matings, rules: OperatorRules, hook: MutationHook | None
+) -> Genes:
     key = derive_key(state.seed, Purpose.BREED, state.generation)
     if hook is None:
         return breed(parents, matings, rules, key, state.generation)

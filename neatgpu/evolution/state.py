@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable
-from neatgpu.genome.genes import Genes
+from neatgpu.genome.genes import SPAN, Genes
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import (
     Metadata,
@@ -19,7 +20,7 @@ from neatgpu.genome.population import (
 )
 from neatgpu.genome.scores import comparable
 from neatgpu.kernels.layout import Array
-from neatgpu.snapshots import ObjectTable, State
+from neatgpu.snapshots import ObjectTable, PlainState
 from neatgpu.storage.archive import column, write_archive
 from neatgpu.storage.files import StrPath
 from neatgpu.storage.migrations import Section
@@ -50,7 +51,19 @@ class EvolutionState:
     archives: dict[str, Population] = field(default_factory=dict)
 
 
-def plain_state(state: EvolutionState) -> State:
+class State(EvolutionState):
+    """What the first release's pickles hold. The fields of its genes' spans have other names."""
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        def renamed(genes: Genes | None) -> Genes | None:
+            return genes and genes._replace(spans=genes.spans.view(SPAN))
+
+        vars(self).update(fields)
+        self.founders, self.injected = renamed(self.founders), renamed(self.injected)
+        self.table = self.table._replace(representatives=renamed(self.table.representatives))
+
+
+def plain_state(state: EvolutionState) -> PlainState:
     """The state as plain data, which shares its arrays."""
     table, ranking = state.table, state.ranking
     return {
@@ -91,7 +104,7 @@ def _genes_in(population: Population | None) -> Genes | None:
     return None if population is None else columns_of(population)[0]
 
 
-def state_from_plain(plain: State) -> EvolutionState:
+def state_from_plain(plain: PlainState) -> EvolutionState:
     """The inverse of `plain_state`. Kernels trust the result, so everything is checked."""
     sizes, archives = checked_sizes(plain["inputs"], plain["outputs"]), dict(plain["archives"])
     genomes = [plain[name] for name in ("founders", "injected", "asked", "told", "best")]
@@ -119,7 +132,7 @@ def state_from_plain(plain: State) -> EvolutionState:
     return state
 
 
-def _ranking(plain: State, told: Population, config: Config) -> Ranking:
+def _ranking(plain: PlainState, told: Population, config: Config) -> Ranking:
     stagnation = column("stagnation", plain["stagnation"], np.int64, (-1,))
     rows = column("species", plain["species"], np.int64, (len(told),), range(len(stagnation)))
     scores = less_costs(comparable(told.fitness, refuse_hopeless=True), told, config.selection)
@@ -128,7 +141,7 @@ def _ranking(plain: State, told: Population, config: Config) -> Ranking:
     return ranking_of(scores, rows, stagnation)
 
 
-def _species_table(plain: State) -> SpeciesTable:
+def _species_table(plain: PlainState) -> SpeciesTable:
     shape = (len(plain["representatives"] or ()),)
     return SpeciesTable(
         ids=column("ids", plain["ids"], np.int64, shape),

@@ -8,7 +8,7 @@ from neatgpu.genome.crossover import cross_connections, cross_nodes
 from neatgpu.genome.genes import Genes, connections_of, copy_genome, copy_of, nodes_of, room_like, take
 from neatgpu.genome.mutation import NEW_CONNECTIONS, NEW_NODES, mutate
 from neatgpu.genome.paths import Walk, new_walk, walk_length
-from neatgpu.genome.rules import Rules
+from neatgpu.genome.rules import OperatorRules
 from neatgpu.genome.structure import split_connection
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import chance, restart
@@ -30,13 +30,13 @@ class _Job(NamedTuple):
     parents: Genes
     children: Genes
     matings: Matings
-    rules: Rules
+    rules: OperatorRules
     walk_length: int
     key: int
     birth: int
 
 
-def breed(parents: Genes, matings: Matings, rules: Rules, key: int, birth: int) -> Genes:
+def breed(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birth: int) -> Genes:
     """Make a child for each mating.
 
     Child `i` depends only on its parents, `key` and `i`. Its new genes are dated `birth`.

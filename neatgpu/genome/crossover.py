@@ -2,14 +2,14 @@
 
 from neatgpu.genome.attributes import ATTRIBUTE_COUNT
 from neatgpu.genome.genes import attributes_of
-from neatgpu.genome.rules import Rules
+from neatgpu.genome.rules import OperatorRules
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.random import chance
 from neatgpu.kernels.layout import Array
 
 
 @helper
-def cross_connections(child: Array, mate: Array, rules: Rules, averaging: bool, stream: Array) -> None:
+def cross_connections(child: Array, mate: Array, rules: OperatorRules, averaging: bool, stream: Array) -> None:
     """Cross matching connections. `child` starts as a copy of the fitter parent's."""
     j = 0
     for i in range(len(child)):

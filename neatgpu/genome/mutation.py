@@ -3,7 +3,7 @@
 from neatgpu.genome.attributes import ATTRIBUTE_COUNT
 from neatgpu.genome.genes import Genes, attributes_of, connections_of, nodes_of
 from neatgpu.genome.paths import Walk, depends_on
-from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, Rules, ValueRule
+from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, OperatorRules, ValueRule
 from neatgpu.genome.structure import (
     has_connection,
     innovation_between,
@@ -22,7 +22,7 @@ _TRIES_FOR_A_NEW_CONNECTION = 20
 
 
 @helper
-def mutate(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
+def mutate(genes: Genes, genome: int, rules: OperatorRules, birth: int, stream: Array, walk: Walk) -> None:
     if rules.values == 1.0 or chance(stream, rules.values):  # a certainty draws nothing, so seeds keep their meaning
         _mutate_values(genes, genome, rules, stream)
     odds = rules.structure
@@ -41,7 +41,7 @@ def mutate(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, w
 
 
 @helper
-def _mutate_values(genes: Genes, genome: int, rules: Rules, stream: Array) -> None:
+def _mutate_values(genes: Genes, genome: int, rules: OperatorRules, stream: Array) -> None:
     connections, nodes = connections_of(genes, genome), nodes_of(genes, genome)
     for i in range(len(connections)):
         connections[i].weight = _mutated(connections[i].weight, rules.weight, stream)
@@ -92,7 +92,7 @@ def _switched(code: int, rule: FunctionRule, stream: Array) -> int:
 
 
 @helper
-def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array) -> None:
+def _add_node(genes: Genes, genome: int, rules: OperatorRules, birth: int, stream: Array) -> None:
     connections = connections_of(genes, genome)
     enabled = 0
     for i in range(len(connections)):
@@ -110,7 +110,7 @@ def _add_node(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array
 
 
 @helper
-def _add_connection(genes: Genes, genome: int, rules: Rules, birth: int, stream: Array, walk: Walk) -> None:
+def _add_connection(genes: Genes, genome: int, rules: OperatorRules, birth: int, stream: Array, walk: Walk) -> None:
     inputs, nodes = genes.inputs, len(nodes_of(genes, genome))
     for _ in range(_TRIES_FOR_A_NEW_CONNECTION):
         recurrent = chance(stream, rules.structure.recurrent_share)

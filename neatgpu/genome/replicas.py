@@ -72,7 +72,7 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
     return ReplicatedPopulation(distinct, replicas, tables[0].ravel(), Metadata())
 
 
-@functools.lru_cache(1)
+@functools.lru_cache(2)  # a search's batch and its candidates take turns
 def _topologies(
     genomes: Genome | Population, counts: tuple[int, ...], activations: tuple[Activation, ...]
 ) -> tuple[Genes, Replicas, list[int]]:

@@ -39,7 +39,7 @@ class StructureRule(NamedTuple):
     recurrent_share: float
 
 
-class Rules(NamedTuple):
+class OperatorRules(NamedTuple):
     weight: ValueRule
     attributes: tuple[ValueRule, ...]  # of a node, in the order of their table
     activation: FunctionRule
@@ -49,6 +49,13 @@ class Rules(NamedTuple):
     average: float
     keep_disabled: float
     revive: float
+
+
+class Rules:
+    """Stands for the rules in the first release's pickles of an `Evolution`, which makes them anew."""
+
+    def __new__(cls, *fields: object) -> "Rules":
+        return super().__new__(cls)
 
 
 def _value_rule(settings: ValueSettings) -> ValueRule:
@@ -63,11 +70,11 @@ def _attribute_rule(attribute: Attribute, config: Config) -> ValueRule:
 
 
 @functools.lru_cache(maxsize=16)
-def rules_of(config: Config) -> Rules:
+def rules_of(config: Config) -> OperatorRules:
     genome, mutation = config.genome, config.mutation
     activations = np.array([activation_code(name) for name in mutation.activations], np.int64)
     aggregations = np.array([aggregation_code(name) for name in mutation.aggregations], np.int64)
-    return Rules(
+    return OperatorRules(
         weight=_value_rule(config.weight),
         attributes=tuple(_attribute_rule(attribute, config) for attribute in NODE_ATTRIBUTES),
         activation=FunctionRule(activation_code(genome.activation), mutation.activation, activations),

@@ -15,7 +15,7 @@ from neatgpu.runs.ancestry import BIRTH, Ancestry
 from neatgpu.runs.champion import Champion
 from neatgpu.runs.records import Metrics, metrics_from, metrics_section
 from neatgpu.runs.validation import ValidationState
-from neatgpu.snapshots import ObjectTable, State
+from neatgpu.snapshots import ObjectTable, PlainState
 from neatgpu.storage.archive import column, write_archive
 from neatgpu.storage.files import StrPath
 from neatgpu.storage.migrations import Section
@@ -36,7 +36,7 @@ class Checkpoint:
     normalization: Normalization | None
     encoding: str | None = None  # the name of the user's own
     generation: int = 0
-    search: State = field(default_factory=dict)
+    search: PlainState = field(default_factory=dict)
     batch: Batch | None = None  # the last generation
     validation: ValidationState = field(default_factory=ValidationState)
     ancestry: Ancestry = field(default_factory=Ancestry)

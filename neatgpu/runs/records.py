@@ -90,8 +90,8 @@ def figures_of(population: Population) -> dict[str, Any]:
     sizes = np.bincount(population.species)
     living = sizes.nonzero()[0]
     return {
-        "best_fitness": float(finite.max()),
-        "mean_fitness": float(finite.sum()) / len(finite),
+        "best_fitness": float(finite.max()) if len(finite) else math.nan,
+        "mean_fitness": float(finite.sum()) / len(finite) if len(finite) else math.nan,
         "non_finite": len(population) - len(finite),
         "species": len(living),
         "species_sizes": dict(zip(map(str, living.tolist()), sizes[living].tolist(), strict=True)),

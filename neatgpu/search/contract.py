@@ -6,7 +6,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config, run_seed
 from neatgpu.kernels.cpu.random import Purpose, generator
-from neatgpu.snapshots import State
+from neatgpu.snapshots import PlainState
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import Evaluation, Task
 
@@ -28,13 +28,19 @@ class SearchContext:
     def rng(self) -> np.random.Generator:
         """Random numbers that follow from the seed and the generation alone, so they have no state to save."""
         if self._rng is None:
-            counters = () if self._generation is None else (self._generation,)
-            self._rng = generator(run_seed(self.config), Purpose.SEARCH, *counters)
+            self._rng = self._fresh_rng()
         return self._rng
+
+    def _fresh_rng(self) -> np.random.Generator:
+        counters = () if self._generation is None else (self._generation,)
+        return generator(run_seed(self.config), Purpose.SEARCH, *counters)
 
 
 def enter_generation(context: SearchContext, generation: int) -> None:
-    context._generation, context._rng = generation, None
+    """Move the context on. Its generator stays the same object, so a search may hold on to it."""
+    context._generation = generation
+    if context._rng is not None:
+        context._rng.bit_generator.state = context._fresh_rng().bit_generator.state
 
 
 class Search(abc.ABC):
@@ -63,13 +69,13 @@ class Search(abc.ABC):
         """Learn from the scores of the batch. Higher is better, and a network that failed has NaN."""
 
     @abc.abstractmethod
-    def state(self) -> State:
+    def state(self) -> PlainState:
         """All that has changed since `start`, as a dict of plain data. It is taken between generations."""
 
     @abc.abstractmethod
-    def restore(self, state: State) -> None:
+    def restore(self, state: PlainState) -> None:
         """Go on from what `state` returned."""
 
     def candidates(self) -> Batch | None:
-        """The networks that challenge the champion after `tell`. With None they are the batch's best."""
+        """The networks that challenge the champion after `tell` or `restore`. With None they are the batch's best."""
         return None

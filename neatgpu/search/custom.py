@@ -11,7 +11,7 @@ from neatgpu.genome.replicas import topology_indices
 from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.search.contract import Search, SearchContext
 from neatgpu.search.extended import ExtendedSearch
-from neatgpu.snapshots import State, snapshot
+from neatgpu.snapshots import PlainState, snapshot
 from neatgpu.tasks.batch import Batch, with_population
 from neatgpu.tasks.scoring import with_episodes
 from neatgpu.tasks.task import Evaluation, require_sizes
@@ -32,14 +32,15 @@ class CustomSearch(ExtendedSearch):
     def ask(self) -> Batch:
         self._asked = self._checked("ask", self._search.ask(), "an ng.Batch")
         count, own = len(self._asked), metadata_of(self._asked.population)
-        ids = np.arange(self._next_id, self._next_id + count) if own.ids is None else own.ids
-        metadata = Metadata(ids, np.full((count, 2), NO_PARENT) if own.parents is None else own.parents)
+        if own.ids is None or len(np.unique(own.ids)) < count:  # validation tells networks apart by their ids
+            own = Metadata(np.arange(self._next_id, self._next_id + count))
+        metadata = Metadata(own.ids, np.full((count, 2), NO_PARENT) if own.parents is None else own.parents)
         self._next_id += count
         self._numbered = with_population(self._asked, with_metadata(self._asked.population, metadata))
         return self._numbered
 
     def tell(self, evaluation: Evaluation) -> None:
-        comparable(evaluation.fitness, refuse_hopeless=True)
+        comparable(evaluation.fitness, refuse_hopeless=not self._context.generation)  # or there is no champion
         own: dict[str, Any] = {
             name: value.copy() for name, value in vars(evaluation).items() if isinstance(value, np.ndarray)
         }
@@ -60,15 +61,16 @@ class CustomSearch(ExtendedSearch):
     def last_generation(self) -> Batch:
         return self._numbered
 
-    def state(self) -> State:
-        state = self._search.state()
+    def state(self) -> PlainState:
+        state = self._search.state() if self._next_id else {}  # `start` is all that has happened yet
         if not isinstance(state, dict):
             raise UsageError(f"{self.name}.state must return a dict of plain data, got {describe(state)}")
         return {"next_id": self._next_id, "state": snapshot(state, f"{self.name}.state()")}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: PlainState) -> None:
         self._next_id = whole_number("next_id", state["next_id"])
-        self._search.restore(state["state"])
+        if self._next_id:
+            self._search.restore(state["state"])
 
     def _checked(self, method: str, batch: object, expected: str) -> Batch:
         if not isinstance(batch, Batch):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from neatgpu.config.schema import differences
+from neatgpu.config.settings import FINE_TUNING
 from neatgpu.errors import UsageError, whole_number
-from neatgpu.evolution.evolution import Evolution
 from neatgpu.genome.population import NO_PARENT, Metadata, Population, population_of, with_metadata
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.improver import Improvement
@@ -12,7 +12,7 @@ from neatgpu.learning.ppo import Learners, new_learners
 from neatgpu.learning.ppo_improver import PPOImprover
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
-from neatgpu.snapshots import State
+from neatgpu.snapshots import PlainState
 from neatgpu.storage.archive import column
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import Evaluation, Trial, require_sizes
@@ -22,9 +22,9 @@ _ARRAYS = ("log_spreads", "moments", "updates", "return_sums")
 
 
 class FineTuning(ExtendedSearch):
-    """Trains the given genomes, or else a random first generation. Its rollouts score them, so it asks for nothing."""
+    """Trains the given genomes. Its rollouts score them, so it asks for nothing."""
 
-    name = "ppo"
+    name = FINE_TUNING
     uses_encoding = False
 
     def __init__(self, arguments: SearchArguments) -> None:
@@ -33,13 +33,10 @@ class FineTuning(ExtendedSearch):
         self._genomes = arguments.genomes
 
     def start(self, context: SearchContext) -> None:
-        task, config, genomes = context.task, context.config, self._genomes
-        self._context = context
-        if genomes is None:
-            genomes = Evolution(config, inputs=task.inputs, outputs=task.outputs).ask()
-        self._adopt(_numbered(population_of(genomes)), None)
-        require_sizes(task, (self._actors.inputs, self._actors.outputs), "the genomes")
-        self._improver = PPOImprover(task, config, context.device)
+        self._context, self._improver = context, PPOImprover(context.task, context.config, context.device)
+        if self._genomes is not None:  # a resumed run has them in its state
+            self._adopt(_numbered(population_of(self._genomes)), None)
+            require_sizes(context.task, (self._actors.inputs, self._actors.outputs), "the genomes")
 
     def given_networks(self) -> Population:
         return self._actors
@@ -68,12 +65,12 @@ class FineTuning(ExtendedSearch):
     def last_generation(self) -> Batch:
         return Batch(self._actors)
 
-    def state(self) -> State:
+    def state(self) -> PlainState:
         learners = self._learners
         training = learners and {name: getattr(learners, name) for name in ("critics", "rollouts", *_ARRAYS)}
         return {"config": self._context.config, "actors": self._actors, "training": training}
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: PlainState) -> None:
         actors, training = state["actors"], state["training"]
         require_sizes(self._context.task, (actors.inputs, actors.outputs), "the run's genomes")
         if training is None:
@@ -96,11 +93,11 @@ def _numbered(genomes: Population, scores: Array | None = None) -> Population:
     return with_metadata(genomes, metadata)
 
 
-def _learners_from(training: State, actors: Population) -> Learners:
+def _learners_from(training: PlainState, actors: Population) -> Learners:
     critics = training["critics"]
     if (len(critics), critics.inputs, critics.outputs) != (len(actors), actors.inputs, 1):
         raise UsageError("it is damaged: its critics do not fit its actors")
     blank = new_learners(actors, critics, column("log_spreads", training["log_spreads"], np.float32, (len(actors), -1)))
     expected = {name: getattr(blank, name) for name in _ARRAYS}
-    arrays: State = {name: column(name, training[name], own.dtype, own.shape) for name, own in expected.items()}
+    arrays: PlainState = {name: column(name, training[name], own.dtype, own.shape) for name, own in expected.items()}
     return blank._replace(rollouts=whole_number("rollouts", training["rollouts"]), **arrays)

@@ -14,7 +14,7 @@ from neatgpu.learning.gradient_improver import GradientImprover
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.extended import Assessor, ExtendedSearch, FrontMember, SearchArguments
 from neatgpu.search.front import validated_front
-from neatgpu.snapshots import State
+from neatgpu.snapshots import PlainState
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import Evaluation, Trial
 
@@ -65,10 +65,10 @@ class NEAT(ExtendedSearch):
         assert told is not None
         return Batch(told)
 
-    def state(self) -> State:
+    def state(self) -> PlainState:
         return plain_state(state_of(self._evolution))
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: PlainState) -> None:
         stored, generation = state_from_plain(state), self._context.generation
         whole_number("the evolution's generation", stored.generation, low=generation, high=generation)
         self._evolution = restored(stored, self._context.config, self._arguments.hooks)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 
-from neatgpu.config.settings import CUSTOM_SEARCH, Config
+from neatgpu.config.settings import CUSTOM_SEARCH, FINE_TUNING, Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.search.contract import Search
 from neatgpu.search.custom import CustomSearch
@@ -15,11 +15,11 @@ from neatgpu.search.neat import NEAT
 # By the names that the `search` setting takes.
 BUILT_IN: dict[str, Callable[[Config, SearchArguments], ExtendedSearch]] = {
     "neat": lambda config, arguments: NEAT(arguments) if config.ppo.every is None else Hybrid(arguments),
-    "ppo": lambda config, arguments: FineTuning(arguments),
+    FINE_TUNING: lambda config, arguments: FineTuning(arguments),
 }
 
 
-def naming(config: Config, own: Search | None) -> Config:
+def with_search_named(config: Config, own: Search | None) -> Config:
     """The config with its `search` setting naming the user's own search, if there is one."""
     if own is None:
         return config

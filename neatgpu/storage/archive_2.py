@@ -76,7 +76,7 @@ def _neat_state(old: Section, objects: _Objects) -> Section:
 def _ppo_state(old: Section, objects: _Objects) -> Section:
     learners = old["learners"]
     return {
-        "config": objects.config(old["config"], "ppo"),
+        "config": objects.config(old["config"], "finetune"),
         "actors": objects.population(old["told"]),
         "training": learners
         and {

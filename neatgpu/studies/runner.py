@@ -64,8 +64,11 @@ class Runner:
         if variant not in self._warm:
             self._warm.add(variant)
             config = self._plan.variants[variant]
+            changes = _WARM_UP | {"ppo.every": config.ppo.every and 2}
+            if config.search.startswith(CUSTOM_SEARCH):  # it may need the size that its user chose
+                changes["population"] = config.population
             with contextlib.suppress(UsageError):  # a true mistake will stop the real run too
-                self._evolve(config.updated(_WARM_UP | {"ppo.every": config.ppo.every and 2}), 0, heartbeat)
+                self._evolve(config.updated(changes), 0, heartbeat)
 
     def _evolve(self, config: Config, seed: int, heartbeat: Callable[[], None]) -> Result:
         """Do one run. The heartbeat is how a worker finds out that its study has been killed."""

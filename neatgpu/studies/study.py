@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from neatgpu.api.setup import device_for, layered_config
-from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
 from neatgpu.reporting.progress import Progress, shown
 from neatgpu.search.contract import Search
-from neatgpu.search.registry import naming
+from neatgpu.search.registry import with_search_named
 from neatgpu.storage.files import StrPath, replacing, write_text
 from neatgpu.studies.folder import PLOT_FILE, RUNS_CSV, SUMMARY_CSV, append_run, champion_file, opened
 from neatgpu.studies.outcome import Study
@@ -58,8 +58,8 @@ def study(
 
     `seeds` is a count, from 0, or the seeds themselves. `variants` gives each name its changes to `config`, or a
     `Config` to take the place of the task's preset. `workers` processes each do whole runs. Runs that the folder `out`
-    already holds are not done again. Each run has its own copy of `search`, unless its variant's changes name a
-    built-in one. The other arguments are those of `evolve`.
+    already holds are not done again. Each run has its own copy of `search`, unless its variant names a built-in
+    one, as a `Config` does. The other arguments are those of `evolve`.
     """
     settings, chosen_seeds = _settings_by_variant(task, config, variants, search), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in settings]  # so that a study cut short is balanced
@@ -77,6 +77,8 @@ def study(
         nothing_earlier if out is None else opened(out, terms, settings) as earlier,
     ):
         display.say(f"{terms['task']}: {len(jobs):,} runs on device {terms['device']}")
+        if len({own.search for own in settings.values()}) > 1:
+            display.say(", ".join(f"{name} runs {own.search}" for name, own in settings.items()))
         done = _completed(functools.partial(_runs, plan, worker_options), jobs, earlier, folder, display)
         runs = {variant: [done[variant, seed] for seed in chosen_seeds] for variant in settings}
         outcome = Study(
@@ -95,7 +97,7 @@ def _settings_by_variant(
 ) -> _Settings:
     if variants is not None and not (isinstance(variants, Mapping) and variants):
         raise UsageError(f"variants must be a dict from names to changes of the settings, got {describe(variants)}")
-    base, settings = naming(layered_config(task, config), search), {}
+    base, settings = with_search_named(layered_config(task, config), search), {}
     for name, changes in (variants or {ONLY_VARIANT: None}).items():
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
@@ -104,10 +106,14 @@ def _settings_by_variant(
                 own = changed_config(changes, config)
             else:
                 own = changed_config(base, changes)
-            own = naming(own, search) if isinstance(changes, Config) else own
+            if search is not None and own.search.startswith(CUSTOM_SEARCH) and own.search != base.search:
+                raise UsageError(f"it names the search {own.search!r}, but search= is {search.name!r}")
             settings[name] = own.updated({"seed": None})
         except UsageError as error:
             raise UsageError(f"variant {describe(name)}: {error}") from None
+    if search is not None and all(own.search != base.search for own in settings.values()):
+        advice = "a whole Config names its own search, so give a variant as a dict of changes"
+        raise UsageError(f"no variant runs the search {search.name!r}; {advice}")
     return settings
 
 

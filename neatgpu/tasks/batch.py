@@ -10,6 +10,7 @@ from neatgpu.genome.population import Population, population_of
 from neatgpu.genome.replicas import replicated
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import Normalization
+from neatgpu.policy.policy import Policy
 
 
 class Batch:
@@ -26,6 +27,8 @@ class Batch:
         *,
         normalizations: Iterable[Normalization] | None = None,
     ) -> None:
+        if isinstance(genomes, Policy):
+            raise UsageError("a batch takes genomes, so pass the policy's .genome, and its .normalization if any")
         if parameters is None:
             self._population = population_of(genomes)
         else:

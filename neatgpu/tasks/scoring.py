@@ -51,7 +51,7 @@ def _by_normalization(task: Task, batch: Batch, own: tuple[Normalization, ...], 
     parts = []
     for normalization, members in groups.items():
         terms = dataclasses.replace(trial, normalization=normalization, track_observations=False)
-        parts.append(checked(task.evaluate(batch.population[members], terms), len(members)))
+        parts.append(submit(task, Batch(batch.population[members]), terms).result())
     order = np.argsort(np.concatenate(list(groups.values())))
     rows = {name: _joined(name, parts)[order] for name in _ROWS if getattr(parts[0], name) is not None}
     return Evaluation(steps=sum(part.steps for part in parts), normalization=None, **rows)

@@ -30,3 +30,15 @@ def test_a_pickled_result_with_its_policy_population_and_config():
     assert best.flatten().forward([[0.6, 0.8, -1]]).ravel() == pytest.approx([0.99310213, 0.9986834])
     assert result.population.flatten().forward([[0.6, 0.8, -1]])[3, 0, 0] == pytest.approx(0.99310213)
     assert ng.evolve("Pendulum-v1", config=result.config, progress=False).generations == 2
+
+
+def test_pickled_evolutions_and_a_neat_python_population_go_on():
+    stored = pickle.loads((FIXTURES / "evolutions-v1.pickle").read_bytes())
+    expected = [([10, 15, 15, 15, 17, 17], -5.0776567), ([7, 14, 15, 14, 15, 15], 7.5556574)]
+    for evolution, (parents, total) in zip(stored["evolutions"], expected, strict=True):
+        outputs = evolution.ask().flatten().forward([[1, 0], [0, 1]])[:, :, 0]
+        evolution.tell(outputs.sum(axis=1), behaviours=outputs)
+        assert evolution.ask().parents[:, 0].tolist() == parents
+        assert evolution.ask().flatten().parameters.sum() == pytest.approx(total, rel=1e-5)
+    stored["population"].run(lambda genomes, _: [setattr(genome, "fitness", key % 3) for key, genome in genomes], 2)
+    assert stored["population"].generation == 10

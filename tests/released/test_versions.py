@@ -50,10 +50,10 @@ def test_a_newer_version_is_refused_by_saying_so_and_left_alone(file, read):
 
 
 def test_a_version_1_config_means_neat_over_any_base_and_a_file_of_changes_does_not():
-    base = ng.Config(search="ppo")
+    base = ng.Config(search="finetune")
     Path("changes.toml").write_text("population = 7")
     assert ng.Config.load(FIXTURES / "run-v1/config.toml", base=base).search == "neat"
-    assert ng.Config.load("changes.toml", base=base).search == "ppo"
+    assert ng.Config.load("changes.toml", base=base).search == "finetune"
 
 
 def keys_in(contents):

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import shutil
+import types
 from pathlib import Path
 
 import numpy as np
@@ -149,8 +150,73 @@ def test_a_study_compares_it_with_neat(workers):
     assert not vars(search)
 
 
+def test_a_variant_runs_the_search_that_it_names_at_the_size_that_it_names(capsys):
+    class Picky(EvolutionStrategy):
+        def tell(self, evaluation):
+            assert len(evaluation.fitness) == 21
+
+    arguments = {"seeds": 1, "config": {"limits.generations": 1, "population": 21}, "search": Picky(), "workers": 0}
+    ng.study("xor", variants={"own": {}, "paper": ng.preset("paper", "xor")}, **arguments)
+    assert "own runs custom:Picky, paper runs neat" in capsys.readouterr().err
+    with pytest.raises(ng.UsageError, match="no variant runs the search 'Picky'; a whole Config"):
+        ng.study("xor", variants={"paper": ng.preset("paper", "xor")}, **arguments)
+    with pytest.raises(ng.UsageError, match="names the search 'custom:Other', but search= is 'Picky'"):
+        ng.study("xor", variants={"other": {"search": "custom:Other"}}, **arguments)
+
+
+class Weight(ng.Task):
+    """Scores a network by its first parameter, and fails one whose parameter is negative."""
+
+    inputs, outputs, noisy = 1, 1, True
+
+    def evaluate(self, population, trial):
+        weights = population.flatten().parameters[::2].astype(float)
+        return ng.Evaluation(np.where(weights < 0, np.nan, weights))
+
+
+def test_networks_that_share_an_id_are_told_apart():
+    copies = ng.Evolution(inputs=1, outputs=1, seed=0).ask()[[0] * 50]
+    batch = ng.Batch(copies.with_parameters(np.random.default_rng(0).permutation(50).repeat(2)))
+    result = run(breaking(ask=lambda self: batch, tell=id, candidates=lambda self: None), 1, Weight())
+    assert (result.test_score, result.population.ids.tolist()) == (49, list(range(50)))
+
+
+def test_a_generation_in_which_every_network_fails_is_told_like_another():
+    class OneAtATime(EvolutionStrategy):
+        def ask(self):
+            return ng.Batch(self.genome, [[[1, -1, 2][self.context.generation], 0]])
+
+        def tell(self, evaluation):
+            self.mean = np.append(self.mean, evaluation.fitness)
+
+        candidates = ng.Search.candidates
+
+    run(OneAtATime(), 2, Weight(), out="run", progress=True)
+    result = ng.resume("run", task=Weight(), search=(search := OneAtATime()), config={"limits.generations": 3})
+    np.testing.assert_equal(search.mean[2:], [1, np.nan, 2])
+    np.testing.assert_equal([(m.best_fitness, m.champion_score) for m in result.history], [(1, 1), (np.nan, 1), (2, 2)])
+    assert ng.report("run").exists()
+
+
+def test_it_may_hold_the_generator_and_has_no_state_before_its_first_generation():
+    class Holding(EvolutionStrategy):
+        def start(self, context):
+            super().start(context)
+            self.context = types.SimpleNamespace(rng=context.rng, config=context.config)
+
+        def state(self):
+            return {"mean": self.mean, "steps": self.steps}
+
+        def restore(self, state):
+            vars(self).update(state)
+
+    run(Holding(), 2, out="run")
+    resumed = ng.resume("run", search=Holding(), config={"limits.generations": 4}, progress=False)
+    assert everything(resumed) == everything(run(EvolutionStrategy(), 4))
+
+
 def breaking(**methods):
-    return type("Broken", (EvolutionStrategy,), {name: lambda self, f=f: f(self) for name, f in methods.items()})()
+    return type("Broken", (EvolutionStrategy,), {name: lambda self, *_, f=f: f(self) for name, f in methods.items()})()
 
 
 @pytest.mark.parametrize(
@@ -191,10 +257,10 @@ def test_a_run_goes_on_only_with_its_own_search(capsys):
         (lambda: ng.resume("own"), r"the search 'EvolutionStrategy'; pass that again with ng\.resume\(search="),
         (lambda: ng.resume("own", search=HillClimber()), "'EvolutionStrategy', and cannot go on with 'HillClimber'"),
         (lambda: ng.resume("neat", search=HillClimber()), "'neat', and cannot go on with 'HillClimber'"),
-        (lambda: ng.resume("neat", config={"search": "ppo"}), "'neat', and cannot go on with 'ppo'"),
+        (lambda: ng.resume("neat", config={"search": "finetune"}), "'neat', and cannot go on with 'finetune'"),
         (lambda: ng.evolve("xor", config=config), "name the search 'EvolutionStrategy'; pass that as search="),
         (lambda: ng.Evolution.load("own/checkpoint.npz"), "holds no evolution, as its run had search"),
-        (lambda: ng.Config(search="cma"), 'search must be "neat" or "ppo", got \'cma\''),
+        (lambda: ng.Config(search="cma"), "search must be \"neat\", got 'cma'"),
     ]:
         with pytest.raises(ng.UsageError, match=message):
             call()
@@ -204,13 +270,13 @@ def test_a_run_goes_on_only_with_its_own_search(capsys):
     assert Path("own/checkpoint.npz").read_bytes() == before
 
 
-def test_the_setting_names_ppo_and_a_whole_config_does_not_take_a_run_away_from_it():
-    ppo = {"steps": 100, "horizon": 50, "critic_width": 4, "hidden": 3, "epochs": 1, "minibatches": 2}
-    result = run(None, 2, changes={"search": "ppo", "population": 2, "ppo": ppo})
-    assert [(metrics.evaluations, metrics.kl is not None) for metrics in result.history] == [(2, True), (4, True)]
+def test_a_whole_config_does_not_take_a_run_away_from_fine_tuning_nor_an_evolution_into_it():
     shutil.copytree(ROOT / "tests/fixtures/tuning-v1", "run")
     whole = ng.Config.load("run/config.toml").updated({"limits.generations": 3})
-    assert (whole.search, ng.resume("run", config=whole, progress=False).config.search) == ("neat", "ppo")
+    tuned = ng.resume("run", config=whole, progress=False)
+    assert (whole.search, tuned.config.search) == ("neat", "finetune")
+    evolved = ng.evolve(tuned.champion.recipe["name"], config=tuned.config, genomes=tuned.population, progress=False)
+    assert (evolved.config.search, evolved.history[-1].kl, len(evolved.population)) == ("neat", None, whole.population)
 
 
 def test_the_setting_takes_the_name_of_every_built_in_search():

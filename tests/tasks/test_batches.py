@@ -168,3 +168,18 @@ GENOME = ng.Genome(2, 3, connections=[ng.Connection(-1, 0), ng.Connection(-2, 1,
 def test_what_does_not_fit_is_named(arguments, message):
     with pytest.raises(ng.UsageError, match=message):
         ng.evaluate(Echo, **({"genomes": GENOME, "workers": 0} | arguments))
+
+
+def test_stand_in_behaviours_follow_each_normalization():
+    houses = ng.Dataset.from_csv(ROOT / "tests/fixtures/dataset-v1/houses.csv", "price", features=["area", "age"])
+    genome = ng.Genome(2, 1, connections=[ng.Connection(-1, 0, 0.01), ng.Connection(-2, 0, 0.01)])
+    own = [ng.Normalization([0, 0], [100, 100]), ng.Normalization([90, 20], [900, 900])]
+    together = ng.evaluate(houses, [genome] * 2, normalization=own, behaviours=True).behaviours
+    apart = [ng.evaluate(houses, genome, normalization=each, behaviours=True).behaviours[0] for each in own]
+    np.testing.assert_array_equal(together, apart)
+    assert not np.allclose(*apart)
+
+
+def test_a_policy_is_refused_with_what_to_pass():
+    with pytest.raises(ng.UsageError, match=r"policy's \.genome"):
+        ng.Batch(ng.Policy(ng.Genome(1, 1)), [[0]])

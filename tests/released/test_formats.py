@@ -9,6 +9,7 @@ import neatgpu as ng
 import neatgpu.interop.neat as neat
 
 from support import ROOT, run_generations
+from toy_searches import HillClimber
 
 RUN_V1 = ROOT / "tests/fixtures/run-v1"
 STUDY_V1 = ROOT / "tests/fixtures/study-v1"
@@ -88,3 +89,20 @@ def test_a_version_1_checkpoint_of_a_neat_python_script_opens():
     population = neat.Checkpointer.restore_checkpoint(ROOT / "tests/fixtures/neat-python-v1/checkpoint-8")
     assert (population.generation, population.best_genome.key, population.config.fitness_threshold) == (8, 75, 3.9)
     assert sorted(population.population) == [75, 77, *range(82, 90)]
+
+
+def test_a_version_2_run_of_an_own_search_resumes():
+    shutil.copytree(ROOT / "tests/fixtures/own-search-v2", "run")
+    assert ng.Config.load("run/config.toml").search == "custom:HillClimber"
+    search = HillClimber()
+    result = ng.resume("run", search=search, progress=False)
+    assert (result.test_score, result.champion.normalization.variance[0]) == (7.229731861283653, 0.5)
+    assert search.best[0].tolist() == [3.0783795517094354, 5.1242241507275095, 0.337306890286598]
+    assert ng.resume("run", search=search, config={"limits.generations": 3}, progress=False).evaluations == 12
+
+
+def test_a_version_2_study_goes_on():
+    shutil.copytree(ROOT / "tests/fixtures/study-v2", "study")
+    variants = json.loads((ROOT / "tests/fixtures/study-v2/study.json").read_text())["variants"]
+    study = ng.study("xor", seeds=2, variants=variants, out="study", device="cpu", workers=0, progress=False)
+    assert (len(study.runs), study.runs[0].seconds) == (2, 0.00443230700057029)

@@ -12,13 +12,15 @@ from support import ROOT
 
 FIXTURES = ROOT / "tests/fixtures"
 RECORD = json.loads((FIXTURES / "histories.json").read_text())
-# By folder: runs that Ctrl-C stopped in the release with version 1 of the formats.
+# By folder: runs that Ctrl-C stopped, in each version of the checkpoint's format.
 HALFWAY = {
-    "hybrid": "Pendulum-v1, hybrid",
-    "novelty": "maze, novelty",
-    "pareto": "xor, pareto",
-    "rare-validation": "Pendulum-v1, rare validation",
-    "fine-tuning": "fine-tuning, on target",
+    "halfway-v1/hybrid": "Pendulum-v1, hybrid",
+    "halfway-v1/novelty": "maze, novelty",
+    "halfway-v1/pareto": "xor, pareto",
+    "halfway-v1/rare-validation": "Pendulum-v1, rare validation",
+    "halfway-v1/fine-tuning": "fine-tuning, on target",
+    "halfway-v2/hybrid": "Pendulum-v1, hybrid",
+    "halfway-v2/fine-tuning": "fine-tuning, on target",
 }
 
 
@@ -40,7 +42,7 @@ def test_a_seed_gives_the_recorded_run(name):
 
 @pytest.mark.parametrize("folder", HALFWAY)
 def test_a_run_that_a_release_stopped_halfway_resumes(folder):
-    shutil.copytree(FIXTURES / "halfway-v1" / folder, "run")
+    shutil.copytree(FIXTURES / folder, "run")
     result = ng.resume("run", progress=False)
     assert (result.stopped_by, result.generations) == ("generations", result.config.limits.generations)
     assert_as_recorded(result, HALFWAY[folder])

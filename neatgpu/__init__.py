@@ -36,6 +36,7 @@ from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.function_task import FitnessFunction
 from neatgpu.tasks.registry import register_with_gymnasium as _register_with_gymnasium
+from neatgpu.tasks.robots.robot import Robot
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
 _register_with_gymnasium()
@@ -61,6 +62,7 @@ __all__ = [
     "Policy",
     "Population",
     "Result",
+    "Robot",
     "Search",
     "SearchContext",
     "Study",

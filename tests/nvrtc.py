@@ -8,7 +8,7 @@ def compile_for_hopper(source):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     from cupy._core.core import assemble_cupy_compiler_options
 
-    from neatgpu.kernels.cuda.transpile import OPTIONS
+    from neatgpu.kernels.cuda.program import OPTIONS
 
     options = [text.encode() for text in (*assemble_cupy_compiler_options(OPTIONS), "--gpu-architecture=sm_90")]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])

@@ -101,7 +101,7 @@ ROBOTS = ["HalfCheetah-v5", "Hopper-v5", "InvertedDoublePendulum-v5", "Swimmer-v
 POLES = ["double-pole", "double-pole-no-velocity"]
 CASES = {
     **{name: evolving(name) for name in [*TWINS, *POLES, "xor", "maze", "squares"]},
-    **{name: evolving(name, (), BRIEF_EPISODES, "mujoco") for name in ROBOTS},
+    **{name: evolving(name, (), BRIEF_EPISODES | {"evaluation.compiled": False}, "mujoco") for name in ROBOTS},
     **{name: evolving(name, (), BRIEF_EPISODES, "box2d") for name in ["BipedalWalker-v3", "LunarLander-v3"]},
     **{f"xor, {name}": evolving("xor", name) for name in ["paper", "hyperneat", "ctrnn", "pareto", "novelty"]},
     **{f"{name}, paper": evolving(name, "paper") for name in POLES},

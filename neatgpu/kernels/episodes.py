@@ -1,14 +1,14 @@
 """What the rollout kernels take and give. cuda/rollout.cu mirrors the records."""
 
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from neatgpu.errors import UsageError
 from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.routines import Routine
 
 # One head turns outputs into one number of the action.
 CHOICE, RANGE, SWITCH = range(3)
@@ -45,25 +45,30 @@ class Codec(NamedTuple):
 
 
 class Physics(NamedTuple):
-    """A compiled environment's plain Python functions, and the lengths of the arrays that they take."""
+    """A compiled environment's functions for one device, and the lengths of the arrays that they take.
 
-    observe: Callable[..., Any]
-    step: Callable[..., Any]
-    score: Callable[..., Any] | None
-    behaviour: Callable[..., Any] | None
+    All take the state and the episode's constants first. After those, `observe` and `behaviour` take `out`, `step`
+    takes the action, the noise and room for (reward, terminated), and `score` takes (total, steps) and room for itself.
+    """
+
+    observe: Routine
+    step: Routine
+    score: Routine | None
+    behaviour: Routine | None
     state_size: int
+    constant_size: int
     observation_size: int
     action_size: int
     noise_size: int
     behaviour_size: int
     discrete: bool  # step takes the action as an int
-    fingerprint: str  # of what the functions read, so that a changed constant is compiled anew
 
 
 class Episodes(NamedTuple):
     """The episodes that every network plays."""
 
     starts: Array  # float64 (episodes, state)
+    constants: Array  # float64 (episodes, constants): the table, then the parameters
     noise: Array  # float32 (episodes, max_steps, noise)
     max_steps: int
     track_observations: bool

@@ -1,19 +1,17 @@
-"""What a user's plain Python function refers to outside itself. Both compilers start from this."""
+"""What a user's plain Python function refers to outside itself. Numba's plug-ins are made and cached from this."""
 
 import builtins
 import dis
 import enum
 import hashlib
 import inspect
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from neatgpu.kernels.layout import Array
-
-Function = Callable[..., Any]
+from neatgpu.compiler.dialect import Function
+from neatgpu.compiler.expressions import is_library
 
 
 def outer_values(function: Function) -> dict[str, Any]:
@@ -31,12 +29,8 @@ def _clip(value: float, low: float, high: float) -> float:
 
 
 def substituted(value: Any) -> Any:
-    """A plain function in place of one that neither compiler takes as it is."""
+    """A plain function in place of one that Numba does not take as it is."""
     return _clip if value is np.clip else getattr(value, "py_func", value)
-
-
-def is_library(module: object) -> bool:
-    return getattr(module, "__name__", "").partition(".")[0] in {"numpy", *sys.stdlib_module_names}
 
 
 def fingerprint(*values: object) -> str:
@@ -54,13 +48,14 @@ def _facts(value: Any, attributes: tuple[str, ...], callers: list[object]) -> It
     parts: dict[Any, Any] = {}
     if inspect.isfunction(value):
         code = value.__code__
-        yield code.co_code, code.co_consts, code.co_names, code.co_argcount, value.__defaults__
-        attributes, parts = code.co_names, outer_values(value)
+        yield code.co_code, code.co_consts, code.co_names, code.co_argcount
+        attributes = code.co_names
+        parts = {**outer_values(value), 0: value.__defaults__, 1: [*(value.__kwdefaults__ or {}).items()]}
     elif isinstance(value, np.ndarray):
         yield value.dtype, value.shape, value.tobytes()
     elif isinstance(value, list | tuple):
         parts = dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
-    elif inspect.ismodule(value) and is_library(value):
+    elif inspect.ismodule(value) and is_library(value.__name__):
         yield value.__name__
     elif inspect.ismodule(value) or inspect.isclass(value) or (hasattr(value, "__dict__") and not callable(value)):
         yield value.value if isinstance(value, enum.Enum) else getattr(value, "__name__", None)
@@ -69,14 +64,3 @@ def _facts(value: Any, attributes: tuple[str, ...], callers: list[object]) -> It
         yield value
     for name, part in parts.items():
         yield name, list(_facts(substituted(part), attributes, [*callers, value]))
-
-
-def as_table(value: object) -> Array | None:
-    """`value` as a constant table, if it is a rectangular array, list or tuple of numbers."""
-    if not isinstance(value, np.ndarray | list | tuple):
-        return None
-    try:
-        table = np.array(value, order="C")
-    except ValueError:
-        return None
-    return table if table.dtype.kind in "biuf" and table.ndim and table.size else None

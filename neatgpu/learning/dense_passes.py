@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.devices import array_module
 from neatgpu.kernels.layout import Array
-from neatgpu.learning.array_activations import activated, slope
+from neatgpu.kernels.on_arrays import activated, slope
 from neatgpu.learning.layers import Dense, MinMax, Stage
 
 

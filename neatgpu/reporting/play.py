@@ -1,6 +1,7 @@
 """`play`: watching a policy in its Gymnasium environment."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import sys
@@ -17,20 +18,24 @@ from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.devices import import_extra, install_hint
 from neatgpu.policy.policy import Policy, actor_of_policy, as_policy
 from neatgpu.storage.files import StrPath, replacing
+from neatgpu.tasks.environment import CompiledEnvironment, with_parameters
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT
-from neatgpu.tasks.gym_episode import Env, EpisodeLoop
+from neatgpu.tasks.gym_episode import Env, EpisodeLoop, time_limit_of
 from neatgpu.tasks.gym_ids import factory_for, spec_of
-from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task
-from neatgpu.tasks.registry import names_a_data_file, own_task
+from neatgpu.tasks.recipe import Recipe, imported, parsed_recipe, policy_and_task
+from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task
+from neatgpu.tasks.robots.robot import Robot, robot_in_file
 from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.simulator import FirstLane, VectorEnv
+from neatgpu.tasks.task import Task
 
+Drawable = StrPath | Robot | CompiledEnvironment | Callable[..., Env]
 _FASTEST_GIF = 50  # viewers slow down frames shorter than 20 ms
 
 
 def play(
     source: Policy | StrPath,
-    task: str | Callable[..., Env] | None = None,
+    task: Drawable | None = None,
     *,
     video: StrPath | None = None,
     episodes: int = 1,
@@ -47,7 +52,7 @@ def play(
         whole_number("seed", seed), Purpose.EVALUATION, whole_number("episodes", episodes, low=1, high=10**4)
     )
     mode = "human" if video is None else "rgb_array"
-    policy, factory = _policy_and_factory(source, task, {**(env_args or {}), "render_mode": mode})
+    policy, factory = _policy_and_factory(source, task, dict(env_args or {}), mode)
     if (
         video is None
         and sys.platform == "linux"
@@ -58,7 +63,7 @@ def play(
         if mode not in env.metadata.get("render_modes", ()):
             raise UsageError(f"the environment has no render mode {mode!r}")
         player = Policy(policy.genome, env.observation_space, env.action_space, normalization=policy.normalization)
-        max_steps = (env.spec and env.spec.max_episode_steps) or STEPS_WITHOUT_A_TIME_LIMIT
+        max_steps = time_limit_of(env) or (env.spec and env.spec.max_episode_steps) or STEPS_WITHOUT_A_TIME_LIMIT
         loop = EpisodeLoop(_RecordingTheStart(env, record), max_steps)
         try:
             return [loop.play(actor_of_policy(player), each, record).score for each in seeds]
@@ -67,20 +72,37 @@ def play(
 
 
 def _policy_and_factory(
-    source: Policy | StrPath, task: str | Callable[..., Env] | None, arguments: dict[str, Any]
+    source: Policy | StrPath, task: Drawable | None, env_args: dict[str, Any], mode: str
 ) -> tuple[Policy, Callable[[], Env]]:
-    if task is not None and not isinstance(task, str):
-        return as_policy(source), functools.partial(task, **arguments)
+    if isinstance(task, Robot | CompiledEnvironment):
+        return as_policy(source), _own_factory(task, Recipe("", env_args, None), mode)
+    if callable(task):
+        return as_policy(source), functools.partial(task, **env_args | {"render_mode": mode})
+    name = None if task is None else os.fspath(task)
     if isinstance(source, Policy):
-        policy, recipe = source, imported(parsed_recipe(source.recipe), task)
+        policy, recipe = source, imported(parsed_recipe(source.recipe), name)
     else:
-        policy, recipe = policy_and_task(source, task)
+        policy, recipe = policy_and_task(source, name)
+    recipe = recipe._replace(env_args=recipe.env_args | env_args)
     if names_a_data_file(recipe.name):
         raise UsageError(f"{recipe.name} is a dataset, so there is nothing to draw; predict applies the policy to data")
+    if names_a_robot_file(recipe.name):
+        return policy, _own_factory(robot_in_file(recipe.name, recipe.env_args), recipe._replace(env_args={}), mode)
     own = own_task(recipe.name)
-    if own is not None and not getattr(own, "stands_in_for", None):
+    if own is None or getattr(own, "stands_in_for", None):
+        return policy, factory_for(spec_of(recipe.name), recipe.env_args | {"render_mode": mode}, recipe.max_steps)
+    if isinstance(own, Task):
         raise UsageError(f"{recipe.name} is not a Gymnasium environment, so there is nothing to draw")
-    return policy, factory_for(spec_of(recipe.name), recipe.env_args | arguments, recipe.max_steps)
+    return policy, _own_factory(own, recipe, mode)
+
+
+def _own_factory(own: Robot | CompiledEnvironment, recipe: Recipe, mode: str) -> Callable[[], Env]:
+    if isinstance(own, CompiledEnvironment) and own.render is None:
+        raise UsageError(f"{own.name} has no render function, so there is nothing to draw")
+    if isinstance(own, Robot) and recipe.env_args:
+        raise UsageError("an ng.Robot takes no env_args")
+    own = with_parameters(own, recipe.env_args) if isinstance(own, CompiledEnvironment) else own
+    return functools.partial(dataclasses.replace(own, max_steps=recipe.max_steps or own.max_steps).to_gymnasium, mode)
 
 
 def _single(env: Env | VectorEnv) -> Env:

@@ -28,7 +28,7 @@ from neatgpu.studies.runner import Runner, StudyPlan
 from neatgpu.studies.statistics import summary_of
 from neatgpu.studies.tables import runs_csv, summary_csv
 from neatgpu.tasks.recipe import recipe_of
-from neatgpu.tasks.registry import names_a_data_file
+from neatgpu.tasks.registry import names_a_file
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.workers.cluster import joined
 from neatgpu.workers.options import WorkerOptions, checked_worker_options
@@ -66,7 +66,7 @@ def study(
     worker_options = checked_worker_options(workers, ray is not None)
     folder, env_args = None if out is None else Path(out), env_args or {}
     terms = _terms(task, next(iter(settings.values())), env_args, device)
-    located = os.path.abspath(str(task)) if names_a_data_file(task) else task  # a cluster's workers start elsewhere
+    located = os.path.abspath(str(task)) if names_a_file(task) else task  # a cluster's workers start elsewhere
     plan = StudyPlan(
         located, env_args, terms["device"], settings, search, registered_activations(), registered_slopes()
     )

@@ -1,17 +1,26 @@
 """Finding the faults of a compiled environment before a kernel meets them."""
 
+import contextlib
 import copy
+import os
 import traceback
+from collections.abc import Iterator
 
+import gymnasium as gym
 import numpy as np
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.physics import physics_addresses
-from neatgpu.kernels.cuda.subset import lowered_physics
-from neatgpu.tasks.environment import CompiledEnvironment, start_state
+from neatgpu.tasks.environment import CompiledEnvironment, start_of
 from neatgpu.tasks.marshalling import physics_of
 
 _EPISODES, _STEPS = 3, 100
+_NOT_THE_USERS = (
+    os.path.dirname(__file__),
+    os.path.dirname(np.__file__),
+    os.path.dirname(gym.__file__),
+    contextlib.__file__,
+)
 
 
 def check_environment(environment: CompiledEnvironment) -> None:
@@ -19,26 +28,34 @@ def check_environment(environment: CompiledEnvironment) -> None:
     if not isinstance(environment, CompiledEnvironment):
         raise UsageError(f"expected an ng.CompiledEnvironment, got {describe(environment)}")
     rehearse(environment)
-    lowered_physics(physics_of(environment))
-    physics_addresses(physics_of(environment))
+    physics_of(environment, "cuda")
+    physics_addresses(physics_of(environment, "cpu"))
 
 
 def rehearse(environment: CompiledEnvironment) -> None:
     """Play a little in plain Python, whose errors name their line."""
-    try:
-        for seed in range(_EPISODES):
+    with naming_the_line():
+        for seed in range(0 if environment.is_robot else _EPISODES):
             _play(environment, seed)
+
+
+@contextlib.contextmanager
+def naming_the_line() -> Iterator[None]:
+    """Turn an error in a user's plain Python into one short message."""
+    try:
+        yield
     except UsageError:
         raise
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = next((each for each in reversed(frames) if not each.filename.startswith(_NOT_THE_USERS)), frames[-1])
         place = f"{frame.filename}, line {frame.lineno}: `{frame.line}`"
         raise UsageError(f"{place} raised {type(error).__name__}: {error}") from error
 
 
 def _play(environment: CompiledEnvironment, seed: int) -> None:
-    first, second = (start_state(environment, np.random.default_rng(seed)) for _ in range(2))
-    if not np.array_equal(first, second):
+    first, second = (start_of(environment, np.random.default_rng(seed)) for _ in range(2))
+    if not all(map(np.array_equal, first, second)):
         raise UsageError("reset must give finite numbers, and draw all of its randomness from the rng that it is given")
     env, actions = environment.to_gymnasium(), copy.deepcopy(environment.action_space)
     actions.seed(seed)
@@ -48,8 +65,8 @@ def _play(environment: CompiledEnvironment, seed: int) -> None:
     for _ in range(min(_STEPS, environment.max_steps)):
         if env.step(actions.sample())[2]:
             break
-    state = env.get_wrapper_attr("state")
+    call = env.get_wrapper_attr("call")
     if environment.score is not None:
-        environment.score(state, 1.0, 1)
+        call(environment.score, 1.0, 1)
     if environment.behaviour is not None:
-        environment.behaviour(state, np.zeros(environment.behaviour_size))
+        call(environment.behaviour, np.zeros(environment.behaviour_size))

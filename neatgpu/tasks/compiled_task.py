@@ -2,17 +2,20 @@
 
 import functools
 
+import numpy as np
+
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
+from neatgpu.kernels.devices import is_gpu_array
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation, explore, rollout
+from neatgpu.kernels.flat import FlatPopulation, device_of, explore, rollout
 from neatgpu.kernels.pending import Pending
 from neatgpu.memory import require_memory
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.checking import rehearse
-from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.environment import CompiledEnvironment, start_of
 from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
@@ -28,23 +31,27 @@ class CompiledTask(EpisodicTask):
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
         self.inputs = flat_size(self.observation_space, "observation")
         self.outputs = flat_size(self.action_space, "action")
-        self._environment, self._real, self._physics = environment, real, physics_of(environment)
+        self._environment, self._real = environment, real
+        self._physics = functools.cache(functools.partial(physics_of, environment))
+        state_size = len(start_of(environment, np.random.default_rng(0))[0])
         # Validation asks for the same episodes in every generation.
-        self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, self._physics.state_size))
+        self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, state_size))
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         count = len(networks) * len(trial.seeds)
-        physics = self._physics
+        networks = networks.to(trial.device)
+        physics = self._physics(device_of(networks))
         if trial.behaviours and physics.behaviour is None:
             physics = physics._replace(behaviour=physics.observe, behaviour_size=self.inputs)
         numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
-        return rollout(networks.to(trial.device), physics, codec, episodes)
+        return rollout(networks, physics, codec, episodes)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
-        return explore(networks, self._physics, self._codec(trial.normalization), episodes, noise)
+        physics = self._physics("cuda" if is_gpu_array(noise.draws) else "cpu")
+        return explore(networks, physics, self._codec(trial.normalization), episodes, noise)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
         return (self._real or self).evaluate(population, trial)

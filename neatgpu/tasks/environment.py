@@ -1,9 +1,11 @@
 """The contract for environments whose whole episodes run inside a kernel."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import gymnasium as gym
 import numpy as np
@@ -15,30 +17,38 @@ from neatgpu.kernels.layout import Array
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import Space, flat_size
 
+_MOST_TABLE_NUMBERS = 2**16
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CompiledEnvironment:
     """An environment written as plain functions of a state vector. docs/environments.md gives the rules.
 
-    `reset(rng) -> state` and `success(policy) -> bool` are ordinary Python. These are compiled for both devices:
-    `observe(state, out)`, `step(state, action) -> (reward, terminated)`, which changes the state in place,
-    `score(state, total, steps) -> float` and `behaviour(state, out)`.
+    `reset(rng) -> state`, `render(state) -> image` and `success(policy) -> bool` are ordinary Python. These are
+    compiled for both devices: `observe(state, out)`, `step(state, action) -> (reward, terminated)`, which changes the
+    state in place, `score(state, total, steps) -> float` and `behaviour(state, out)`.
+    After its own arguments, each of those and `render` may take `table`, `parameters` or both.
     """
 
     name: str
     observation_space: spaces.Box
     action_space: Space
     max_steps: int
-    reset: Callable[[np.random.Generator], ArrayLike]
+    reset: Callable[[np.random.Generator], ArrayLike | tuple[ArrayLike, ArrayLike]]
     observe: Callable[..., None]
     step: Callable[..., tuple[float, bool]]
     threshold: float | None = None
-    noise_size: int = 0  # step then takes a third argument: this many fresh standard normal numbers
+    noise_size: int = 0  # step then takes a third argument: this many fresh random numbers
+    noise_kind: Literal["normal", "uniform"] = "normal"  # standard normal, or from 0 up to 1
+    table_shape: tuple[int, ...] | None = None  # reset then returns (state, table)
+    parameters: Mapping[str, float] = field(default_factory=dict)  # their values are not compiled in
+    render: Callable[..., ArrayLike] | None = None
     score: Callable[..., float] | None = None
     behaviour: Callable[..., None] | None = None
     behaviour_size: int = 0
     success: Callable[[Policy], bool] | None = None
     stands_in_for: str | None = None  # the entry point of the Gymnasium environment that it reproduces
+    is_robot: ClassVar[bool] = False  # it runs in float32 on both devices, and is too slow to rehearse
 
     def __post_init__(self) -> None:
         if not isinstance(self.observation_space, spaces.Box) or len(self.observation_space.shape) != 1:
@@ -52,66 +62,139 @@ class CompiledEnvironment:
             real_number("threshold", self.threshold)
         if (self.behaviour is None) != (whole_number("behaviour_size", self.behaviour_size) == 0):
             raise UsageError("behaviour and behaviour_size must be given together")
-        _require_function("observe", self.observe, ["state", "out"])
-        _require_function("step", self.step, ["state", "action", "noise"][: 2 + bool(self.noise_size)])
-        if self.score is not None:
-            _require_function("score", self.score, ["state", "total", "steps"])
-        if self.behaviour is not None:
-            _require_function("behaviour", self.behaviour, ["state", "out"])
+        if self.noise_kind not in ("normal", "uniform"):
+            raise UsageError(f"noise_kind must be 'normal' or 'uniform', got {describe(self.noise_kind)}")
+        _require_table_shape(self.table_shape)
+        object.__setattr__(self, "parameters", _checked_parameters(self.parameters))
+        _require_function(self, "observe", ["state", "out"])
+        _require_function(self, "step", ["state", "action", "noise"][: 2 + bool(self.noise_size)])
+        optional = {"score": ["state", "total", "steps"], "behaviour": ["state", "out"], "render": ["state"]}
+        for name, arguments in optional.items():
+            if getattr(self, name) is not None:
+                _require_function(self, name, arguments)
 
-    def to_gymnasium(self) -> gym.Env[Any, Any]:
+    def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
         """The same functions, uncompiled, behind Gymnasium's interface. Its rewards add up to the score."""
-        return gym.wrappers.TimeLimit(_PlainEnvironment(self), self.max_steps)
+        if render_mode not in (None, "rgb_array", "human") or (render_mode and self.render is None):
+            modes = "None, as it has no render function" if self.render is None else "None, 'rgb_array' or 'human'"
+            raise UsageError(
+                f"{self.name} cannot be drawn so: render_mode must be {modes}, got {describe(render_mode)}"
+            )
+        env = gym.wrappers.TimeLimit(_PlainEnvironment(self, render_mode and "rgb_array"), self.max_steps)
+        return gym.wrappers.HumanRendering(env) if render_mode == "human" else env
 
 
-def _require_function(name: str, function: object, parameters: list[str]) -> None:
-    if not inspect.isfunction(function) or function.__code__.co_argcount != len(parameters):
-        raise UsageError(f"{name} must be a plain function of ({', '.join(parameters)}), got {describe(function)}")
+def _require_table_shape(shape: object) -> None:
+    if shape is None:
+        return
+    if not isinstance(shape, tuple) or not shape:
+        raise UsageError(f"table_shape must be a tuple of sizes, such as (200,), got {describe(shape)}")
+    if math.prod(whole_number("a size in table_shape", size, low=1) for size in shape) > _MOST_TABLE_NUMBERS:
+        raise UsageError(f"an episode's table holds at most {_MOST_TABLE_NUMBERS:,} numbers, got the shape {shape}")
 
 
-def start_state(environment: CompiledEnvironment, rng: np.random.Generator) -> Array:
-    returned = environment.reset(rng)
+def _checked_parameters(parameters: object) -> dict[str, float]:
+    if not isinstance(parameters, Mapping) or not all(isinstance(name, str) for name in parameters):
+        raise UsageError(f"parameters must be a dict from names to numbers, got {describe(parameters)}")
+    return {name: real_number(f"the parameter {name}", value) for name, value in parameters.items()}
+
+
+def with_parameters(environment: CompiledEnvironment, changes: Mapping[str, Any]) -> CompiledEnvironment:
+    if unknown := sorted(changes.keys() - environment.parameters.keys()):
+        known = ", ".join(environment.parameters)
+        raise UsageError(f"{environment.name} has no parameter {describe(unknown[0])}; there are {known}")
+    return dataclasses.replace(environment, parameters={**environment.parameters, **changes})
+
+
+def extras_of(environment: CompiledEnvironment, function: Callable[..., Any]) -> list[str]:
+    """Which of `table` and `parameters` a function takes, of those that the environment has, in its order."""
+    offered = {"table": environment.table_shape, "parameters": environment.parameters}
+    return [name for name in function.__code__.co_varnames[1 : function.__code__.co_argcount] if offered.get(name)]
+
+
+def _require_function(environment: CompiledEnvironment, name: str, arguments: list[str]) -> None:
+    function = getattr(environment, name)
+    if inspect.isfunction(function):
+        code = function.__code__
+        further = list(code.co_varnames[len(arguments) : code.co_argcount])
+        if code.co_argcount >= len(arguments) and further == extras_of(environment, function):
+            return
+    rule = f"({', '.join(arguments)}), then of `table` or `parameters` if the environment has them"
+    raise UsageError(f"{name} must be a plain function of {rule}, got {describe(function)}")
+
+
+def start_of(environment: CompiledEnvironment, rng: np.random.Generator) -> tuple[Array, Array]:
+    """An episode's first state, and its table, which is empty if the environment has none."""
+    returned: Any = environment.reset(rng)
+    shape = environment.table_shape
     try:
-        state = np.array(returned, np.float64)
+        state, table = (np.array(each, np.float64) for each in (returned if shape else (returned, ())))
     except (TypeError, ValueError):
-        state = np.zeros(0)
-    if state.ndim != 1 or not state.size:
-        raise UsageError(f"reset must return the state as a vector of numbers, got {describe(returned)}")
-    return state
+        state = table = np.zeros(0)
+    if state.ndim != 1 or not state.size or table.shape != (shape or (0,)):
+        wanted = (
+            f"(state, table): a vector, and an array of shape {shape}" if shape else "the state as a vector of numbers"
+        )
+        raise UsageError(f"reset must return {wanted}, got {describe(returned)}")
+    return state, table
+
+
+def draw_noise(environment: CompiledEnvironment, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    if environment.noise_kind == "uniform":
+        return rng.random(shape, np.float32).astype(np.float64)  # so that no kernel rounds one up to 1
+    return rng.standard_normal(shape)
 
 
 class _PlainEnvironment(gym.Env[Any, Any]):
-    def __init__(self, environment: CompiledEnvironment) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+
+    def __init__(self, environment: CompiledEnvironment, render_mode: str | None) -> None:
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
-        self._environment = environment
+        self._environment, self.render_mode = environment, render_mode
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self.state = start_state(self._environment, self.np_random)
+        self.state, table = start_of(self._environment, self.np_random)
+        self._extras = {"table": table, "parameters": self._environment.parameters}
         self._total, self._steps = 0.0, 0
         return self._observation(), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         environment = self._environment
         chosen = int(action) if isinstance(self.action_space, spaces.Discrete) else np.array(action, np.float64)
-        noise = [self.np_random.standard_normal(environment.noise_size)] if environment.noise_size else []
-        returned = environment.step(self.state, chosen, *noise)
+        noise = [draw_noise(environment, self.np_random, (environment.noise_size,))] if environment.noise_size else []
+        returned = self.call(environment.step, chosen, *noise)
         if not isinstance(returned, tuple) or len(returned) != 2:
             raise UsageError(f"step must return (reward, terminated), got {describe(returned)}")
         reward, terminated = float(returned[0]), bool(returned[1])
         self._total, self._steps = self._total + reward, self._steps + 1
         if environment.score is not None and (terminated or self._steps == environment.max_steps):
-            reward += float(environment.score(self.state, self._total, self._steps)) - self._total
+            reward += float(self.call(environment.score, self._total, self._steps)) - self._total
         return self._observation(), reward, terminated, False, self._info()
+
+    def render(self) -> Any:
+        if self._environment.render is None or self.render_mode is None:
+            return None
+        image = np.asarray(self.call(self._environment.render))
+        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
+            raise UsageError(
+                f"render must return uint8 of shape (height, width, 3), got {image.dtype} of {image.shape}"
+            )
+        return image
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call one of the environment's functions on the present state."""
+        extras = [self._extras[name] for name in extras_of(self._environment, function)]
+        return function(self.state, *arguments, *extras)
 
     def _info(self) -> dict[str, Any]:
         if self._environment.behaviour is None:
             return {}
         out = np.full(self._environment.behaviour_size, np.nan)
-        self._environment.behaviour(self.state, out)
+        self.call(self._environment.behaviour, out)
         return {"behaviour": out}
 
     def _observation(self) -> Array:
         out = np.full(self._environment.observation_space.shape, np.nan)
-        self._environment.observe(self.state, out)
+        self.call(self._environment.observe, out)
         return out.astype(self.observation_space.dtype)

@@ -63,3 +63,9 @@ class EpisodeLoop:
             expected = self.env.observation_space
             raise UsageError(f"the environment gave an observation of shape {flat.shape} for the space {expected}")
         return flat
+
+
+def time_limit_of(env: Env) -> int | None:
+    if isinstance(env, gym.wrappers.TimeLimit):
+        return env._max_episode_steps
+    return time_limit_of(env.env) if isinstance(env, gym.Wrapper) else None

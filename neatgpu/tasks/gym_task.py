@@ -20,7 +20,7 @@ from neatgpu.kernels.layout import Array
 from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
-from neatgpu.tasks.gym_episode import Env
+from neatgpu.tasks.gym_episode import Env, time_limit_of
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
 from neatgpu.tasks.task import Trial
 from neatgpu.workers.options import WorkerOptions
@@ -43,7 +43,7 @@ class GymTask(EpisodicTask):
         with contextlib.closing(env):
             self.observation_space, self.action_space = env.observation_space, env.action_space
             spec = env.unwrapped.spec
-            limit = settings.max_steps or (math.inf if _has_time_limit(env) else STEPS_WITHOUT_A_TIME_LIMIT)
+            limit = settings.max_steps or (math.inf if time_limit_of(env) else STEPS_WITHOUT_A_TIME_LIMIT)
         self.name = spec.id if spec else type(env.unwrapped).__name__
         self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
@@ -99,7 +99,3 @@ def _table(behaviours: list[Array | None], episodes: int) -> Array:
     for i, row in enumerate(behaviours):
         table[i] = np.nan if row is None else row
     return table
-
-
-def _has_time_limit(env: Env) -> bool:
-    return isinstance(env, gym.wrappers.TimeLimit) or (isinstance(env, gym.Wrapper) and _has_time_limit(env.env))

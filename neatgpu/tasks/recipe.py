@@ -10,7 +10,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.policy.policy import Policy, load
 from neatgpu.storage.files import StrPath
-from neatgpu.tasks.registry import names_a_data_file, own_task
+from neatgpu.tasks.registry import names_a_file, own_task
 
 
 class Recipe(NamedTuple):
@@ -21,7 +21,7 @@ class Recipe(NamedTuple):
 
 def recipe_of(task: object, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
     """What is needed to make a task again, or None if text cannot hold it."""
-    name = os.path.abspath(str(task)) if names_a_data_file(task) else task
+    name = os.path.abspath(str(task)) if names_a_file(task) else task
     recipe = {"name": name, "env_args": dict(env_args), "max_steps": settings.max_steps}
     try:
         stored: dict[str, Any] = json.loads(json.dumps(recipe, allow_nan=False))
@@ -44,12 +44,12 @@ def imported(recipe: Recipe | None, instead: str | None) -> Recipe:
     """
     if instead is None and recipe is None:
         raise UsageError("the file does not say which task it evolved on; name one with --task or task=")
-    if recipe is not None and names_a_data_file(recipe.name) and (instead is None or names_a_data_file(instead)):
+    if recipe is not None and names_a_file(recipe.name) and (instead is None or names_a_file(instead)):
         return recipe._replace(name=instead or recipe.name)  # a file that has moved is read as before
     if instead is None and recipe is not None and ":" in recipe.name:
         raise UsageError(f"the file's task is in a module; to import that, pass --task {recipe.name!r} or task=")
     chosen = recipe if recipe is not None and instead in (None, recipe.name) else Recipe(str(instead), {}, None)
-    if not names_a_data_file(chosen.name):
+    if not names_a_file(chosen.name):
         own_task(chosen.name)
     return chosen
 

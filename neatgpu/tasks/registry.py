@@ -12,10 +12,12 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_ids import import_user_module
+from neatgpu.tasks.robots.robot import Robot
 from neatgpu.tasks.task import Task
 
 ENTRY_POINT_GROUP = "neatgpu.tasks"
-DEFAULT_PRESET, DATASET_PRESET = "default", "dataset"
+DEFAULT_PRESET, DATASET_PRESET, ROBOT_PRESET = "default", "dataset", "robot"
+_PRESETS_OF_KINDS = {DATASET_PRESET: Dataset.__module__, ROBOT_PRESET: Robot.__module__}
 _GENERAL_PRESETS = Path(__file__).parents[1] / "presets"
 _BUILT_IN = {
     "Acrobot-v1": "neatgpu.environments.acrobot:acrobot",
@@ -71,18 +73,26 @@ def _location(name: str) -> str | None:
     return _BUILT_IN.get(name) or registered_tasks().get(name)
 
 
-def names_a_data_file(task: object) -> bool:
-    """Whether a task is a CSV file. Its form alone decides, so that a name means the same in every folder."""
+def names_a_file(task: object) -> bool:
+    """Whether a task is a file. Its form alone decides, so that a name means the same in every folder."""
     if isinstance(task, str):
-        return os.path.isabs(task) or task.lower().endswith((".csv", ".tsv"))
+        return os.path.isabs(task) or task.lower().endswith((".csv", ".tsv", ".xml"))
     return isinstance(task, Path)
 
 
-def own_task(name: str) -> Task | CompiledEnvironment | None:
+def names_a_robot_file(task: object) -> bool:
+    return names_a_file(task) and str(task).lower().endswith(".xml")
+
+
+def names_a_data_file(task: object) -> bool:
+    return names_a_file(task) and not names_a_robot_file(task)
+
+
+def own_task(name: str) -> Task | CompiledEnvironment | Robot | None:
     """What a registered name or a `module:attribute` stands for. None leaves the name to Gymnasium."""
     module, _, attribute = (_location(name) or name).rpartition(":")
     found = getattr(import_user_module(module), attribute, None) if module else None
-    return found if isinstance(found, Task | CompiledEnvironment) else None
+    return found if isinstance(found, Task | CompiledEnvironment | Robot) else None
 
 
 def _gymnasium_presets() -> dict[str, Path]:
@@ -93,7 +103,7 @@ def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     """The TOML file beside the task's module, with the module's name, or ours for a Gymnasium id."""
     if name in _gymnasium_presets() and suffix == ".toml":
         return _gymnasium_presets()[name]
-    unregistered = {DATASET_PRESET: Dataset.__module__} | dict.fromkeys(_MJX_ROBOTS, _MJX_MODULE)
+    unregistered = _PRESETS_OF_KINDS | dict.fromkeys(_MJX_ROBOTS, _MJX_MODULE)
     module = unregistered.get(name) or (_location(name) or "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None
@@ -106,12 +116,12 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
     general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
-    known = [DEFAULT_PRESET, *general, DATASET_PRESET, *_gymnasium_presets(), *_MJX_ROBOTS]
+    known = [DEFAULT_PRESET, *general, *_PRESETS_OF_KINDS, *_gymnasium_presets(), *_MJX_ROBOTS]
     if preset not in known and not (isinstance(preset, str) and _location(preset)):
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join([*known, *registered_tasks()])}")
     files = [task_preset(preset)]
     if preset in general:
-        name = DATASET_PRESET if own_preset(task) == DATASET_PRESET else task if isinstance(task, str) else ""
+        name = own_preset(task) if own_preset(task) in _PRESETS_OF_KINDS else task if isinstance(task, str) else ""
         files = [task_preset(name), general[preset], task_preset(name, f".{preset}.toml")]
     return [file for file in files if file]
 
@@ -120,4 +130,10 @@ def own_preset(task: object) -> str:
     """The name of the preset that a task gets unless another is asked for."""
     if isinstance(task, Dataset) or names_a_data_file(task):
         return DATASET_PRESET
-    return task if isinstance(task, str) and task_preset(task) else DEFAULT_PRESET
+    if isinstance(task, Robot) or names_a_robot_file(task):
+        return ROBOT_PRESET
+    if isinstance(task, str) and task_preset(task):
+        return task
+    return (
+        ROBOT_PRESET if isinstance(task, str) and ":" in task and isinstance(own_task(task), Robot) else DEFAULT_PRESET
+    )

@@ -15,19 +15,20 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.environment import CompiledEnvironment, with_parameters
 from neatgpu.tasks.function_task import in_workers, is_called_for_each_genome
 from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import GymTask
-from neatgpu.tasks.registry import names_a_data_file, own_task, registered_tasks
+from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task, registered_tasks
+from neatgpu.tasks.robots.robot import Robot, robot_in_file
 from neatgpu.tasks.simulator import VectorEnv
 from neatgpu.tasks.spread_task import SpreadTask
 from neatgpu.tasks.task import Task
 from neatgpu.tasks.vector_task import Simulators, VectorTask
 from neatgpu.workers.options import WorkerOptions, checked_worker_options
 
-TaskLike = str | Path | Task | CompiledEnvironment | Env | VectorEnv | Callable[..., Env | VectorEnv]
+TaskLike = str | Path | Task | CompiledEnvironment | Robot | Env | VectorEnv | Callable[..., Env | VectorEnv]
 
 
 def resolve_task(
@@ -36,13 +37,20 @@ def resolve_task(
     worker_options = checked_worker_options(workers, on_ray)
     if names_a_data_file(task):
         return _as_given(_from_file(str(task), env_args), settings, worker_options)
+    if names_a_robot_file(task):
+        return _own_robot(robot_in_file(str(task), env_args), settings, worker_options)
     own = own_task(task) if isinstance(task, str) else task
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks)
         return _by_id(spec, twin, settings, env_args, worker_options)
-    if isinstance(own, Task | CompiledEnvironment | gym.Env | gym.vector.VectorEnv) and env_args:
-        raise UsageError("env_args are for a Gymnasium id, a factory or a CSV file, and this task is none of them")
+    if isinstance(own, CompiledEnvironment) and own.parameters:
+        own, env_args = with_parameters(own, env_args), {}
+    if isinstance(own, Task | CompiledEnvironment | Robot | gym.Env | gym.vector.VectorEnv) and env_args:
+        kinds = "a Gymnasium id, a factory, a file or a compiled environment's parameters"
+        raise UsageError(f"env_args are for {kinds}, and this task takes none")
+    if isinstance(own, Robot):
+        return _own_robot(own, settings, worker_options)
     if isinstance(own, Task):
         return _as_given(own, settings, worker_options)
     if isinstance(own, CompiledEnvironment):
@@ -76,9 +84,37 @@ def _by_id(
     worker_options: WorkerOptions,
 ) -> Task:
     factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco.") and not settings.batched:
+        return _robot(factory, GymTask(factory, settings, worker_options), settings, worker_options)
     if twin is None or not settings.compiled or settings.batched or env_args or not _reproduces(twin, spec):
         return _from_factory(factory, settings, worker_options)
     return _compiled(_limited(twin, settings), GymTask(factory, settings, WorkerOptions()), worker_options)
+
+
+def _own_robot(robot: Robot, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
+    if settings.max_steps is not None:
+        robot = dataclasses.replace(robot, max_steps=settings.max_steps, threshold=None)
+    real = GymTask(robot.to_gymnasium, settings, worker_options)
+    real.name, real.threshold = Path(robot.model).name, robot.threshold
+    return _robot(robot.to_gymnasium, real, settings, worker_options)
+
+
+def _robot(
+    factory: Callable[[], Env], real: GymTask, settings: EvaluationSettings, worker_options: WorkerOptions
+) -> Task:
+    """The twin of a MuJoCo environment, with `real` as its judge, or `real` alone if it has none."""
+    make_task = functools.partial(_twin_task, factory, real.name, real.threshold)
+    task = make_task(real) if settings.compiled else None
+    if task is None:
+        return real
+    return SpreadTask(task, make_task, worker_options) if worker_options.on_ray else task
+
+
+def _twin_task(factory: Callable[[], Env], name: str, threshold: float | None, real: Task | None = None) -> Any:
+    from neatgpu.tasks.robots.finding import twin_for  # it imports MuJoCo
+
+    twin = twin_for(factory, name, threshold)
+    return twin and CompiledTask(twin, real)
 
 
 def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:

@@ -7,8 +7,8 @@ import neatgpu as ng
 from neatgpu.kernels import slopes
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.devices import is_gpu_array, to_device, to_host
+from neatgpu.kernels.on_arrays import activated, slope
 from neatgpu.learning import SGD, Adam, Dense, Dropout, MinMax, Nesterov, Stack
-from neatgpu.learning.array_activations import activated, slope
 from neatgpu.learning.dropout import kept_units
 from neatgpu.learning.layers import stages_of
 from neatgpu.learning.optimizers import clipped, moment_count, updated

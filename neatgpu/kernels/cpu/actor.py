@@ -75,12 +75,12 @@ class Actor:
 @ParallelKernel
 def _step(job: _Job, lane: int, lanes: int) -> None:
     """One step of the only lane, whose number is 0, like that of the codec's only row."""
-    encode(job.codec, lane, job.observations, job.values, lanes)
+    encode(job.codec, lane, job.observations, lane, job.values, lanes)
     add_moments(job.codec.mean[lane], job.observations, lane, job.moments)
     run_network(job.network, job.activations, job.values, lanes)
     for i in range(len(job.noise)):
         job.values[job.network.output_points[i], lane] += job.noise[i]
-    decode(job.codec.heads, job.network, job.values, lanes, job.actions)
+    decode(job.codec.heads, job.network, job.values, lanes, job.actions, lane)
 
 
 @kernel

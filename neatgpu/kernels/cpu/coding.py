@@ -17,10 +17,11 @@ _binary_action, _continuous_action = helper(binary_action), helper(continuous_ac
 
 
 @helper
-def encode(codec: Codec, row: int, observations: Array, values: Array, lanes: int) -> None:
+def encode(codec: Codec, row: int, observations: Array, first: int, values: Array, lanes: int) -> None:
+    """Write a network's inputs from the observations of the lanes that begin at `first`."""
     limit = codec.limit[row]
     for i in range(len(observations)):
-        mean, scale, seen, inputs = codec.mean[row, i], codec.scale[row, i], observations[i], values[i]
+        mean, scale, seen, inputs = codec.mean[row, i], codec.scale[row, i], observations[i][first:], values[i]
         for lane in range(lanes):
             scaled = (seen[lane] - mean) * scale
             inputs[lane] = math.copysign(limit, scaled) if abs(scaled) > limit else scaled
@@ -35,14 +36,17 @@ def add_moments(mean: Array, observations: Array, lane: int, moments: Array) -> 
 
 
 @helper
-def decode(heads: Array, network: Network, values: Array, lanes: int, actions: Array) -> None:
-    """Fill a row of `actions` for each head. A spare row ends as 0 where all outputs are finite, and else as NaN."""
-    spare = actions[len(heads)]
+def decode(heads: Array, network: Network, values: Array, lanes: int, actions: Array, first: int) -> None:
+    """Fill a row of `actions` for each head, from the lane `first` on.
+
+    A spare row ends as 0 where all outputs are finite, and else as NaN.
+    """
+    spare = actions[len(heads)][first:]
     for i in range(len(heads)):
         if heads[i].kind == CHOICE:
-            _choose(heads[i], network, values, actions[i][:lanes], spare)
+            _choose(heads[i], network, values, actions[i][first:][:lanes], spare)
         else:
-            _scale(heads[i], network, values, actions[i][:lanes])
+            _scale(heads[i], network, values, actions[i][first:][:lanes])
     for lane in range(lanes):
         spare[lane] = 0.0
     for point in network.output_points:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from neatgpu.kernels.cpu.intrinsics import bits_of, single_of_bits
 from neatgpu.kernels.cpu.jit import helper
 
 f32 = np.float32
@@ -27,7 +28,7 @@ def _power_and_excess(x: Any) -> tuple[Any, Any]:
     r = x - n * _LN2_HIGH - n * _LN2_LOW
     square = r * r
     series = f32(1 / 24) + r * f32(1 / 120) + square * (f32(1 / 720) + r * f32(1 / 5040))
-    power = np.int32((f32(rounded).view(np.int32) + 127) << 23).view(np.float32)
+    power = single_of_bits((bits_of(rounded) + 127) << 23)
     return power, r + square * (f32(1 / 2) + r * f32(1 / 6) + square * series)
 
 
@@ -54,9 +55,9 @@ def tanh(x: float) -> Any:
 def log(x: Any) -> Any:
     """The natural logarithm, for `x` above 0."""
     x = f32(x)
-    bits = f32(x).view(np.int32)
+    bits = bits_of(x)
     n = np.int32(bits - _ROOT_OF_HALF_BITS) >> 23
-    mantissa = np.int32(bits - (n << 23)).view(np.float32)
+    mantissa = single_of_bits(bits - (n << 23))
     s = (mantissa - f32(1.0)) / (mantissa + f32(1.0))
     square = s * s
     series = f32(2.0) + square * (f32(2 / 3) + square * (f32(2 / 5) + square * (f32(2 / 7) + square * f32(2 / 9))))
@@ -80,7 +81,7 @@ def _wave(x: Any, lead: Any) -> Any:
     square = r * r
     series = f32(1 / 362880) + square * (f32(-1 / 39916800) + square * f32(1 / 6227020800))
     value = r + r * square * (f32(-1 / 6) + square * (f32(1 / 120) + square * (f32(-1 / 5040) + square * series)))
-    return -value if f32(rounded).view(np.int32) & 1 else value
+    return -value if bits_of(rounded) & 1 else value
 
 
 @helper

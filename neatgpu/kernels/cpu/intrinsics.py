@@ -98,6 +98,26 @@ def fused(typing_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def bits_of(typing_context: Any, number: Any) -> Any:
+    """`bits_of(x)` is the signed whole number with the bits of a float32 or a float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sext(builder.bitcast(values[0], ir.IntType(number.bitwidth)), ir.IntType(64))
+
+    return numba.int64(number), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def single_of_bits(typing_context: Any, bits: Any) -> Any:
+    """`single_of_bits(n)` is the float32 with the lowest 32 bits of a whole number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(builder.trunc(values[0], ir.IntType(32)), ir.FloatType())
+
+    return numba.float32(numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def strided(typing_context: Any, pointer: Any, first: Any, count: Any, stride: Any) -> Any:
     """`strided(pointer, first, count, stride)` is an array over foreign memory. Unlike `carray` it needs no runtime."""
     kind = numba.types.Array(pointer.dtype, 1, "A")

@@ -35,6 +35,11 @@ def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neatgpu")
 
 
+def machine_code_folder() -> Path:
+    """Where the compiler keeps what it has made."""
+    return cache_root() / "programs"
+
+
 @functools.cache
 def source_digest(module: str) -> str:
     """A hash of the module's text and of the modules it imports from."""

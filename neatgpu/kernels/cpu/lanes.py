@@ -1,4 +1,7 @@
-"""The inputs and the working memory of the CPU's rollout kernel."""
+"""The inputs and the working memory of the CPU's rollout kernel.
+
+The physics steps all `GROUP` lanes at once. They are divided into slots, each of which holds one network's episodes.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,10 +13,14 @@ from neatgpu.kernels.cpu.activating import addresses_of
 from neatgpu.kernels.cpu.jit import allocator, helper
 from neatgpu.kernels.cpu.network import Network, memory_start
 from neatgpu.kernels.cpu.physics import GROUP, PhysicsAddresses, physics_addresses
+from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.episodes import Codec, Episodes, Physics
 from neatgpu.kernels.layout import Array, Layout, most_values
+from neatgpu.kernels.routines import Refused
 
 REWARD, ENDED = 0, 1  # the rows of `Lanes.results`
+TOTAL, STEPS = 0, 1  # the rows of `Lanes.tally`
+SLOT = np.dtype([("genome", np.int64), ("running", np.int64), ("step", np.int64)])  # its first lanes are running
 
 
 class Sizes(NamedTuple):
@@ -22,6 +29,7 @@ class Sizes(NamedTuple):
     action: int
     noise: int
     behaviour: int
+    instructions: int  # of a step of the physics
 
 
 class Simulation(NamedTuple):
@@ -39,64 +47,88 @@ class Simulation(NamedTuple):
 class Lanes(NamedTuple):
     """A thread's working memory, with the lanes last."""
 
-    column: Array  # of the results
+    slots: Array
+    values: Array  # of each slot's network, with lanes of their own
+    active: Array  # whether a lane plays
+    finishing: Array  # marks the one lane that is being scored
+    column: Array  # of the outcomes
     episode: Array
-    steps: Array  # of the episode so far
-    totals: Array  # of the rewards
+    tally: Array  # the episode's rewards and steps so far
     states: Array
+    constants: Array
     observations: Array
     actions: Array
     noise: Array
     results: Array
-    values: Array
+    scores: Array
+    behaviours: Array
 
 
 def simulation_of(
     layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
 ) -> Simulation:
     lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size
-    sizes = Sizes(most_values(layout), *lengths)
+    sizes = Sizes(most_values(layout), *lengths, 0 if isinstance(physics.step, Refused) else physics.step.size)
     return Simulation(
         layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1)
     )
 
 
-def step_nanoseconds(layout: Layout) -> int:
+def step_nanoseconds(simulation: Simulation) -> int:
     """Roughly what one step of every network costs."""
-    return 50 * len(layout.output_points) + len(layout.connection_points) + 15 * len(layout.neurons)
+    layout = simulation.layout
+    physics = max(50, simulation.sizes.instructions // 4)
+    return physics * len(layout.output_points) + len(layout.connection_points) + 15 * len(layout.neurons)
 
 
 @allocator
-def new_lanes(simulation: Simulation) -> Lanes:
+def new_lanes(simulation: Simulation, slots: int, width: int) -> Lanes:
+    sizes = simulation.sizes
     return Lanes(
-        np.empty(GROUP, np.int64),
-        np.empty(GROUP, np.int64),
-        np.empty(GROUP, np.int64),
-        np.empty(GROUP),
-        np.empty((simulation.sizes.state, GROUP)),
-        np.empty((simulation.layout.inputs, GROUP)),
-        np.empty((simulation.sizes.action + 1, GROUP)),
-        np.empty((simulation.sizes.noise, GROUP)),
-        np.empty((2, GROUP)),
-        np.zeros((simulation.sizes.values, GROUP), np.float32),
+        np.zeros(slots, SLOT),
+        np.zeros((slots, sizes.values, (width + FEW - 1) // FEW * FEW), np.float32),
+        np.zeros(GROUP, np.uint8),
+        np.zeros(GROUP, np.uint8),
+        np.zeros(GROUP, np.int64),
+        np.zeros(GROUP, np.int64),
+        np.zeros((2, GROUP)),
+        np.zeros((sizes.state, GROUP)),
+        np.zeros((simulation.episodes.constants.shape[1], GROUP)),
+        np.zeros((simulation.layout.inputs, GROUP)),
+        np.zeros((sizes.action + 1, GROUP)),
+        np.zeros((sizes.noise, GROUP)),
+        np.zeros((2, GROUP)),
+        np.zeros(GROUP),
+        np.zeros((sizes.behaviour, GROUP)),
     )
 
 
-@helper
-def begin(network: Network, simulation: Simulation, lanes: Lanes, lane: int, episode: int) -> None:
-    lanes.episode[lane], lanes.steps[lane], lanes.totals[lane] = episode, 0, 0.0
-    for i in range(len(lanes.states)):
-        lanes.states[i, lane] = simulation.episodes.starts[episode, i]
-    for slot in range(len(network.memory_points)):
-        lanes.values[memory_start(network) + slot, lane] = 0.0
+class Seat(NamedTuple):
+    """A slot's network, and where its lanes begin."""
+
+    genome: int
+    network: Network
+    values: Array
+    first: int
 
 
 @helper
-def move(network: Network, lanes: Lanes, source: int, target: int) -> None:
-    """Carry a running episode over to another lane."""
-    lanes.column[target], lanes.episode[target] = lanes.column[source], lanes.episode[source]
-    lanes.steps[target], lanes.totals[target] = lanes.steps[source], lanes.totals[source]
+def begin(seat: Seat, episodes: Episodes, lanes: Lanes, lane: int, episode: int) -> None:
+    lanes.episode[lane], lanes.tally[TOTAL, lane], lanes.tally[STEPS, lane], lanes.active[lane] = episode, 0.0, 0.0, 1
     for i in range(len(lanes.states)):
-        lanes.states[i, target] = lanes.states[i, source]
-    for point in range(memory_start(network), memory_start(network) + len(network.memory_points)):
-        lanes.values[point, target] = lanes.values[point, source]
+        lanes.states[i, lane] = episodes.starts[episode, i]
+    for i in range(len(lanes.constants)):
+        lanes.constants[i, lane] = episodes.constants[episode, i]
+    for i in range(len(seat.network.memory_points)):
+        seat.values[memory_start(seat.network) + i, lane - seat.first] = 0.0
+
+
+@helper
+def move(seat: Seat, lanes: Lanes, source: int, target: int) -> None:
+    """Carry a running episode over to another lane of its slot."""
+    lanes.column[target], lanes.episode[target], lanes.active[source] = lanes.column[source], lanes.episode[source], 0
+    for table in (lanes.tally, lanes.states, lanes.constants):
+        for i in range(len(table)):
+            table[i, target] = table[i, source]
+    for point in range(memory_start(seat.network), memory_start(seat.network) + len(seat.network.memory_points)):
+        seat.values[point, target - seat.first] = seat.values[point, source - seat.first]

@@ -1,49 +1,61 @@
-"""A compiled environment's functions as plug-ins that serve many lanes per call. They run in float64.
+"""A compiled environment's functions as plug-ins that serve many lanes per call.
 
-Tables have a column for each of `GROUP` lanes, so that the compiler can turn the loop over them into vector
-instructions. A plug-in cannot raise, so it sets `fault[0]` when an index lies outside its array.
+Each takes float64 tables with a column for each of `GROUP` lanes, then a byte for each lane that says whether to run
+it. A plug-in cannot raise, so it sets `fault[0]` when an index lies outside its array.
 """
 
 import functools
+import inspect
 from typing import Any, NamedTuple
 
+from neatgpu.compiler.dialect import Function
+from neatgpu.compiler.native import table_function
 from neatgpu.kernels.cpu.intrinsics import strided
-from neatgpu.kernels.cpu.plugins import COUNT, FLOAT64S, compile_plugin
-from neatgpu.kernels.cuda.subset import lowered_physics, naming_the_line
+from neatgpu.kernels.cpu.jit import machine_code_folder
+from neatgpu.kernels.cpu.plugins import BYTES, FLOAT64S, compile_plugin
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.routines import Refused, Routine
 
 GROUP = 32  # lanes
 
 # Bound by compile_plugin.
-observe: Any = None
-step: Any = None
+function: Any = None
+call: Any = None
 chosen: Any = None
-score: Any = None
-behaviour: Any = None
-state_size = observation_size = action_size = noise_size = behaviour_size = 0
+state_size = out_size = action_size = noise_size = 0
 
 
 class PhysicsAddresses(NamedTuple):
+    """0 stands for a function that the environment lacks."""
+
     observe: int
     step: int
-    finish: int
+    score: int
+    behaviour: int
 
 
 @functools.lru_cache(maxsize=32)
 def physics_addresses(physics: Physics) -> PhysicsAddresses:
-    bindings = physics._asdict() | {
-        "step": physics.step if physics.noise_size else _ignoring_noise(physics.step),
+    stepping = {
+        "call": _with_noise if physics.noise_size else _without_noise,
         "chosen": _whole_action if physics.discrete else _vector_action,
-        "score": physics.score or _total_reward,
-        "behaviour": physics.behaviour or _no_behaviour,
+        "action_size": physics.action_size,
+        "noise_size": physics.noise_size,
     }
-    with naming_the_line(lambda: lowered_physics(physics)):
-        return PhysicsAddresses(
-            compile_plugin(_observe_lanes, (FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
-            compile_plugin(_step_lanes, (FLOAT64S, FLOAT64S, FLOAT64S, FLOAT64S, COUNT, FLOAT64S), bindings),
-            compile_plugin(_finish_lane, (FLOAT64S, COUNT, FLOAT64S, COUNT, FLOAT64S, FLOAT64S), bindings),
-        )
+    return PhysicsAddresses(
+        _address(physics.observe, _describe_lanes, state_size=physics.state_size, out_size=physics.observation_size),
+        _address(physics.step, _step_lanes, state_size=physics.state_size, **stepping),
+        _address(physics.score, _score_lanes, state_size=physics.state_size),
+        _address(physics.behaviour, _describe_lanes, state_size=physics.state_size, out_size=physics.behaviour_size),
+    )
+
+
+def _address(routine: Routine | None, template: Function, **bindings: object) -> int:
+    if isinstance(routine, Refused):
+        tables = len(inspect.signature(template).parameters) - 2
+        return compile_plugin(template, (*[FLOAT64S] * tables, BYTES, FLOAT64S), routine, bindings)
+    return 0 if routine is None else table_function(routine, GROUP, machine_code_folder())
 
 
 def _whole_action(action: Array) -> int:
@@ -54,45 +66,43 @@ def _vector_action(action: Array) -> Array:
     return action
 
 
-def _ignoring_noise(plain_step: Any) -> Any:
-    def noisy_step(state: Array, action: Array, noise: Array) -> Any:
-        return plain_step(state, action)
-
-    return noisy_step
+def _with_noise(step: Function, state: Array, action: Array, noise: Array) -> Any:
+    return step(state, action, noise)
 
 
-def _total_reward(state: Array, total: float, steps: int) -> float:
-    return total
+def _without_noise(step: Function, state: Array, action: Array, noise: Array) -> Any:
+    return step(state, action)
 
 
-def _no_behaviour(state: Array, out: Array) -> None:
-    pass
-
-
-def _observe_lanes(states: Array, observations: Array, lanes: int, fault: Array) -> None:
+def _describe_lanes(states: Array, constants: Array, out: Array, active: Array, fault: Array) -> None:
     try:
-        for lane in range(lanes):
-            observe(strided(states, lane, state_size, GROUP), strided(observations, lane, observation_size, GROUP))
+        for lane in range(GROUP):
+            if active[lane]:
+                function(strided(states, lane, state_size, GROUP), strided(out, lane, out_size, GROUP))
     except Exception:
         fault[0] = 1.0
 
 
-def _step_lanes(states: Array, actions: Array, noise: Array, results: Array, lanes: int, fault: Array) -> None:
+def _step_lanes(
+    states: Array, constants: Array, actions: Array, noise: Array, results: Array, active: Array, fault: Array
+) -> None:
     try:
-        for lane in range(lanes):
-            results[lane], results[GROUP + lane] = step(
-                strided(states, lane, state_size, GROUP),
-                chosen(strided(actions, lane, action_size, GROUP)),
-                strided(noise, lane, noise_size, GROUP),
-            )
+        for lane in range(GROUP):
+            if active[lane]:
+                results[lane], results[GROUP + lane] = call(
+                    function,
+                    strided(states, lane, state_size, GROUP),
+                    chosen(strided(actions, lane, action_size, GROUP)),
+                    strided(noise, lane, noise_size, GROUP),
+                )
     except Exception:
         fault[0] = 1.0
 
 
-def _finish_lane(states: Array, lane: int, totals: Array, steps: int, out: Array, fault: Array) -> None:
-    state = strided(states, lane, state_size, GROUP)
+def _score_lanes(states: Array, constants: Array, tally: Array, scores: Array, active: Array, fault: Array) -> None:
     try:
-        totals[lane] = score(state, totals[lane], steps)
-        behaviour(state, strided(out, 0, behaviour_size, 1))
+        for lane in range(GROUP):
+            if active[lane]:
+                scores[lane] = function(strided(states, lane, state_size, GROUP), tally[lane], int(tally[GROUP + lane]))
     except Exception:
         fault[0] = 1.0

@@ -1,7 +1,6 @@
-"""Compiling plain Python functions into machine code that kernels call by address.
+"""Numba as the CPU's second resort, for a user's function that is outside the Python that compiles.
 
-Kernels that took the functions themselves would be compiled again for each one, in every process. With addresses
-they are compiled once, and each plug-in is cached under a hash of everything that it refers to.
+Kernels call such a plug-in by address. It is cached under a hash of everything that it refers to.
 """
 
 import inspect
@@ -16,34 +15,44 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
+from neatgpu.compiler.dialect import Function
+from neatgpu.compiler.expressions import is_library
+from neatgpu.compiler.series import as_table
 from neatgpu.errors import UsageError
 from neatgpu.kernels.cpu.jit import OPTIONS, cached_under, helper, rebound, source_digest
 from neatgpu.kernels.cpu.trigonometry import cos, sin
-from neatgpu.kernels.plain import Function, as_table, fingerprint, is_library, outer_values, substituted
+from neatgpu.kernels.plain import fingerprint, outer_values, substituted
+from neatgpu.kernels.routines import Refused
 
 FLOAT32S = numba.types.CPointer(numba.float32)
 FLOAT64S = numba.types.CPointer(numba.float64)
+BYTES = numba.types.CPointer(numba.uint8)
 COUNT = numba.int64
 
 # By digest. Holding the compiled objects keeps their addresses valid.
 _compiled: dict[str, Any] = {}
 
 
-def compile_plugin(template: Function, argument_types: tuple[Any, ...], bindings: Mapping[str, object]) -> int:
-    """The address of `template`, compiled with `bindings` in place of its globals of the same names."""
-    digest = fingerprint(source_digest(template.__module__), template.__name__, *bindings.items())
+def compile_plugin(
+    template: Function, argument_types: tuple[Any, ...], refused: Refused, bindings: Mapping[str, object]
+) -> int:
+    """The address of `template`, compiled with the user's `function` and with `bindings` in place of its globals."""
+    digest = fingerprint(source_digest(template.__module__), template.__name__, refused.fingerprint, *bindings.items())
     if digest not in _compiled:
-        plugin = rebound(template, {name: _bound(value, (), ()) for name, value in bindings.items()}, digest)
         try:
+            scope = {name: _bound(value, (), ()) for name, value in {**bindings, "function": refused.function}.items()}
             with cached_under(digest):
-                _compiled[digest] = numba.cfunc(numba.void(*argument_types), cache=True, **OPTIONS)(plugin)
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            raise UsageError(_explain(error)) from error
+                compile_it = numba.cfunc(numba.void(*argument_types), cache=True, **OPTIONS)
+                _compiled[digest] = compile_it(rebound(template, scope, digest))
+        except (NumbaError, UnsupportedBytecodeError, UsageError) as error:
+            raise UsageError(refused.reason if refused.names_a_line else _explain(error)) from error
     return int(_compiled[digest].address)
 
 
 def _explain(error: Exception) -> str:
     """The first complaint in Numba's long message, and the line that it points at."""
+    if isinstance(error, UsageError):
+        return str(error)
     lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
     complaint = next(line for line in lines if line and not line.startswith("Failed in"))
     place = next((line.rstrip(":") for line in lines if line.startswith("File ")), "a function")
@@ -89,6 +98,6 @@ def _bound_module(module: types.ModuleType, attributes: tuple[str, ...], callers
     stand_in = types.ModuleType(module.__name__)
     for name in vars(module).keys() & set(attributes):
         member, others = substituted(vars(module)[name]), tuple(other for other in attributes if other != name)
-        as_it_is = is_library(module) and member is vars(module)[name] and not inspect.isbuiltin(member)
+        as_it_is = is_library(module.__name__) and member is vars(module)[name] and not inspect.isbuiltin(member)
         setattr(stand_in, name, member if as_it_is else _bound(member, others, callers))
     return stand_in

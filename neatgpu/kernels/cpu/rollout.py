@@ -1,156 +1,249 @@
-"""The CPU's episode loop: one network plays a group of episodes side by side, in lanes.
+"""The CPU's episode loop: networks play their episodes side by side, in lanes.
 
-To score the network, each lane plays one episode. To gather experience, each plays for a fixed number of steps. Numba
+To score a network, each lane plays one episode. To gather experience, each plays for a fixed number of steps. Numba
 compiles the two apart, and drops the branches of the other, because `exploration` is None or not by its type.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from neatgpu.kernels.cpu.coding import add_moments, decode, encode, outputs_are_finite
-from neatgpu.kernels.cpu.intrinsics import call_address
-from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.lanes import ENDED, REWARD, Lanes, Simulation, begin, move, new_lanes, step_nanoseconds
-from neatgpu.kernels.cpu.network import Network, network_of, run_network
+from neatgpu.kernels.cpu.intrinsics import call_address, take_ticket
+from neatgpu.kernels.cpu.jit import helper, slicer
+from neatgpu.kernels.cpu.lanes import (
+    ENDED,
+    REWARD,
+    STEPS,
+    TOTAL,
+    Lanes,
+    Seat,
+    Simulation,
+    begin,
+    move,
+    new_lanes,
+    step_nanoseconds,
+)
+from neatgpu.kernels.cpu.network import network_of, run_network
 from neatgpu.kernels.cpu.physics import GROUP
-from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.threads import ParallelKernel, threads_for
 from neatgpu.kernels.episodes import Outcomes, index_fault
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Exploration
 from neatgpu.kernels.layout import Array
+
+_MOST_PER_CALL = 2e9  # nanoseconds if every episode ran to its limit. Only between calls does Python see a Ctrl-C
+_TICKETS_PER_THREAD = 64
+
+
+class _Queue(NamedTuple):
+    """Groups that wait for a slot. A group is one network with up to `width` of its episodes."""
+
+    first: int
+    end: int
+    run: int  # the groups that a ticket stands for
+    tickets: Array
+    slots: int  # of each thread
+    width: int
 
 
 class _Job(NamedTuple):
     simulation: Simulation
     outcomes: Outcomes
     exploration: Exploration | None
-
-
-class _Place(NamedTuple):
-    """Where a step's results go."""
-
-    genome: int
-    step: int
-    lanes: int  # those that still play, which are the first
+    queue: _Queue
 
 
 def rollout(simulation: Simulation, outcomes: Outcomes, exploration: Exploration | None) -> None:
     """Fill in the outcomes, which have a column for each lane, and the experience if it is wanted."""
     genomes, columns = outcomes.scores.shape
     steps = simulation.episodes.max_steps if exploration is None else len(exploration.noise.draws)
-    cost = columns * steps * step_nanoseconds(simulation.layout)
-    _play_groups(_Job(simulation, outcomes, exploration), genomes * -(-columns // GROUP), cost)
+    cost, groups = columns * steps * step_nanoseconds(simulation), genomes * -(-columns // GROUP)
+    threads, width = threads_for(groups, cost), max(1, min(columns, GROUP))
+    slots = max(1, min(GROUP // width, groups // threads))
+    calls = max(1, min(groups // (4 * slots * threads), int(cost / threads / _MOST_PER_CALL)))
+    for call in range(calls):
+        first, end = groups * call // calls, groups * (call + 1) // calls
+        run = 1 + (end - first) // (threads * _TICKETS_PER_THREAD)
+        queue = _Queue(first, end, run, np.zeros(1, np.int64), slots, width)
+        _play_queue(_Job(simulation, outcomes, exploration, queue), threads, cost)
     if simulation.fault[0]:
         raise index_fault()
 
 
 @ParallelKernel
-def _play_groups(job: _Job, start: int, stop: int) -> None:
-    lanes = new_lanes(job.simulation)
-    for group in range(start, stop):
-        _play_group(job, job.exploration, lanes, group)
+def _play_queue(job: _Job, start: int, stop: int) -> None:
+    """Step all slots, and refill each as its episodes end, until the queue is empty."""
+    queue, lanes = job.queue, new_lanes(job.simulation, job.queue.slots, job.queue.width)
+    group = end = queue.first
+    while True:
+        playing = False
+        for slot in range(queue.slots):
+            if not lanes.slots[slot].running and group == end < queue.end:
+                group = min(queue.first + queue.run * take_ticket(queue.tickets), queue.end)
+                end = min(group + queue.run, queue.end)
+            if not lanes.slots[slot].running and group < end:
+                _fill(job, lanes, slot, group)
+                group += 1
+            playing |= lanes.slots[slot].running > 0
+        if not playing:
+            return
+        _step_all(job, job.exploration, lanes)
+
+
+@slicer
+def _seat(job: _Job, lanes: Lanes, slot: int) -> Seat:
+    genome = lanes.slots[slot].genome
+    return Seat(genome, network_of(job.simulation.layout, genome), lanes.values[slot], slot * job.queue.width)
 
 
 @helper
-def _play_group(job: _Job, exploration: Exploration | None, lanes: Lanes, group: int) -> None:
-    simulation, columns = job.simulation, job.outcomes.scores.shape[1]
+def _fill(job: _Job, lanes: Lanes, slot: int, group: int) -> None:
+    episodes, columns, own = job.simulation.episodes, job.outcomes.scores.shape[1], lanes.slots[slot]
     groups = (columns + GROUP - 1) // GROUP
-    genome, first = group // groups, group % groups * GROUP
-    network, row = network_of(simulation.layout, genome), genome % len(simulation.codec.limit)
-    running, step = min(GROUP, columns - first), 0
-    for lane in range(running):
-        lanes.column[lane] = first + lane
-        begin(network, simulation, lanes, lane, (first + lane) % len(simulation.episodes.starts))
-    while running:
-        call_address(simulation.physics.observe, (lanes.states, lanes.observations, running, simulation.fault))
-        encode(simulation.codec, row, lanes.observations, lanes.values, running)
-        for lane in range(running if simulation.episodes.track_observations else 0):
-            moments = job.outcomes.moments[genome, lanes.column[lane]]
-            add_moments(simulation.codec.mean[row], lanes.observations, lane, moments)
-        run_network(network, simulation.activations, lanes.values, running)
-        if exploration is not None:
-            _store_inputs(lanes, _Place(genome, step, running), exploration.experience.inputs)
-            _add_noise(network, exploration, lanes, _Place(genome, step, running))
-        decode(simulation.codec.heads, network, lanes.values, running, lanes.actions)
-        any_ended = _step_environment(simulation, lanes, running)
-        if exploration is not None:
-            call_address(simulation.physics.observe, (lanes.states, lanes.observations, running, simulation.fault))
-            encode(simulation.codec, row, lanes.observations, lanes.values, running)
-            _store_inputs(lanes, _Place(genome, step, running), exploration.experience.following)
-            _store_rewards_and_restart(network, job, exploration, lanes, _Place(genome, step, running))
-            step += 1
-            running *= step < len(exploration.noise.draws)
-        elif any_ended:
-            running = _retire_ended(network, job, lanes, genome, running)
+    first = group % groups * GROUP
+    own.genome, own.running, own.step = group // groups, min(GROUP, columns - first), 0
+    seat = _seat(job, lanes, slot)
+    for i in range(own.running):
+        lanes.column[seat.first + i] = first + i
+        begin(seat, episodes, lanes, seat.first + i, (first + i) % len(episodes.starts))
 
 
 @helper
-def _step_environment(simulation: Simulation, lanes: Lanes, running: int) -> bool:
+def _step_all(job: _Job, exploration: Exploration | None, lanes: Lanes) -> None:
+    _observe(job.simulation, lanes)
+    for slot in range(len(lanes.slots)):
+        if lanes.slots[slot].running:
+            _act(job, exploration, lanes, slot)
+    any_ended = _step_environment(job.simulation, lanes)
+    if exploration is not None:
+        _observe(job.simulation, lanes)
+        for slot in range(len(lanes.slots)):
+            if lanes.slots[slot].running:
+                _store_step(job, exploration, lanes, slot)
+    elif any_ended:
+        for slot in range(len(lanes.slots)):
+            _retire_ended(job, lanes, slot)
+
+
+@helper
+def _observe(simulation: Simulation, lanes: Lanes) -> None:
+    tables = lanes.states, lanes.constants, lanes.observations
+    call_address(simulation.physics.observe, (*tables, lanes.active, simulation.fault))
+
+
+@helper
+def _act(job: _Job, exploration: Exploration | None, lanes: Lanes, slot: int) -> None:
+    """Let one slot's network turn its observations into actions."""
+    simulation, seat, running = job.simulation, _seat(job, lanes, slot), lanes.slots[slot].running
+    row = seat.genome if len(simulation.codec.limit) > 1 else 0
+    encode(simulation.codec, row, lanes.observations, seat.first, seat.values, running)
+    for lane in range(seat.first, seat.first + running * simulation.episodes.track_observations):
+        moments = job.outcomes.moments[seat.genome, lanes.column[lane]]
+        add_moments(simulation.codec.mean[row], lanes.observations, lane, moments)
+    run_network(seat.network, simulation.activations, seat.values, running)
+    if exploration is not None:
+        _store_inputs(seat, lanes, slot, exploration.experience.inputs)
+        _add_noise(seat, exploration, lanes, slot)
+    decode(simulation.codec.heads, seat.network, seat.values, running, lanes.actions, seat.first)
+
+
+@helper
+def _step_environment(simulation: Simulation, lanes: Lanes) -> bool:
     """Apply the actions and add up the rewards. True if an episode is over, or an output was not finite."""
     for i in range(len(lanes.noise)):
-        for lane in range(running):
-            lanes.noise[i, lane] = simulation.episodes.noise[lanes.episode[lane], lanes.steps[lane], i]
-    call_address(
-        simulation.physics.step, (lanes.states, lanes.actions, lanes.noise, lanes.results, running, simulation.fault)
-    )
-    rewards, ended, over = lanes.results[REWARD], lanes.results[ENDED], False
-    for lane in range(running):
-        lanes.totals[lane] += rewards[lane]
-        lanes.steps[lane] += 1
-        over |= (ended[lane] != 0.0) | (lanes.steps[lane] == simulation.episodes.max_steps)
-        over |= not outputs_are_finite(lanes.actions, lane)
+        for lane in range(GROUP):
+            if lanes.active[lane]:
+                lanes.noise[i, lane] = simulation.episodes.noise[lanes.episode[lane], int(lanes.tally[STEPS, lane]), i]
+    tables = lanes.states, lanes.constants, lanes.actions, lanes.noise, lanes.results
+    call_address(simulation.physics.step, (*tables, lanes.active, simulation.fault))
+    totals, steps, rewards, over = lanes.tally[TOTAL], lanes.tally[STEPS], lanes.results[REWARD], False
+    for lane in range(GROUP):
+        totals[lane] += rewards[lane]
+        steps[lane] += 1.0
+    for lane in range(GROUP):
+        over |= (lanes.active[lane] != 0) & _is_over(simulation, lanes, lane)
     return over
 
 
 @helper
+def _has_ended(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
+    return bool((lanes.results[ENDED, lane] != 0.0) | (lanes.tally[STEPS, lane] == simulation.episodes.max_steps))
+
+
+@helper
+def _is_over(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
+    return _has_ended(simulation, lanes, lane) | (not outputs_are_finite(lanes.actions, lane))
+
+
+@helper
 def _finish(job: _Job, lanes: Lanes, genome: int, lane: int) -> None:
-    """Turn a lane's total reward into its episode's score, and write its outcome."""
-    simulation, outcomes, column, steps = job.simulation, job.outcomes, lanes.column[lane], lanes.steps[lane]
-    behaviour = outcomes.behaviours[genome, column]
-    call_address(simulation.physics.finish, (lanes.states, lane, lanes.totals, steps, behaviour, simulation.fault))
-    outcomes.scores[genome, column] = lanes.totals[lane] if outputs_are_finite(lanes.actions, lane) else math.nan
-    outcomes.steps[genome, column] = steps
+    """Work out the score of a lane's episode, and write its outcome."""
+    physics, fault, outcomes, column = job.simulation.physics, job.simulation.fault, job.outcomes, lanes.column[lane]
+    lanes.scores[lane], lanes.finishing[lane] = lanes.tally[TOTAL, lane], 1
+    if physics.score:
+        call_address(physics.score, (lanes.states, lanes.constants, lanes.tally, lanes.scores, lanes.finishing, fault))
+    if physics.behaviour:
+        call_address(physics.behaviour, (lanes.states, lanes.constants, lanes.behaviours, lanes.finishing, fault))
+    lanes.finishing[lane] = 0
+    for i in range(len(lanes.behaviours)):
+        outcomes.behaviours[genome, column, i] = lanes.behaviours[i, lane]
+    outcomes.scores[genome, column] = lanes.scores[lane] if outputs_are_finite(lanes.actions, lane) else math.nan
+    outcomes.steps[genome, column] = lanes.tally[STEPS, lane]
 
 
 @helper
-def _retire_ended(network: Network, job: _Job, lanes: Lanes, genome: int, running: int) -> int:
-    """Finish the episodes that are over, and close up their lanes. Returns how many still run."""
-    for lane in range(running - 1, -1, -1):
-        ended = lanes.results[ENDED, lane] or lanes.steps[lane] == job.simulation.episodes.max_steps
-        if ended or not outputs_are_finite(lanes.actions, lane):
-            _finish(job, lanes, genome, lane)
-            running -= 1
-            move(network, lanes, running, lane)
-    return running
+def _retire_ended(job: _Job, lanes: Lanes, slot: int) -> None:
+    """Finish a slot's episodes that are over, and close up their lanes."""
+    own, first = lanes.slots[slot], slot * job.queue.width
+    for lane in range(first + own.running - 1, first - 1, -1):
+        if _is_over(job.simulation, lanes, lane):
+            _finish(job, lanes, own.genome, lane)
+            own.running -= 1
+            move(_seat(job, lanes, slot), lanes, first + own.running, lane)
 
 
 @helper
-def _store_inputs(lanes: Lanes, at: _Place, table: Array) -> None:
+def _store_inputs(seat: Seat, lanes: Lanes, slot: int, table: Array) -> None:
+    own = lanes.slots[slot]
     for i in range(table.shape[2]):
-        for lane in range(at.lanes):
-            table[at.genome, at.step, i, lanes.column[lane]] = lanes.values[i, lane]
+        for lane in range(own.running):
+            table[seat.genome, own.step, i, lanes.column[seat.first + lane]] = seat.values[i, lane]
 
 
 @helper
-def _add_noise(network: Network, exploration: Exploration, lanes: Lanes, at: _Place) -> None:
-    noise, samples = exploration.noise, exploration.experience.samples
-    for lane in range(at.lanes):
-        for i in range(len(network.output_points)):
-            point, column = network.output_points[i], lanes.column[lane]
-            lanes.values[point, lane] += noise.scales[at.genome, i] * noise.draws[at.step, i, column]
-            samples[at.genome, at.step, i, column] = lanes.values[point, lane]
+def _add_noise(seat: Seat, exploration: Exploration, lanes: Lanes, slot: int) -> None:
+    noise, samples, step = exploration.noise, exploration.experience.samples, lanes.slots[slot].step
+    for lane in range(lanes.slots[slot].running):
+        for i in range(len(seat.network.output_points)):
+            point, column = seat.network.output_points[i], lanes.column[seat.first + lane]
+            seat.values[point, lane] += noise.scales[seat.genome, i] * noise.draws[step, i, column]
+            samples[seat.genome, step, i, column] = seat.values[point, lane]
 
 
 @helper
-def _store_rewards_and_restart(network: Network, job: _Job, exploration: Exploration, lanes: Lanes, at: _Place) -> None:
-    """Store each lane's reward and ending. An episode's last reward brings its total to its score."""
-    episodes, experience = job.simulation.episodes, exploration.experience
-    for lane in range(at.lanes):
+def _store_step(job: _Job, exploration: Exploration, lanes: Lanes, slot: int) -> None:
+    """Store what followed a slot's actions, and begin new episodes where they have ended."""
+    simulation, experience, seat, own = (
+        job.simulation,
+        exploration.experience,
+        _seat(job, lanes, slot),
+        lanes.slots[slot],
+    )
+    row = seat.genome if len(simulation.codec.limit) > 1 else 0
+    encode(simulation.codec, row, lanes.observations, seat.first, seat.values, own.running)
+    _store_inputs(seat, lanes, slot, experience.following)
+    goes_on = own.step + 1 < len(exploration.noise.draws)
+    for lane in range(seat.first, seat.first + own.running):
         reward, ending, column = lanes.results[REWARD, lane], RUNNING, lanes.column[lane]
-        if lanes.results[ENDED, lane] or lanes.steps[lane] == episodes.max_steps:
-            total, ending = lanes.totals[lane], TERMINATED if lanes.results[ENDED, lane] else TRUNCATED
-            _finish(job, lanes, at.genome, lane)
-            reward += lanes.totals[lane] - total
-            following = (lanes.episode[lane] + experience.rewards.shape[3]) % len(episodes.starts)
-            begin(network, job.simulation, lanes, lane, following)
-        experience.rewards[at.genome, at.step, 0, column] = reward
-        experience.endings[at.genome, at.step, 0, column] = ending
+        if _has_ended(simulation, lanes, lane):
+            ending = TERMINATED if lanes.results[ENDED, lane] else TRUNCATED
+            _finish(job, lanes, seat.genome, lane)
+            reward += lanes.scores[lane] - lanes.tally[TOTAL, lane]  # the last reward brings the total to the score
+            following = (lanes.episode[lane] + experience.rewards.shape[3]) % len(simulation.episodes.starts)
+            begin(seat, simulation.episodes, lanes, lane, following)
+        experience.rewards[seat.genome, own.step, 0, column] = reward
+        experience.endings[seat.genome, own.step, 0, column] = ending
+        lanes.active[lane] = goes_on
+    own.step += 1
+    own.running *= goes_on

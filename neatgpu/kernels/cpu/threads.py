@@ -40,6 +40,11 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
+def threads_for(count: int, nanoseconds: float) -> int:
+    """The threads that pay for `count` items, whose estimated cost in all is `nanoseconds`."""
+    return max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
+
+
 def _pack(job: Any, memory: Array) -> Any:
     return pack(job, memory), memory.ctypes.data
 
@@ -91,7 +96,7 @@ class ParallelKernel(Generic[Job]):
         if nanoseconds < 2 * _LEAST_PER_THREAD:
             entry.ctypes(address, 0, count)
             return
-        threads = max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
+        threads = threads_for(count, nanoseconds)
         calls = min(-(-count // threads), 1 + int(nanoseconds / threads / _MOST_PER_CALL))
         for call in range(calls):
             _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)

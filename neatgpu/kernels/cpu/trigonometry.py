@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.kernels.cpu.intrinsics import fused
+from neatgpu.kernels.cpu.intrinsics import bits_of, fused
 from neatgpu.kernels.cpu.jit import helper
 
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then stands in the lowest bits
@@ -29,7 +29,7 @@ def _series(terms: tuple[float, ...], x: float) -> float:
 def _wave(x: float, lead: Any) -> Any:
     """`sin(x + lead * pi / 2)`."""
     rounded = x * (2 / math.pi) + _ROUNDER
-    back, quarter = _ROUNDER - rounded, np.float64(rounded).view(np.int64) + lead
+    back, quarter = _ROUNDER - rounded, bits_of(rounded) + lead
     r = fused(back, _QUARTER_TURN[2], fused(back, _QUARTER_TURN[1], fused(back, _QUARTER_TURN[0], x)))
     r = r if abs(r) < 1.0 else 0.0 * r  # only for angles so large that they have lost their meaning
     square = r * r

@@ -13,7 +13,8 @@ struct Codec {
 
 struct Episodes {
     const double* starts;
-    float* noise;
+    float* constants;
+    const float* noise;
     long long count, max_steps, track_observations;
 };
 
@@ -54,26 +55,28 @@ struct Outputs {
     }
 };
 
-__device__ auto step_physics(float* state, float* action, float* noise) {
-#if DISCRETE
-    const float chosen = action[0];
-#else
-    float* chosen = action;
-#endif
-#if NOISY
-    return user_step(state, chosen, noise);
-#else
-    return user_step(state, chosen);
-#endif
+__device__ float* constants_of(const Episodes& episodes, long long episode) {
+    return episodes.constants + episode * CONSTANT_SIZE;
 }
 
-__device__ float* noise_at(const Episodes& episodes, long long episode, int step) {
-    return episodes.noise + (episode * episodes.max_steps + step) * NOISE_SIZE;
+struct Step {
+    float reward;
+    bool terminated;
+};
+
+__device__ Step step_physics(const Episodes& episodes, long long episode, int step, float* state, float* action) {
+    // A copy, since the user's step may write to it.
+    float noise[NOISE_SIZE ? NOISE_SIZE : 1], results[2];
+    for (int i = 0; i < NOISE_SIZE; ++i) noise[i] = episodes.noise[(episode * episodes.max_steps + step) * NOISE_SIZE + i];
+    user_step(state, constants_of(episodes, episode), action, noise, results);
+    return {results[0], results[1] != 0.0f};
 }
 
-__device__ double score_of(float* state, double total, int steps) {
+__device__ double score_of(float* state, float* constants, double total, int steps) {
 #if SCORED
-    return user_score(state, (float)total, (float)steps);
+    float tally[2] = {(float)total, (float)steps}, score;
+    user_score(state, constants, tally, &score);
+    return score;
 #else
     return total;
 #endif

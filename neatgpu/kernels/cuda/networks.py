@@ -126,9 +126,9 @@ class DeviceNetworks:
     ) -> Array:
         """Launch the episode kernel. Returns the flag that it sets for an index outside an array."""
         module = compiled(rollout_source, self._activations, physics, exploration is not None)
-        upload = Upload([*codec, episodes.starts, episodes.noise])
-        *coding, starts, noise = upload.pointers
-        playing = (starts, noise, len(episodes.starts), episodes.max_steps, episodes.track_observations)
+        upload = Upload([*codec, episodes.starts, episodes.constants.astype(np.float32), episodes.noise])
+        *coding, starts, constants, noise = upload.pointers
+        playing = (starts, constants, noise, len(episodes.starts), episodes.max_steps, episodes.track_observations)
         flag = module.get_global("index_fault")
         fault: Array = cupy.ndarray(1, np.float32, flag)
         flag.memset_async(0, fault.nbytes)

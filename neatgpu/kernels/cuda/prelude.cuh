@@ -1,9 +1,7 @@
-// What the transpiler's output relies on.
-#include "cupy/float16.cuh"
-#include "cupy/carray.cuh"
+// What the compiler's output relies on.
 
-#ifndef CUDART_INF_F
-#define CUDART_INF_F __int_as_float(0x7f800000)
+#ifndef INFINITY
+#define INFINITY __int_as_float(0x7f800000)
 #endif
 #ifndef NAN
 #define NAN __int_as_float(0x7fffffff)

@@ -2,26 +2,27 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import Any
 
 import cupy
-import numpy as np
 
+from neatgpu.compiler.cuda import device_function
+from neatgpu.compiler.dialect import Dialect, Function
+from neatgpu.compiler.translate import of_numbers, translate
 from neatgpu.errors import UsageError
 from neatgpu.kernels import decoding, episodes, layout, update_rules
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
-from neatgpu.kernels.cuda.subset import Lowered, lowered_activation, lowered_physics, lowered_rule, lowered_slope
-from neatgpu.kernels.cuda.transpile import OPTIONS, device_function
 from neatgpu.kernels.devices import install_hint
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
-from neatgpu.kernels.plain import Function
 from neatgpu.kernels.propagation import SCORINGS
+from neatgpu.kernels.routines import ON_GPU, required
 
 Activations = tuple[tuple[int, Activation], ...]
 
+OPTIONS = ("--std=c++17",)
 WARP = 32
 WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batch
 PREFETCHED_QUADS = 16
@@ -44,16 +45,20 @@ def _constants(values: dict[str, int]) -> str:
     return "".join(f"constexpr int {name} = {int(value)};\n" for name, value in values.items())
 
 
-def _dispatch(name: str, arguments: tuple[str, ...], functions: dict[int, Lowered]) -> str:
+def _of_numbers(name: str, function: Function, count: int, dialect: Dialect = ON_GPU) -> str:
+    return device_function(name, translate(function, of_numbers(count), dialect))
+
+
+def _dispatch(name: str, arguments: tuple[str, ...], functions: Mapping[int, Function]) -> str:
     """C++ for the functions, and for one called `name` that picks among them by code."""
-    definitions = "".join(device_function(f"{name}{code}", lowered) for code, lowered in functions.items())
+    definitions = "".join(_of_numbers(f"{name}{code}", each, len(arguments)) for code, each in functions.items())
     cases = "".join(f"case {code}: return {name}{code}({', '.join(arguments)});\n" for code in functions)
     head = f"__device__ float {name}(int code, {', '.join(f'float {each}' for each in arguments)})"
     return f"{definitions}{head} {{\nswitch (code) {{\n{cases}}}\n__builtin_unreachable();\n}}\n"
 
 
 def _network_source(activations: Activations) -> str:
-    activate = _dispatch("activate", ("z",), {code: lowered_activation(each) for code, each in activations})
+    activate = _dispatch("activate", ("z",), dict(activations))
     return "".join(
         [_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, _file("warp.cuh"), _file("network.cuh")]
     )
@@ -70,27 +75,27 @@ def propagation_source(activations: Activations, backward: bool) -> str:
     """
     slopes = slopes_of(dict(activations)) if backward else {}
     constants = _constants({name: code for code, name in enumerate(SCORINGS)} | {"BACKWARD": backward})
-    slope = _dispatch("slope", ("z", "y"), {code: lowered_slope(each) for code, each in slopes.items()})
+    slope = _dispatch("slope", ("z", "y"), slopes)
     files = map(_file, ("backward.cuh", "scoring.cuh", "propagation.cu"))
     return "".join([_network_source(activations), constants, slope, *files])
 
 
-def _rules(*functions: Function, precision: type = np.float32) -> str:
-    return "".join(device_function(each.__name__, lowered_rule(each), precision) for each in functions)
+def _rules(*functions: Function, bits: int = 32) -> str:
+    return "".join(_of_numbers(each.__name__, each, each.__code__.co_argcount, Dialect(bits)) for each in functions)
 
 
 def descent_source() -> str:
     adam = _rules(update_rules.first_moment, update_rules.second_moment, update_rules.adam_direction)
     nesterov = _rules(update_rules.velocity, update_rules.nesterov_direction)
-    correction = _rules(update_rules.bias_correction, precision=np.float64)
+    correction = _rules(update_rules.bias_correction, bits=64)
     return "".join([_file("prelude.cuh"), adam, nesterov, correction, _file("warp.cuh"), _file("descent.cu")])
 
 
 @functools.cache
-def _decoding_source(precision: type) -> str:
+def _decoding_source(bits: int) -> str:
     rules = decoding.outranks, decoding.signal_of, decoding.binary_action, decoding.continuous_action
-    real = "using Real = double;\n" if precision is np.float64 else "using Real = float;\n"
-    return "".join([real, _rules(*rules, precision=precision), _file("decoding.cuh")])
+    real = "using Real = double;\n" if bits == 64 else "using Real = float;\n"
+    return "".join([real, _rules(*rules, bits=bits), _file("decoding.cuh")])
 
 
 def actions_source() -> str:
@@ -99,7 +104,7 @@ def actions_source() -> str:
     It works in float64, so that an action cannot round to outside its bounds.
     """
     constants = _constants(_SHARED_CONSTANTS | {"DISCRETE": False})
-    return "".join([_file("prelude.cuh"), constants, _decoding_source(np.float64), _file("actions.cu")])
+    return "".join([_file("prelude.cuh"), constants, _decoding_source(64), _file("actions.cu")])
 
 
 def forward_source(activations: Activations) -> str:
@@ -107,19 +112,14 @@ def forward_source(activations: Activations) -> str:
 
 
 def rollout_source(activations: Activations, physics: Physics, exploring: bool = False) -> str:
-    functions = lowered_physics(physics)
+    routines = {name: each for name in ("observe", "step", "score", "behaviour") if (each := getattr(physics, name))}
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
-    flags = {
-        "DISCRETE": physics.discrete,
-        "NOISY": physics.noise_size,
-        "SCORED": "score" in functions,
-        "DESCRIBED": "behaviour" in functions,
-    }
+    flags = {"DISCRETE": physics.discrete, "SCORED": "score" in routines, "DESCRIBED": "behaviour" in routines}
     constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
-    parts = [_constants(constants), *(f"#define {name} {int(bool(value))}\n" for name, value in flags.items())]
-    parts += [device_function(f"user_{name}", lowered) for name, lowered in functions.items()]
+    parts = [_constants(constants), *(f"#define {name} {int(value)}\n" for name, value in flags.items())]
+    parts += [device_function(f"user_{name}", required(routine)) for name, routine in routines.items()]
     files = map(_file, ("episode.cuh", "experience.cuh", "rollout.cu"))
-    return "".join([_mapped_source(activations), *parts, _decoding_source(np.float32), *files])
+    return "".join([_mapped_source(activations), *parts, _decoding_source(32), *files])
 
 
 def activations_to_compile(used: dict[int, Activation]) -> Activations:

@@ -11,14 +11,13 @@ struct Outcomes {
     double* moments;
 };
 
-__device__ void record(const Outcomes& outcomes, long long index, float* state, double total, int steps, bool finite) {
-    total = score_of(state, total, steps);
+__device__ void record(const Outcomes& outcomes, long long index, float* state, float* constants, double score, int steps) {
 #if DESCRIBED
     float behaviour[BEHAVIOUR_SIZE];
-    user_behaviour(state, behaviour);
+    user_behaviour(state, constants, behaviour);
     for (int i = 0; i < BEHAVIOUR_SIZE; ++i) outcomes.behaviours[index * BEHAVIOUR_SIZE + i] = behaviour[i];
 #endif
-    outcomes.scores[index] = finite ? total : NAN;
+    outcomes.scores[index] = score;
     outcomes.steps[index] = steps;
 }
 
@@ -46,7 +45,7 @@ __device__ void play(const Network& network, const Values& values, const Rollout
     int steps = 0;
     bool finite = true;
     for (bool playing = true; playing;) {
-        user_observe(state, observation);
+        user_observe(state, constants_of(job.episodes, episode), observation);
         if (leads) encoder.write_inputs(observation, values);
         if (job.episodes.track_observations) add_moments(codec, observation, moments);
         if (EXPLORING && leads) store_inputs(exploration, values, at, exploration.inputs);
@@ -54,25 +53,30 @@ __device__ void play(const Network& network, const Values& values, const Rollout
         if (EXPLORING) add_noise(exploration, network, values, at);
         for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], Outputs<Values>{network, values}, finite);
         Values::wait();
-        const auto outcome = step_physics(state, action, noise_at(job.episodes, episode, steps++));
-        const int ending = outcome.second != 0.0f ? TERMINATED : steps == job.episodes.max_steps ? TRUNCATED : RUNNING;
-        double reward = outcome.first;
+        const Step outcome = step_physics(job.episodes, episode, steps++, state, action);
+        const int ending = outcome.terminated ? TERMINATED : steps == job.episodes.max_steps ? TRUNCATED : RUNNING;
+        double reward = outcome.reward;
         total += reward;
         playing = EXPLORING ? at.step + 1 < exploration.steps : finite && ending == RUNNING;
         if (!EXPLORING) continue;
 
-        user_observe(state, observation);
+        user_observe(state, constants_of(job.episodes, episode), observation);
         if (leads) encoder.write_inputs(observation, values);
         if (leads) store_inputs(exploration, values, at, exploration.following);
         if (ending != RUNNING) {
-            reward += score_of(state, total, steps) - total;  // the last reward brings the total to the score
+            // The last reward brings the total to the score.
+            reward += score_of(state, constants_of(job.episodes, episode), total, steps) - total;
             episode = (episode + exploration.lanes) % job.episodes.count, steps = 0, total = 0.0;
             begin(network, values, job.episodes, episode, state);
         }
         if (leads) store_reward(exploration, at, reward, ending);
         ++at.step;
     }
-    if (!EXPLORING && leads) record(job.outcomes, index, state, total, steps, finite);
+    if (!EXPLORING && leads) {
+        float* constants = constants_of(job.episodes, episode);
+        const double score = score_of(state, constants, total, steps);
+        record(job.outcomes, index, state, constants, finite ? score : NAN, steps);
+    }
     if (leads && job.episodes.track_observations)
         for (int i = 0; i < MOMENTS; ++i) job.outcomes.moments[index * MOMENTS + i] = moments[i];
 }

@@ -1,6 +1,7 @@
 """The plain Python that both devices compile: it means the same everywhere, and what is refused is named."""
 
 import builtins
+import contextlib
 import dataclasses
 import enum
 import math
@@ -11,8 +12,8 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import neatgpu as ng
+from neatgpu.compiler.library import FUNCTIONS
 from neatgpu.kernels.activations import BUILT_IN
-from neatgpu.kernels.cuda.vocabulary import FUNCTIONS
 from neatgpu.tasks.marshalling import physics_of
 from neatgpu.tasks.registry import own_task, registered_tasks
 
@@ -112,15 +113,23 @@ def test_compiled_code_computes_what_python_does(device):
         assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
 
 
+def _on_numbers(name):
+    """The text of a call on one or two numbers, or None if the function takes other things."""
+    for arguments in ("state[1]" if "cosh" in name else "state[0]", "state[1], state[0]"):
+        with contextlib.suppress(TypeError, ValueError, AttributeError):
+            value = eval(f"{name}({arguments})", {"math": math, "np": np, "state": [0.7, 1.6]})
+            if isinstance(value, int | float | np.number | np.bool_) and ("hypot" not in name or "," in arguments):
+                return f"{name}({arguments})"
+    return None
+
+
 @pytest.fixture
 def every_function(tmp_path):
-    """An environment whose behaviour calls each library function that the GPU's vocabulary admits."""
+    """An environment whose behaviour calls each library function that takes numbers and gives one."""
     modules = [("math.", math), ("np.", np), ("", builtins)]
     names = {prefix + name: value for prefix, module in modules for name, value in vars(module).items()}
-    known = {name: FUNCTIONS[value] for name, value in names.items() if any(value is each for each in FUNCTIONS)}
-    known = {name: ufunc for name, ufunc in known.items() if name.removeprefix("np.") in (name, ufunc.__name__)}
-    arguments = {1: "state[0]", 2: "state[1], state[0]"}
-    calls = [f"{name}({'state[1]' if 'cosh' in name else arguments[ufunc.nin]})" for name, ufunc in known.items()]
+    known = [name for name, value in names.items() if any(value is each for each in FUNCTIONS)]
+    calls = [call for name in known if (call := _on_numbers(name))]
     body = "".join(f"    out[{i}] = {call}\n" for i, call in enumerate(calls))
     (tmp_path / "calls.py").write_text(f"import math\nimport numpy as np\ndef behaviour(state, out):\n{body}")
     scope = {}
@@ -133,7 +142,8 @@ def every_function(tmp_path):
 def test_every_library_function_computes_what_python_does(every_function, device):
     expected = np.empty(every_function.behaviour_size)
     every_function.behaviour([0.7, 1.6], expected)
-    assert len(expected) > 60
+    assert len(expected) > 80
+    ng.check_environment(every_function)
     assert_allclose(ng.evaluate(every_function, ng.Genome(1, 2), device=device).behaviours[0], expected, rtol=1e-5)
 
 
@@ -141,15 +151,31 @@ def test_nvrtc_compiles_every_library_function(every_function):
     pytest.importorskip("cupy")
     from neatgpu.kernels.cuda.program import rollout_source
 
-    assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(every_function)))
+    assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(every_function, "cuda")))
 
 
-def makes_a_list(state, out):
-    out[0] = [state[0], 1.0][1]
+def makes_a_dict(state, out):
+    out[0] = {"a": state[0]}["a"]
 
 
-def slices(state, out):
-    out[:] = state[:1]
+def sorts(state, out):
+    out[0] = np.sort(state)[0]
+
+
+def grows_a_list(state, out):
+    kept = [0.0]
+    for value in state:
+        if value > 0:
+            kept.append(value)
+    out[0] = kept[-1]
+
+
+def sizes_an_array_late(state, out):
+    out[0] = np.zeros(1 + int(abs(state[0])))[0]
+
+
+def slices_unevenly(state, out):
+    out[0] = state[: int(abs(state[0]))].sum()
 
 
 def prints(state, out):
@@ -159,10 +185,6 @@ def prints(state, out):
 
 def draws_noise(state, out):
     out[0] = np.random.normal()
-
-
-def adds_arrays(state, out):
-    out[0] = (state + 1.0)[0]
 
 
 def reads_too_far(state, out):
@@ -186,11 +208,13 @@ def recurses(state, out):
 @pytest.mark.parametrize(
     ("function", "line", "reason"),
     [
-        (makes_a_list, 1, "not a supported expression"),
-        (slices, 1, "index an array by numbers"),
-        (prints, 2, "call of `print` is not supported"),
-        (draws_noise, 1, "call of `np.random.normal` is not supported"),
-        (adds_arrays, 1, "`state` is not one number"),
+        (makes_a_dict, 1, "use a named tuple"),
+        (sorts, 1, "call of `np.sort` is not supported; write it as a plain function"),
+        (grows_a_list, 4, "fill an array that is large enough"),
+        (sizes_an_array_late, 1, "size must be a constant"),
+        (slices_unevenly, 1, "a slice must have a constant length"),
+        (prints, 2, "call of `print` is not supported; to debug"),
+        (draws_noise, 1, "call of `np.random.normal` is not supported.*set noise_size"),
         (reads_too_far, 1, "IndexError"),
         (reads_too_far_rarely, 1, "index 3 is outside the 3 elements"),
         (writes_a_table, 1, "tables are constant"),
@@ -208,6 +232,78 @@ def test_an_edited_table_is_compiled_again(device):
         table = np.array([value])
         environment = dataclasses.replace(SHOWCASE, step=(lambda t: lambda state, action: (t[0], True))(table))
         assert ng.evaluate(environment, ng.Genome(1, 2), device=device).fitness[0] == value
+
+
+LONG = np.zeros(5000)
+
+
+def looked_up(i, table=LONG):
+    return table[i]
+
+
+def compiled_lookup(state, action):
+    return looked_up(2500), True
+
+
+def lookup_for_numba(state, action):
+    return looked_up(2500) * math.gamma(1.0 + 0 * state[0]), True
+
+
+@pytest.mark.parametrize("step", [compiled_lookup, lookup_for_numba])
+def test_an_edit_inside_a_default_argument_is_compiled_again(step):
+    for LONG[2500] in (1.0, 2.0):
+        environment = dataclasses.replace(SHOWCASE, step=step)
+        assert ng.evaluate(environment, ng.Genome(1, 2), device="cpu").fitness[0] == LONG[2500]
+
+
+def test_what_only_numba_takes_still_runs_on_the_cpu():
+    def describe(state, out):
+        out[0] = math.erf(state[0])
+
+    environment = dataclasses.replace(
+        SHOWCASE,
+        reset=lambda rng: [0.5],
+        observe=describe,
+        step=lambda state, action, noise: (math.gamma(4.0 + action + 0 * noise[0]), False),
+        score=lambda state, total, steps: total + math.gamma(steps),
+        behaviour=describe,
+        behaviour_size=1,
+        noise_size=1,
+        max_steps=3,
+    )
+    found = ng.evaluate(environment, ng.Genome(1, 2, connections=[]), device="cpu")
+    assert_allclose([found.fitness[0], found.behaviours[0, 0]], [3 * 6 + 2, math.erf(0.5)])
+    with pytest.raises(ng.UsageError, match=r"call of `math\.erf` is not supported"):
+        ng.check_environment(environment)
+
+
+@dataclasses.dataclass(frozen=True)
+class Spring:
+    stiffness: float
+    rests: tuple
+
+    def force(self, x):
+        return sum(self.stiffness * (rest - x) for rest in self.rests)
+
+
+SPRING = Spring(2.0, (1.0, 3.0))
+
+
+def hashes(state, out):
+    bits = int(state[0] * 4)
+    for _ in range(5):
+        bits = (bits * 1103515245 + 12345) & 0x7FFFFFFF
+    out[0], out[1], out[2] = bits >> 16, bits & 0xFFFF, SPRING.force(state[0])
+
+
+def test_whole_numbers_are_exact_and_dataclasses_are_constants(device):
+    environment, expected = (
+        dataclasses.replace(SHOWCASE, reset=lambda rng: [2.25], behaviour=hashes, behaviour_size=3),
+        np.empty(3),
+    )
+    hashes([2.25], expected)
+    ng.check_environment(environment)
+    assert ng.evaluate(environment, ng.Genome(1, 2), device=device).behaviours[0].tolist() == expected.tolist()
 
 
 class Move(enum.IntEnum):
@@ -247,9 +343,7 @@ def test_an_index_that_leaves_its_array_late_is_an_error(device):
     assert ng.evaluate(safe, ng.Genome(1, 2), device=device).steps == 1500
 
 
-@pytest.mark.parametrize(
-    ("function", "message"), [(slices, "line .*index an array"), (draws_noise, "np.random.normal")]
-)
+@pytest.mark.parametrize(("function", "message"), [(sorts, "line .*np.sort"), (draws_noise, "np.random.normal")])
 def test_a_run_on_the_cpu_names_the_line_too(function, message):
     with pytest.raises(ng.UsageError, match=message):
         ng.evaluate(dataclasses.replace(SHOWCASE, observe=function), ng.Genome(1, 2), device="cpu")
@@ -273,8 +367,10 @@ def test_nvrtc_compiles_the_rollout_kernels(environment):
 
     ng.check_environment(environment)
     if environment.name in (NOISY.name, "CartPole-v1"):
-        assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment), exploring=True))
-    assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment)))
+        assert compile_for_hopper(
+            rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment, "cuda"), exploring=True)
+        )
+    assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics_of(environment, "cuda")))
 
 
 def test_nvrtc_compiles_the_decoder_of_whole_tables():

@@ -1,0 +1,1 @@
+"""MuJoCo robots as tasks: the twins of Gymnasium's, and users' own."""

@@ -1,0 +1,48 @@
+"""The twin of a MuJoCo environment, or else one line that says why there is none."""
+
+import inspect
+import logging
+import types
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+
+from neatgpu.physics.support import UnsupportedModelError, checked_model
+from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT
+from neatgpu.tasks.gym_episode import Env, time_limit_of
+from neatgpu.tasks.robots.gymnasium_rules import RULES
+from neatgpu.tasks.robots.robot_env import RobotEnv
+from neatgpu.tasks.robots.twin import RobotTwin, Rules, twin_of
+
+_HARMLESS_WRAPPERS = gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker
+
+
+def twin_for(factory: Callable[[], Env], name: str, threshold: float | None) -> RobotTwin | None:
+    """`factory` makes one of Gymnasium's MuJoCo environments, or a user's robot."""
+    env = factory()
+    limit = time_limit_of(env) or STEPS_WITHOUT_A_TIME_LIMIT
+    while isinstance(env, _HARMLESS_WRAPPERS):
+        env = env.env
+    bare: Any = env.unwrapped
+    try:
+        if env is not bare:
+            raise UnsupportedModelError(f"the wrapper {type(env).__name__}")
+        return twin_of(
+            bare, checked_model(bare.model), _rules_for(bare), name=name, max_steps=limit, threshold=threshold
+        )
+    except UnsupportedModelError as feature:
+        message = "%s uses %s, which the compiled physics lacks, so it runs in MuJoCo itself"
+        logging.getLogger("neatgpu").warning(message, name, feature)
+        env.close()
+        return None
+
+
+def _rules_for(env: Any) -> Rules:
+    if isinstance(env, RobotEnv):
+        return env.rules
+    module = type(env).__module__.rpartition(".")[2]
+    if module not in RULES:
+        raise UnsupportedModelError(f"the rules of {module}")
+    defaults = {name: each.default for name, each in inspect.signature(type(env)).parameters.items()}
+    return RULES[module](types.SimpleNamespace(**defaults | env.spec.kwargs), env.model)

@@ -1,0 +1,72 @@
+"""A user's own robot, as they describe it. This much needs no MuJoCo."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import gymnasium as gym
+
+from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.kernels.devices import import_extra
+from neatgpu.storage.files import StrPath
+
+_SETTINGS = ("frame_skip", "max_steps", "reset_noise", "threshold")
+
+
+@dataclass(frozen=True, eq=False)
+class Robot:
+    """A MuJoCo model file, and the task that it has. docs/robots.md lists what `data` holds.
+
+    `reward(data, action)` is by default the speed along x. `terminated(data)` is by default never true, and
+    `observation(data)` is the joints' positions and speeds. All three are in the Python that compiles.
+    """
+
+    model: StrPath
+    _: KW_ONLY
+    reward: Callable[[Any, Any], float] | None = None
+    terminated: Callable[[Any], bool] | None = None
+    observation: Callable[[Any], Any] | None = None
+    frame_skip: int | None = None  # time steps for each action; by default those of 0.02 s
+    max_steps: int = 1000
+    reset_noise: float = 0.01  # the most by which each joint's first position and speed are off
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, str | os.PathLike):
+            raise UsageError(f"a robot's model is the path of a MuJoCo file, got {describe(self.model)}")
+        object.__setattr__(self, "model", os.path.abspath(self.model))
+        whole_number("max_steps", self.max_steps, low=1, high=2**31 - 1)
+        if self.frame_skip is not None:
+            whole_number("frame_skip", self.frame_skip, low=1, high=10_000)
+        if real_number("reset_noise", self.reset_noise) < 0:
+            raise UsageError(f"reset_noise must not be negative, got {self.reset_noise}")
+        if self.threshold is not None:
+            real_number("threshold", self.threshold)
+        for name, arguments in (("reward", ["data", "action"]), ("terminated", ["data"]), ("observation", ["data"])):
+            function = getattr(self, name)
+            if function is not None and not (inspect.isfunction(function) and _takes(function, arguments)):
+                rule = f"a plain function of ({', '.join(arguments)})"
+                raise UsageError(f"{name} must be {rule}, got {describe(function)}")
+
+    def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
+        """The task in real MuJoCo, with its functions uncompiled."""
+        import_extra("mujoco", "mujoco")
+        from neatgpu.tasks.robots.robot_env import RobotEnv
+
+        return gym.wrappers.TimeLimit(RobotEnv(self, render_mode), self.max_steps)
+
+
+def _takes(function: Callable[..., Any], arguments: list[str]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def robot_in_file(path: StrPath, env_args: Mapping[str, Any]) -> Robot:
+    if unknown := sorted(env_args.keys() - set(_SETTINGS)):
+        raise UsageError(f"the env_args of a robot's file are {', '.join(_SETTINGS)}, got {describe(unknown[0])}")
+    return Robot(path, **env_args)

@@ -1,0 +1,139 @@
+"""A user's robot in real MuJoCo. It judges the twin, stands in where there is none, and is what `play` shows."""
+
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import mujoco
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.mujoco import MujocoEnv
+
+from neatgpu.errors import UsageError, describe
+from neatgpu.physics.integration import has_blown_up
+from neatgpu.physics.model import Array
+from neatgpu.physics.parsing import name_of
+from neatgpu.tasks.checking import naming_the_line
+from neatgpu.tasks.robots.robot import Robot
+from neatgpu.tasks.robots.twin import Rules
+
+_SECONDS_PER_ACTION = 0.02
+_RESTARTS = [getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}") for name in ("QPOS", "QVEL", "QACC")]
+
+
+class MujocoReadings:
+    """MuJoCo's numbers under the names of `physics.readings.Readings`."""
+
+    def __init__(self, mj: Any, data: Any, earlier: "MujocoReadings | None", seconds: float) -> None:
+        self._mj = mj
+        self.qpos, self.qvel, self.xpos, self.xmat = (
+            data.qpos.copy(),
+            data.qvel.copy(),
+            data.xpos.copy(),
+            data.xmat.copy(),
+        )
+        self.site_xpos, self.cfrc_ext = data.site_xpos.copy(), data.cfrc_ext.copy()
+        self.qfrc_constraint = data.qfrc_constraint.copy()
+        before = earlier or self
+        self.qpos_rate, self.xpos_rate = (self.qpos - before.qpos) / seconds, (self.xpos - before.xpos) / seconds
+
+    def body_id(self, name: str) -> int:
+        return int(self._mj.body(name).id)
+
+    def site_id(self, name: str) -> int:
+        return int(self._mj.site(name).id)
+
+
+class RobotEnv(MujocoEnv):
+    def __init__(self, robot: Robot, render_mode: str | None) -> None:
+        self.metadata = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
+        _open(self, robot, render_mode)
+        self.frame_skip = robot.frame_skip or max(1, round(_SECONDS_PER_ACTION / self.model.opt.timestep))
+        self.metadata["render_fps"] = max(1, round(1 / self.dt))
+        self._root, self._noise = int(self.model.dof_bodyid[0]), robot.reset_noise
+        self.rules = _rules_of(robot, self.model, self._root)
+        low, high = np.where(self.model.actuator_ctrllimited[:, None], self.model.actuator_ctrlrange, [-1, 1]).T
+        self.action_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
+        self.observation_space = spaces.Box(-np.inf, np.inf, self.reset_model().shape, np.float64)
+
+    def reset_model(self) -> Array:
+        """Start near the model's first keyframe, if it has one."""
+        mj, noise = self.model, self.np_random.uniform(-self._noise, self._noise, (2, self.model.nv))
+        qpos, qvel = (mj.key_qpos[0].copy(), mj.key_qvel[0]) if mj.nkey else (mj.qpos0.copy(), 0.0)
+        mujoco.mj_integratePos(mj, qpos, noise[0], 1.0)
+        self.data.qpos[:], self.data.qvel[:] = qpos, qvel + noise[1]
+        mujoco.mj_forward(mj, self.data)
+        mujoco.mj_rnePostConstraint(mj, self.data)
+        self._readings = MujocoReadings(mj, self.data, None, self.dt)
+        self._observation = self._outcome(np.zeros(mj.nu))[0]
+        return self._observation
+
+    def step(self, action: Any) -> tuple[Array, Any, bool, bool, dict[str, Any]]:
+        self.do_simulation(action, self.frame_skip)
+        restarted = any(self.data.warning[each].number for each in _RESTARTS)  # MuJoCo does that to a broken world
+        if restarted or has_blown_up(self.data.qvel, self.model.opt.timestep):
+            return self._observation, math.nan, True, False, {}
+        self._readings = MujocoReadings(self.model, self.data, self._readings, self.dt)
+        self._observation, reward, terminated = self._outcome(np.array(action, np.float64))
+        if self.render_mode == "human":
+            self.render()
+        return self._observation, reward, terminated, False, {}
+
+    def render(self) -> Any:
+        if self.mujoco_renderer.viewer is None:
+            super().render()  # type: ignore[no-untyped-call]
+        self.mujoco_renderer.viewer.cam.lookat[:] = self.data.subtree_com[self._root]
+        return super().render()  # type: ignore[no-untyped-call]
+
+    def _outcome(self, action: Array) -> tuple[Array, float, bool]:
+        with naming_the_line():
+            observation, reward, terminated = self.rules(self._readings, action)
+        if observation.ndim != 1 or not observation.size or observation.dtype.kind not in "biuf":
+            raise UsageError(f"observation must return a vector of numbers, got {describe(observation)}")
+        for name, value in (("reward", reward), ("terminated", terminated)):
+            if not isinstance(value, int | float | np.number | np.bool_):
+                raise UsageError(f"{name} must return one value, got {describe(value)}")
+        return observation.astype(np.float64), float(reward), bool(terminated)
+
+
+def _open(env: RobotEnv, robot: Robot, render_mode: str | None) -> None:
+    if not os.path.isfile(robot.model):
+        raise UsageError(f"there is no file {robot.model}")
+    try:
+        MujocoEnv.__init__(env, str(robot.model), 1, None, render_mode)
+    except ValueError as error:
+        raise UsageError(f"MuJoCo cannot read {robot.model}: {' '.join(str(error).split())}") from None
+    if not env.model.nu or not env.model.nv:
+        raise UsageError(f"{robot.model} has no actuator on a joint, so a network has nothing to move")
+
+
+def _rules_of(robot: Robot, mj: Any, root: int) -> Rules:
+    posture = _posture_coordinates(mj)
+
+    def forward_speed(data: Any, action: Array) -> Any:
+        return data.xpos_rate[root, 0]
+
+    def joints(data: Any) -> Array:
+        return np.concatenate([data.qpos[posture], data.qvel])
+
+    reward: Callable[..., float] = robot.reward or forward_speed
+    observation, terminated = robot.observation or joints, robot.terminated
+
+    def rules(data: Any, action: Array) -> tuple[Array, float, bool]:
+        return np.array(observation(data)), reward(data, action), False if terminated is None else terminated(data)
+
+    return rules
+
+
+def _posture_coordinates(mj: Any) -> Array:
+    """All of qpos but the unbounded horizontal places of the roots, which only grow as a robot runs."""
+    data, kept = mujoco.MjData(mj), np.ones(mj.nq, bool)
+    mujoco.mj_kinematics(mj, data)
+    for j, first in enumerate(mj.jnt_qposadr):
+        kind, is_root = name_of(mujoco.mjtJoint, mj.jnt_type[j]), not mj.body_weldid[mj.body_parentid[mj.jnt_bodyid[j]]]
+        if kind == "free":
+            kept[first : first + 2] = False
+        elif kind == "slide" and is_root and not mj.jnt_limited[j] and abs(data.xaxis[j, 2]) < 1e-9:
+            kept[first] = False
+    return np.flatnonzero(kept)

@@ -1,4 +1,4 @@
-"""Brax's Hopper in MJX: neatgpu beside the bare simulator, and beside TensorNEAT if that is installed.
+"""Generations on Hopper: our twin, neatgpu on MJX, the bare simulator, and TensorNEAT if that is installed.
 
 python benchmarks/simulator.py --seconds 180
 
@@ -95,6 +95,18 @@ def neatgpu(watch: Stopwatch, seed: int, population: int) -> Speed:
     return Speed(with_validation * EPISODE * seconds.sum() / steps.sum(), share / with_validation)
 
 
+def twin(watch: Stopwatch, seed: int, population: int) -> Speed:
+    """Hopper-v5 in our own physics, with the same settings. Its time includes validation."""
+    import neatgpu as ng
+
+    config = ng.preset(TASK).updated({"population": population, "limits.stop_at": None})
+    result = ng.evolve("Hopper-v5", config=config, seed=seed, callbacks=[lambda generation: watch.lap()])
+    seconds = np.mean(np.diff(watch.ends)[len(watch.ends) // 2 :])  # by then episodes run to their limit
+    print(f"  {watch}, on {result.device}\n  return {result.test_score:.0f} on fresh episodes in Gymnasium")
+    print(f"  {seconds:.4f} seconds for each generation of the second half")
+    return Speed(seconds)
+
+
 def tensorneat(watch: Stopwatch, seed: int, population: int) -> Speed:
     """With the settings of its example for Hopper."""
     from tensorneat.algorithm import NEAT
@@ -129,7 +141,7 @@ def tensorneat_with_our_solver(watch: Stopwatch, seed: int, population: int) -> 
         return tensorneat(watch, seed, population)
 
 
-SYSTEMS = {system.__name__: system for system in (neatgpu, tensorneat, tensorneat_with_our_solver)}
+SYSTEMS = {system.__name__: system for system in (twin, neatgpu, tensorneat, tensorneat_with_our_solver)}
 
 
 def timed(name: str, options: argparse.Namespace) -> Speed:
@@ -147,7 +159,7 @@ def main(options: argparse.Namespace) -> bool:
 
     if options.only:
         return bool(in_a_new_process(options.only, options))
-    own = in_a_new_process("neatgpu", options)
+    compiled, own = in_a_new_process("twin", options), in_a_new_process("neatgpu", options)
     met = [verdict("90% of the bare step rate", own.share_of_bare >= 0.9)]
     if importlib.util.find_spec("tensorneat"):
         plain, changed = (
@@ -156,6 +168,8 @@ def main(options: argparse.Namespace) -> bool:
         )
         print(f"a generation takes {plain:.2f} of TensorNEAT's time, or {changed:.2f} if that has our solver")
         met.append(verdict("a generation no slower than TensorNEAT's", plain <= 1))
+        lead = own.generation_seconds / plain / compiled.generation_seconds
+        met.append(verdict(f"the twin's generation 100 times as fast as TensorNEAT's ({lead:.0f})", lead >= 100))
     else:
         print("TensorNEAT is left out, since it is not installed")
     print(hardware("cuda"))

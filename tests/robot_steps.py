@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import neatgpu as ng
-from neatgpu.kernels.devices import array_module_for
+from neatgpu.kernels.devices import to_device, to_host
 from neatgpu.kernels.episodes import Episodes
 from neatgpu.kernels.exploration import TERMINATED, Noise
 from neatgpu.kernels.flat import explore
@@ -28,7 +28,9 @@ def real_steps(env, twin, count, policy=None, seed=0, longest=1000):
         space = env.action_space
         action = rng.uniform(space.low, space.high).astype(np.float32) if policy is None else policy.act(observation)
         data = env.data
-        state = np.concatenate([data.qpos, data.qvel, stage_qpos - data.qpos * twin.model.carriers, data.qacc, observation])
+        state = np.concatenate(
+            [data.qpos, data.qvel, stage_qpos - data.qpos * twin.model.carriers, data.qacc, observation]
+        )
         observation, reward, terminated = env.step(action)[:3]
         stage_qpos = _last_stage(env)
         rows.append((state, action, observation, reward, terminated))
@@ -51,11 +53,16 @@ def twin_steps(twin, physics, states, actions, device):
     inputs, (count, outputs), space = twin.observation_space.shape[0], actions.shape, twin.action_space
     nodes = [ng.Node(i, activation="identity") for i in range(outputs)]
     networks = ng.Population([ng.Genome(inputs, outputs, nodes=nodes, connections=[])]).flatten()
-    signals, xp = (2 * actions - space.high - space.low) / (space.high - space.low), array_module_for(device)
-    noise = Noise(xp.asarray(np.ascontiguousarray(signals.T[None], np.float32)), xp.ones((1, outputs), np.float32))
+    signals = (2 * actions - space.high - space.low) / (space.high - space.low)
+    noise = Noise(
+        *(
+            to_device(np.ascontiguousarray(each, np.float32), device)
+            for each in (signals.T[None], np.ones((1, outputs)))
+        )
+    )
     episodes = Episodes(states, np.empty((count, 0)), np.empty((count, 2, 0), np.float32), 2, False)
     experience = explore(networks, physics, codec_of(inputs, space, None), episodes, noise)
-    following, _, rewards, endings = (each[0, 0] if xp is np else each[0, 0].get() for each in experience[1:5])
+    following, _, rewards, endings = (to_host(each[0, 0]) for each in experience[1:5])
     return Steps(following.T, rewards[0], endings[0] == TERMINATED)
 
 

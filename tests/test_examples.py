@@ -1,6 +1,7 @@
 """The examples, and the code in the README and the docs, run as printed."""
 
 import re
+import shutil
 
 import pytest
 
@@ -16,6 +17,7 @@ EXPECTED = {
     "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",
     "dense_xor.py": r"loss of 0\.00\d+: \[0 1 1 0\].*from 12 to \d connections: \[0 1 1 0\]",
     "own_environment.py": r"solved: True",
+    "own_robot.py": r"solved: True",
 }
 
 
@@ -25,12 +27,17 @@ EXAMPLES = sorted(path for path in ROOT.glob("examples/*.py") if path.name != "m
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_example(example):
+    if example.name == "own_robot.py":
+        pytest.importorskip("mujoco")
     run = python(example)
     assert re.search(EXPECTED[example.name], run.stdout, re.DOTALL), run.stdout + run.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_the_code_on_a_page_runs_from_top_to_bottom(page, tmp_path):
+    if page.name == "robots.md":
+        pytest.importorskip("mujoco")
+        shutil.copy(ROOT / "examples/crawler.xml", tmp_path)
     (tmp_path / "page.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
     run = python("page.py")
     assert run.returncode == 0, run.stderr

@@ -9,6 +9,8 @@ from neatgpu.physics.kinematics import Pose
 from neatgpu.physics.model import Array, Geom, Pair
 from neatgpu.physics.spatial import TINY, direction_of
 
+_COINCIDENT = 1e-6  # metres, below which float32 knows no direction
+
 
 class Touch(NamedTuple):
     distance: float  # between the surfaces, and negative where they overlap
@@ -45,7 +47,7 @@ def touches(pair: Pair, pose: Pose) -> list[Touch]:
     if pair.first.shape == "plane":
         return [_plane_and_sphere(first, end, second.radius, second.axis) for end in _ends_of(second)]
     if pair.first.shape == "sphere":
-        return [_spheres(first.centre, first.radius, second.nearest(first.centre), second.radius)]
+        return [_spheres(first, first.centre, second, second.nearest(first.centre))]
     return _parallel_capsules(first, second, pair.margin) if pair.parallel else [_capsules(first, second)]
 
 
@@ -64,9 +66,12 @@ def _plane_and_sphere(plane: _Placed, centre: Array, radius: float, heading: Arr
     return Touch(distance, centre - (radius + 0.5 * distance) * plane.axis, plane.axis, heading)
 
 
-def _spheres(centre: Array, radius: float, other: Array, other_radius: float) -> Touch:
-    distance, normal = np.linalg.norm(other - centre) - (radius + other_radius), direction_of(other - centre)
-    return Touch(float(distance), centre + (radius + 0.5 * distance) * normal, normal)
+def _spheres(first: _Placed, on_first: Array, second: _Placed, on_second: Array) -> Touch:
+    """The touch of two balls that lie on the geoms' axes."""
+    apart = np.linalg.norm(on_second - on_first)
+    distance = apart - (first.radius + second.radius)
+    normal = direction_of(np.where(apart < _COINCIDENT, np.cross(first.axis, second.axis), on_second - on_first))
+    return Touch(float(distance), on_first + (first.radius + 0.5 * distance) * normal, normal)
 
 
 def _capsules(first: _Placed, second: _Placed) -> Touch:
@@ -74,7 +79,7 @@ def _capsules(first: _Placed, second: _Placed) -> Touch:
     across = np.cross(first.axis, second.axis)
     along = np.cross(second.centre - first.centre, second.axis) @ across / max(across @ across, TINY)
     on_second = second.nearest(first.at(first.within(along)))
-    return _spheres(first.nearest(on_second), first.radius, on_second, second.radius)
+    return _spheres(first, first.nearest(on_second), second, on_second)
 
 
 def _parallel_capsules(first: _Placed, second: _Placed, margin: float) -> list[Touch]:
@@ -83,7 +88,7 @@ def _parallel_capsules(first: _Placed, second: _Placed, margin: float) -> list[T
     ends = ends + [(first.nearest(end), end) for end in _ends_of(second)]
     found, count = [], 0
     for on_first, on_second in ends:
-        touch = _spheres(on_first, first.radius, on_second, second.radius)
+        touch = _spheres(first, on_first, second, on_second)
         found.append(Touch(touch.distance if count < 2 else math.inf, touch.point, touch.normal))
         count += touch.distance < margin
     return found

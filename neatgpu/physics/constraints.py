@@ -66,8 +66,9 @@ class Contact(NamedTuple):
         # What moves both bodies does not move one against the other.
         away = [dof for dof in model.bodies[first].dofs if dof not in model.bodies[second].dofs]
         toward = [dof for dof in model.bodies[second].dofs if dof not in model.bodies[first].dofs]
-        columns = [-velocity_at(pose.axes[dof], self.point_from(first, pose)) for dof in away]
-        columns = columns + [velocity_at(pose.axes[dof], self.point_from(second, pose)) for dof in toward]
+        on_first, on_second = self.point_from(first, pose), self.point_from(second, pose)
+        columns = [-velocity_at(pose.axes[dof], on_first) for dof in away]
+        columns = columns + [velocity_at(pose.axes[dof], on_second) for dof in toward]
         jacobian, edges = self.directions() @ np.array(columns).T, _PYRAMID if self.pair.friction else _PUSH
         return _soft_rows(self.pair.softness, self.gap, np.array(away + toward), jacobian, edges, qvel)
 

@@ -49,11 +49,10 @@ def _runge_kutta(model: Model, world: World, ctrl: Array) -> World:
     travel, mean_rate, mean_qacc = np.zeros(len(qvel)), np.zeros(len(qvel)), np.zeros(len(qvel))
     while True:
         qacc, rate = forward(model, qpos, qvel, ctrl, qacc)[0], _travel_rate(model, travel, qvel)
-        share = 1 / 6 if stage in (0, 3) else 1 / 3
+        share, ahead = 1 / 6 if stage in (0, 3) else 1 / 3, model.timestep * (1.0 if stage == 2 else 0.5)
         mean_rate, mean_qacc = mean_rate + share * rate, mean_qacc + share * qacc
         if stage == 3:
             break
-        ahead = model.timestep * (1.0 if stage == 2 else 0.5)
         travel, qvel, stage = ahead * rate, world.qvel + ahead * qacc, stage + 1
         qpos = _moved(model, world.qpos, travel)
     moved = _moved(model, world.qpos, model.timestep * mean_rate)

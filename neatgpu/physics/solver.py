@@ -29,18 +29,20 @@ class Problem(NamedTuple):
 def constrained_acceleration(model: Model, problem: Problem, guess: Array) -> Array:
     if not problem.constraints:
         return solve(problem.mass, problem.forces)
-    qacc, steps, pushed, was_full = guess, 0, 0, False
-    while steps < _MOST_STEPS:
+    qacc, steps, pushed, was_full, done = guess, 0, 0, False, False
+    while not done:
         hessian, forces, pushing = _quadratic_at(model, problem, qacc)
-        settled = pushing == pushed
-        if settled and was_full:
-            break
+        done = (was_full and pushing == pushed) or steps == _MOST_STEPS
         # Full steps can go round in a circle, which shorter ones leave.
-        was_full = steps < _FULL_STEPS or settled
-        target = solve(hessian, forces)
-        qacc = np.where(was_full, target, 0.5 * (qacc + target))
+        was_full = steps < _FULL_STEPS or pushing == pushed
+        if not done:
+            qacc = _toward(qacc, solve(hessian, forces), was_full)
         steps, pushed = steps + 1, pushing
     return qacc
+
+
+def _toward(qacc: Array, target: Array, all_the_way: bool) -> Array:
+    return np.where(all_the_way, target, 0.5 * (qacc + target))
 
 
 def _quadratic_at(model: Model, problem: Problem, qacc: Array) -> tuple[Array, Array, int]:

@@ -1,0 +1,158 @@
+"""The robots' twins in the episode kernel, with Gymnasium and MuJoCo as their judges."""
+
+import functools
+import math
+import re
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+pytest.importorskip("mujoco")
+
+import neatgpu as ng
+from neatgpu.kernels.activations import BUILT_IN
+from neatgpu.tasks.compiled_task import CompiledTask
+from neatgpu.tasks.gym_task import GymTask
+from neatgpu.tasks.marshalling import physics_of
+from neatgpu.tasks.resolve import resolve_task
+from neatgpu.tasks.robots.finding import twin_for
+
+from cuda_on_host import host_functions
+from nvrtc import compile_for_hopper
+from random_robots import random_robot
+from robot_steps import Steps, errors, real_steps, twin_steps
+from support import ROOT, grown
+
+CRAWLER, GAIT = ROOT / "examples/crawler.xml", ROOT / "tests/fixtures/gaits/Hopper.json"
+REAL = {"evaluation.compiled": False}
+BRIEF = {"population": 8, "limits.generations": 2, "evaluation.max_steps": 30}
+BRIEF |= {"validation": {"screening_episodes": 1, "episodes": 2, "test_episodes": 2}}
+UNUSUAL = {"forward_reward_weight": 2.0, "ctrl_cost_weight": 0.3, "exclude_current_positions_from_observation": False}
+ROBOTS = [
+    *((name, {}) for name in ("InvertedPendulum", "InvertedDoublePendulum", "Reacher", "Swimmer", "Hopper", "Ant")),
+    ("HalfCheetah", {"frame_skip": 3, **UNUSUAL}),
+    ("Walker2d", {"healthy_z_range": (1.1, 1.3), "healthy_reward": 0.5, "xml_file": "walker2d.xml", **UNUSUAL}),
+]
+
+
+def require_agreement(found, expected):
+    assert np.median(errors(found, expected)) < 1e-4
+    assert np.quantile(errors(found, expected), 0.98) < 1e-2
+
+
+def compare_steps(factory, device):
+    twin = twin_for(factory, "robot", None)
+    states, actions, expected = real_steps(factory(), twin, 300, longest=150)
+    require_agreement(twin_steps(twin, physics_of(twin, device), states, actions, device), expected)
+    observation = factory().reset(seed=7)[0]
+    assert_array_equal(twin.reset(np.random.default_rng(7))[-len(observation) :], observation)
+
+
+@pytest.mark.parametrize(("name", "arguments"), ROBOTS, ids=[name for name, _ in ROBOTS])
+def test_a_start_and_a_step_agree_with_gymnasium(name, arguments, device):
+    compare_steps(functools.partial(gym.make, f"{name}-v5", **arguments), device)
+
+
+@pytest.mark.parametrize("seed", [7, 10])
+def test_a_step_of_a_random_model_agrees_with_mujoco(seed, tmp_path, device):
+    compare_steps(random_robot(seed, tmp_path).to_gymnasium, device)
+
+
+def test_the_gpus_source_compiles_and_steps_as_gymnasium_does(tmp_path):
+    factory = functools.partial(gym.make, "Hopper-v5")
+    twin = twin_for(factory, "robot", None)
+    physics, (states, actions, expected) = physics_of(twin, "cuda"), real_steps(factory(), twin, 200, ng.load(GAIT))
+    (step,), states, results = host_functions([physics.step], tmp_path), states.astype("f"), np.empty((200, 2), "f")
+    for state, action, result in zip(states, actions, results, strict=True):
+        step(state, np.empty(1, "f"), action, np.empty(1, "f"), result)
+    require_agreement(Steps(states[:, -11:], *results.T), expected)
+    pytest.importorskip("cupy")
+    from neatgpu.kernels.cuda.program import rollout_source
+
+    assert compile_for_hopper(rollout_source(((0, BUILT_IN["sigmoid"]),), physics))
+
+
+def test_a_gait_scores_and_behaves_as_in_gymnasium(device):
+    policy, short = ng.load(GAIT), {"evaluation.max_steps": 250}
+    twin = ng.evaluate("Hopper-v5", policy, episodes=3, config=short, device=device, behaviours=True)
+    real = ng.evaluate("Hopper-v5", policy, episodes=3, config=short | REAL, workers=1, behaviours=True)
+    assert real.fitness[0] > 400
+    assert_allclose(twin.scores, real.scores, rtol=1e-3)
+    assert_allclose(twin.behaviours, real.behaviours, atol=0.05)
+
+
+def task_of(task, env_args=None, **settings):
+    return resolve_task(task, ng.Config().updated({"evaluation": settings}).evaluation, env_args or {}, 1)
+
+
+def test_a_score_has_the_same_bits_whatever_runs_beside_it(device, use_threads):
+    task, population = task_of(CRAWLER, {"max_steps": 60}), ng.Population(grown(i, 13, 4) for i in range(40))
+    together = task.evaluate(population, ng.Trial(seeds=(0, 1, 2), device=device)).scores
+    use_threads(3)
+    assert_array_equal(task.evaluate(population[5:9], ng.Trial(seeds=(1,), device=device)).scores, together[5:9, 1:2])
+
+
+def test_a_run_with_ppo_is_judged_by_gymnasium(device):
+    config = BRIEF | {"ppo": {"steps": 2000, "hidden": 2, "critic_width": 4}}
+    result = ng.evolve("Hopper-v5", config=config, seed=0, device=device, workers=1, progress=False)
+    assert result.env_steps > 2000
+    with task_of("Hopper-v5", max_steps=30) as twin, task_of("Hopper-v5", max_steps=30, compiled=False) as real:
+        assert (type(twin), type(real)) == (CompiledTask, GymTask)
+        champion, trial = ng.Population([result.policy.genome]), ng.Trial(seeds=(1, 2))
+        assert_array_equal(twin.test(champion, trial).scores, real.evaluate(champion, trial).scores)
+
+
+def test_a_robots_file_is_a_task(tmp_path):
+    result = ng.evolve(str(CRAWLER), config=BRIEF, env_args={"frame_skip": 2}, seed=0, workers=1, out="run")
+    assert result.config.evaluation.normalize
+    assert result.policy.recipe["name"] == str(CRAWLER)
+    assert ng.resume("run", config={"limits.generations": 3}, workers=1).generations == 3
+
+
+def edited(old, new):
+    assert old in CRAWLER.read_text()
+    Path("edited.xml").write_text(CRAWLER.read_text().replace(old, new))
+    return "edited.xml"
+
+
+@pytest.mark.parametrize("task", ["Humanoid-v5", "Hopper-v4", "edited"])
+def test_what_has_no_twin_runs_in_mujoco_after_one_line(task, caplog, recwarn):
+    reason = {"Humanoid-v5": "tendons", "Hopper-v4": "hopper_v4", "edited": "a colliding box"}[task]
+    with task_of(edited('size="0.06"', 'size="0.06" type="box"') if task == "edited" else task, max_steps=5) as found:
+        assert type(found) is GymTask
+        assert found.evaluate(ng.Population([ng.Genome(found.inputs, found.outputs)]), ng.Trial(seeds=(0,))).steps == 5
+    (line,) = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert reason in line
+
+
+@pytest.mark.parametrize("config", [{}, REAL])
+def test_a_world_that_blows_up_cannot_win(config, device):
+    robot = ng.Robot(edited('gear="15"', 'gear="1e8"'), reward=lambda data, action: abs(data.qvel[0]), max_steps=50)
+    calm = ng.Genome(13, 4)
+    found = ng.evaluate(
+        robot, [calm, calm.replace_node(0, bias=1.0)], episodes=1, config=config, device=device, workers=1
+    )
+    assert math.isfinite(found.fitness[0])
+    assert math.isnan(found.fitness[1])
+    assert found.lengths.tolist() == [[50], [1]]
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: "missing.xml", "there is no file .*missing.xml"),
+        (lambda: edited("</worldbody>", ""), "MuJoCo cannot read"),
+        (lambda: edited(re.search("<actuator>.*</actuator>", CRAWLER.read_text(), re.DOTALL)[0], ""), "no actuator"),
+        (lambda: ng.Robot(CRAWLER, reward=lambda data: 0), r"reward must be a plain function of \(data, action\)"),
+        (lambda: ng.Robot(CRAWLER, reward=lambda data, action: data.qvel), "reward must return one value"),
+        (lambda: ng.Robot(CRAWLER, terminated=lambda data: data.height), "test_robots.py, line .*height"),
+        (lambda: ng.Robot(CRAWLER, observation=lambda data: data.xpos), "observation must return a vector"),
+        (lambda: ng.Robot(CRAWLER, reward=lambda data, action: np.median(action)), "line .*np.median"),
+    ],
+)
+def test_a_faulty_robot_is_explained(make, message):
+    with pytest.raises(ng.UsageError, match=message):
+        ng.evaluate(make(), ng.Genome(13, 4), device="cpu")

@@ -19,7 +19,7 @@ from neatgpu.compiler.journal import UNDEFINED, Items, Variables
 from neatgpu.compiler.series import item_of, items_of
 from neatgpu.compiler.source import Source
 
-OPERATORS = {
+OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"},
     **{ast.FloorDiv: "floor_division", ast.Mod: "modulo", ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.Invert: "invert"},
@@ -279,7 +279,7 @@ class Expressions(Context):
         if inspect.isclass(function) and issubclass(function, tuple):
             return function(*arguments, **keywords)
         if inspect.ismethod(function):
-            function, arguments = function.__func__, [function.__self__, *arguments]
+            arguments, function = [function.__self__, *arguments], function.__func__
         if inspect.isfunction(function) and not is_library(function.__module__):
             return self.inline(function, *arguments, **keywords)
         raise Refusal(f"this call of `{ast.unparse(node.func)}` is not supported; {_instead_of(node.func)}")

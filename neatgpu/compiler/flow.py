@@ -203,9 +203,10 @@ class Flow:
 
 def _cost(block: Block) -> float:
     """Roughly the instructions that a block takes. One that has effects cannot be computed in vain at any cost."""
-    if not all(type(each) is Value for each in block):
+    values = [each for each in block if type(each) is Value]
+    if len(values) < len(block):
         return math.nan
-    return sum(_LIBRARY_COST if each.operation in LIBRARY else 1 for each in block)  # type: ignore[union-attr]
+    return sum(_LIBRARY_COST if each.operation in LIBRARY else 1 for each in values)
 
 
 def _is_defined(thing: object) -> bool:

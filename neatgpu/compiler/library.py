@@ -60,7 +60,7 @@ def _logical(name: str) -> Function:
     return lambda context, a, b: context.operate(name, *(_cast(Kind.BOOL)(context, each) for each in (a, b)))
 
 
-def _clip(context: Context, a: Any, a_min: Any, a_max: Any) -> Any:
+def _clip(context: Context, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
     bounds = -math.inf if a_min is None else a_min, math.inf if a_max is None else a_max
     return _defined(definitions.clip)(context, a, *bounds)
 

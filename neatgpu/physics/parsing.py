@@ -23,7 +23,7 @@ def model_of(mj: Any) -> Model:
     model = Model(
         bodies=tuple(bodies),
         joints=joints,
-        limits=tuple(_limit(mj, j, joints[j]) for j in np.flatnonzero(mj.jnt_limited)),
+        limits=tuple(_limit(mj, j, joints[j]) for j in range(mj.njnt) if mj.jnt_limited[j]),
         actuators=tuple(_actuator(mj, u, joints) for u in range(mj.nu)),
         pairs=tuple(_pair(mj, contact, states) for contact in sample_contacts(mj)),
         sites=tuple(Site(int(body), _snapped(place)) for body, place in zip(mj.site_bodyid, mj.site_pos, strict=True)),

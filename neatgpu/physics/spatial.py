@@ -43,7 +43,7 @@ def turn_rate(turn: Array, spin: Array) -> Array:
 
 def direction_of(v: Array) -> Array:
     """`v` at unit length, or the x axis if it has none."""
-    length = np.linalg.norm(v)
+    length = math.sqrt(v @ v)
     return np.where(length < TINY, np.array([1.0, 0.0, 0.0]), v * (1.0 / max(length, TINY)))
 
 

@@ -118,10 +118,8 @@ def _errors(model: Model, mj: Any, start: Any) -> tuple[float, float]:
     ours = advanced(model, World(start.qpos, start.qvel, start.qpos, start.qvel, np.zeros(mj.nv)), start.ctrl, 1)
     theirs = copy.copy(start)
     mujoco.mj_step(mj, theirs)
-    return _share(ours.qpos - theirs.qpos, theirs.qpos - start.qpos), _share(
-        ours.qvel - theirs.qvel, theirs.qvel - start.qvel
-    )
+    return _share(ours.qpos, theirs.qpos, start.qpos), _share(ours.qvel, theirs.qvel, start.qvel)
 
 
-def _share(error: Array, change: Array) -> float:
-    return float(np.nan_to_num(np.abs(error).max() / (np.abs(change).max() + 1e-6), nan=np.inf))
+def _share(ours: Array, theirs: Array, start: Array) -> float:
+    return float(np.nan_to_num(np.abs(ours - theirs).max() / (np.abs(theirs - start).max() + 1e-6), nan=np.inf))

@@ -78,18 +78,21 @@ def test_the_gpus_source_compiles_and_steps_as_gymnasium_does(tmp_path):
 def test_a_gait_scores_and_behaves_as_in_gymnasium(device):
     policy, short = ng.load(GAIT), {"evaluation.max_steps": 250}
     twin = ng.evaluate("Hopper-v5", policy, episodes=3, config=short, device=device, behaviours=True)
-    real = ng.evaluate("Hopper-v5", policy, episodes=3, config=short | REAL, workers=1, behaviours=True)
+    real = ng.evaluate("Hopper-v5", policy, episodes=3, config=short | REAL, workers=0, behaviours=True)
     assert real.fitness[0] > 400
     assert_allclose(twin.scores, real.scores, rtol=1e-3)
     assert_allclose(twin.behaviours, real.behaviours, atol=0.05)
 
 
 def task_of(task, env_args=None, **settings):
-    return resolve_task(task, ng.Config().updated({"evaluation": settings}).evaluation, env_args or {}, 1)
+    return resolve_task(task, ng.Config().updated({"evaluation": settings}).evaluation, env_args or {}, 0)
 
 
 def test_a_score_has_the_same_bits_whatever_runs_beside_it(device, use_threads):
-    task, population = task_of(CRAWLER, {"max_steps": 60}), ng.Population(grown(i, 13, 4) for i in range(40))
+    task, population = (
+        task_of(CRAWLER, {"max_steps": 60}),
+        ng.Population(grown(i, inputs=13, outputs=4) for i in range(40)),
+    )
     together = task.evaluate(population, ng.Trial(seeds=(0, 1, 2), device=device)).scores
     use_threads(3)
     assert_array_equal(task.evaluate(population[5:9], ng.Trial(seeds=(1,), device=device)).scores, together[5:9, 1:2])
@@ -97,18 +100,18 @@ def test_a_score_has_the_same_bits_whatever_runs_beside_it(device, use_threads):
 
 def test_a_run_with_ppo_is_judged_by_gymnasium(device):
     config = BRIEF | {"ppo": {"steps": 2000, "hidden": 2, "critic_width": 4}}
-    result = ng.evolve("Hopper-v5", config=config, seed=0, device=device, workers=1, progress=False)
+    result = ng.evolve("Hopper-v5", config=config, seed=0, device=device, workers=0, progress=False)
     assert result.env_steps > 2000
     with task_of("Hopper-v5", max_steps=30) as twin, task_of("Hopper-v5", max_steps=30, compiled=False) as real:
         assert (type(twin), type(real)) == (CompiledTask, GymTask)
-        champion, trial = ng.Population([result.policy.genome]), ng.Trial(seeds=(1, 2))
+        champion, trial = ng.Population([result.champion.genome]), ng.Trial(seeds=(1, 2))
         assert_array_equal(twin.test(champion, trial).scores, real.evaluate(champion, trial).scores)
 
 
 def test_a_robots_file_is_a_task(tmp_path):
     result = ng.evolve(str(CRAWLER), config=BRIEF, env_args={"frame_skip": 2}, seed=0, workers=1, out="run")
     assert result.config.evaluation.normalize
-    assert result.policy.recipe["name"] == str(CRAWLER)
+    assert result.champion.recipe["name"] == str(CRAWLER)
     assert ng.resume("run", config={"limits.generations": 3}, workers=1).generations == 3
 
 
@@ -132,9 +135,8 @@ def test_what_has_no_twin_runs_in_mujoco_after_one_line(task, caplog, recwarn):
 def test_a_world_that_blows_up_cannot_win(config, device):
     robot = ng.Robot(edited('gear="15"', 'gear="1e8"'), reward=lambda data, action: abs(data.qvel[0]), max_steps=50)
     calm = ng.Genome(13, 4)
-    found = ng.evaluate(
-        robot, [calm, calm.replace_node(0, bias=1.0)], episodes=1, config=config, device=device, workers=1
-    )
+    genomes = [calm, calm.replace_node(0, bias=1.0)]
+    found = ng.evaluate(robot, genomes, episodes=1, config=config, device=device, workers=0)
     assert math.isfinite(found.fitness[0])
     assert math.isnan(found.fitness[1])
     assert found.lengths.tolist() == [[50], [1]]

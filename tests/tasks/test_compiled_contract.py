@@ -54,7 +54,7 @@ TRAIL = ng.CompiledEnvironment(
 def test_it_scores_as_in_plain_python(env_args, device):
     genomes, options = [grown(seed) for seed in range(12)], {"episodes": 5, "env_args": env_args}
     compiled = ng.evaluate(TRAIL, genomes, device=device, **options)
-    plain = ng.evaluate(TRAIL, genomes, config={"evaluation.compiled": False}, workers=1, **options)
+    plain = ng.evaluate(TRAIL, genomes, config={"evaluation.compiled": False}, workers=0, **options)
     assert len(np.unique(plain.lengths)) > 3
     assert (plain.fitness.mean() > 20) == bool(env_args)
     assert_allclose(compiled.scores, plain.scores, atol=1e-4)

@@ -42,7 +42,7 @@ def _decode_range(job: _Job, start: int, stop: int) -> None:
             for lane in range(lanes):
                 for i in range(len(network.output_points)):
                     values[network.output_points[i], lane] = job.outputs[genome, first + lane, i]
-            decode(job.heads, network, values, lanes, actions, np.int64(0))
+            decode(job.heads, network, values, lanes, actions, np.int64(0))  # type: ignore[arg-type]
             for lane in range(lanes):
                 for i in range(len(job.heads)):
                     job.actions[genome, first + lane, i] = actions[i, lane]

@@ -26,11 +26,10 @@ def twin_for(factory: Callable[[], Env], name: str, threshold: float | None) -> 
         env = env.env
     bare: Any = env.unwrapped
     try:
-        if env is not bare:
+        if isinstance(env, gym.Wrapper):
             raise UnsupportedModelError(f"the wrapper {type(env).__name__}")
-        return twin_of(
-            bare, checked_model(bare.model), _rules_for(bare), name=name, max_steps=limit, threshold=threshold
-        )
+        model = checked_model(bare.model)
+        return twin_of(bare, model, _rules_for(bare), name=name, max_steps=limit, threshold=threshold)
     except UnsupportedModelError as feature:
         message = "%s uses %s, which the compiled physics lacks, so it runs in MuJoCo itself"
         logging.getLogger("neatgpu").warning(message, name, feature)

@@ -53,9 +53,11 @@ class Robot:
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
         """The task in real MuJoCo, with its functions uncompiled."""
         import_extra("mujoco", "mujoco")
-        from neatgpu.tasks.robots.robot_env import RobotEnv
+        from neatgpu.tasks.robots.robot_env import Goal, RobotEnv
 
-        return gym.wrappers.TimeLimit(RobotEnv(self, render_mode), self.max_steps)
+        goal = Goal(self.reward, self.terminated, self.observation)
+        env = RobotEnv(str(self.model), goal, self.frame_skip, self.reset_noise, render_mode)
+        return gym.wrappers.TimeLimit(env, self.max_steps)
 
 
 def _takes(function: Callable[..., Any], arguments: list[str]) -> bool:

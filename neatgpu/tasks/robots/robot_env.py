@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -15,11 +15,18 @@ from neatgpu.physics.integration import has_blown_up
 from neatgpu.physics.model import Array
 from neatgpu.physics.parsing import name_of
 from neatgpu.tasks.checking import naming_the_line
-from neatgpu.tasks.robots.robot import Robot
 from neatgpu.tasks.robots.twin import Rules
 
 _SECONDS_PER_ACTION = 0.02
 _RESTARTS = [getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}") for name in ("QPOS", "QVEL", "QACC")]
+
+
+class Goal(NamedTuple):
+    """The user's functions. None stands for the default."""
+
+    reward: Callable[[Any, Any], float] | None
+    terminated: Callable[[Any], bool] | None
+    observation: Callable[[Any], Any] | None
 
 
 class MujocoReadings:
@@ -27,12 +34,8 @@ class MujocoReadings:
 
     def __init__(self, mj: Any, data: Any, earlier: "MujocoReadings | None", seconds: float) -> None:
         self._mj = mj
-        self.qpos, self.qvel, self.xpos, self.xmat = (
-            data.qpos.copy(),
-            data.qvel.copy(),
-            data.xpos.copy(),
-            data.xmat.copy(),
-        )
+        self.qpos, self.qvel = data.qpos.copy(), data.qvel.copy()
+        self.xpos, self.xmat = data.xpos.copy(), data.xmat.copy()
         self.site_xpos, self.cfrc_ext = data.site_xpos.copy(), data.cfrc_ext.copy()
         self.qfrc_constraint = data.qfrc_constraint.copy()
         before = earlier or self
@@ -46,13 +49,13 @@ class MujocoReadings:
 
 
 class RobotEnv(MujocoEnv):
-    def __init__(self, robot: Robot, render_mode: str | None) -> None:
+    def __init__(self, file: str, goal: Goal, frame_skip: int | None, noise: float, render_mode: str | None) -> None:
         self.metadata = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
-        _open(self, robot, render_mode)
-        self.frame_skip = robot.frame_skip or max(1, round(_SECONDS_PER_ACTION / self.model.opt.timestep))
+        _open(self, file, render_mode)
+        self.frame_skip = frame_skip or max(1, round(_SECONDS_PER_ACTION / self.model.opt.timestep))
         self.metadata["render_fps"] = max(1, round(1 / self.dt))
-        self._root, self._noise = int(self.model.dof_bodyid[0]), robot.reset_noise
-        self.rules = _rules_of(robot, self.model, self._root)
+        self._root, self._noise = int(self.model.dof_bodyid[0]), noise
+        self.rules = _rules_of(goal, self.model, self._root)
         low, high = np.where(self.model.actuator_ctrllimited[:, None], self.model.actuator_ctrlrange, [-1, 1]).T
         self.action_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
         self.observation_space = spaces.Box(-np.inf, np.inf, self.reset_model().shape, np.float64)
@@ -81,9 +84,10 @@ class RobotEnv(MujocoEnv):
         return self._observation, reward, terminated, False, {}
 
     def render(self) -> Any:
-        if self.mujoco_renderer.viewer is None:
+        renderer: Any = self.mujoco_renderer
+        if renderer.viewer is None:
             super().render()  # type: ignore[no-untyped-call]
-        self.mujoco_renderer.viewer.cam.lookat[:] = self.data.subtree_com[self._root]
+        renderer.viewer.cam.lookat[:] = self.data.subtree_com[self._root]
         return super().render()  # type: ignore[no-untyped-call]
 
     def _outcome(self, action: Array) -> tuple[Array, float, bool]:
@@ -97,18 +101,18 @@ class RobotEnv(MujocoEnv):
         return observation.astype(np.float64), float(reward), bool(terminated)
 
 
-def _open(env: RobotEnv, robot: Robot, render_mode: str | None) -> None:
-    if not os.path.isfile(robot.model):
-        raise UsageError(f"there is no file {robot.model}")
+def _open(env: RobotEnv, file: str, render_mode: str | None) -> None:
+    if not os.path.isfile(file):
+        raise UsageError(f"there is no file {file}")
     try:
-        MujocoEnv.__init__(env, str(robot.model), 1, None, render_mode)
+        MujocoEnv.__init__(env, file, 1, None, render_mode)
     except ValueError as error:
-        raise UsageError(f"MuJoCo cannot read {robot.model}: {' '.join(str(error).split())}") from None
+        raise UsageError(f"MuJoCo cannot read {file}: {' '.join(str(error).split())}") from None
     if not env.model.nu or not env.model.nv:
-        raise UsageError(f"{robot.model} has no actuator on a joint, so a network has nothing to move")
+        raise UsageError(f"{file} has no actuator on a joint, so a network has nothing to move")
 
 
-def _rules_of(robot: Robot, mj: Any, root: int) -> Rules:
+def _rules_of(goal: Goal, mj: Any, root: int) -> Rules:
     posture = _posture_coordinates(mj)
 
     def forward_speed(data: Any, action: Array) -> Any:
@@ -117,8 +121,8 @@ def _rules_of(robot: Robot, mj: Any, root: int) -> Rules:
     def joints(data: Any) -> Array:
         return np.concatenate([data.qpos[posture], data.qvel])
 
-    reward: Callable[..., float] = robot.reward or forward_speed
-    observation, terminated = robot.observation or joints, robot.terminated
+    reward: Callable[..., float] = goal.reward or forward_speed
+    observation, terminated = goal.observation or joints, goal.terminated
 
     def rules(data: Any, action: Array) -> tuple[Array, float, bool]:
         return np.array(observation(data)), reward(data, action), False if terminated is None else terminated(data)

@@ -10,7 +10,7 @@ from neatgpu.compiler import definitions
 from neatgpu.compiler.arrays import Elements, View, object_array, require_room
 from neatgpu.compiler.context import Context
 from neatgpu.compiler.dialect import Function, Refusal
-from neatgpu.compiler.ir import Kind, Operand, Value
+from neatgpu.compiler.ir import Kind, Operand, Value, is_number
 from neatgpu.compiler.series import Series, items_of
 
 _DTYPES = {"float64": Kind.REAL, "float32": Kind.SINGLE, "int64": Kind.INT, "bool": Kind.BOOL}
@@ -115,6 +115,10 @@ def matmul(context: Context, a: Any, b: Any) -> Any:
     return context.arrays.new(object_array(sums, left.shape[:-1] + right.shape[1:]))
 
 
+def _dot(context: Context, a: Any, b: Any) -> Any:
+    return context.operate("mul", a, b) if is_number(a) or is_number(b) else matmul(context, a, b)
+
+
 def _cross(context: Context, a: Any, b: Any) -> Any:
     u, v, apply = _elements(context, a), _elements(context, b), context.builder.apply
     if not u.shape == v.shape == (3,):
@@ -146,14 +150,15 @@ FUNCTIONS: dict[object, Function] = {
     np.argmax: _of_flat(definitions.argmax),
     np.argmin: _of_flat(definitions.argmin),
     np.linalg.norm: _of_flat(definitions.norm),
-    **dict.fromkeys([np.dot, np.matmul], matmul),
+    np.dot: _dot,
+    np.matmul: matmul,
     np.cross: _cross,
     np.outer: _outer,
     np.where: lambda context, condition, x, y: context.arrays.mapped(context.builder.select, condition, x, y),
 }
 METHODS: dict[str, Function] = {
     **{name: FUNCTIONS[getattr(np, name)] for name in ("sum", "mean", "any", "all", "min", "max", "argmax", "argmin")},
-    "dot": matmul,
+    "dot": _dot,
     "copy": lambda context, a: context.arrays.new(context.arrays.elements(a)),
     "astype": array,
     "reshape": reshape,

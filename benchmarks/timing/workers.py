@@ -50,7 +50,7 @@ def in_turns(name: str, population: int) -> tuple[Measurement, Measurement]:
     barrier, rates, own, bare = context.Barrier(count + 1), context.Queue(), [], []
     for first in range(count):
         context.Process(target=_replay, args=(name, list(genomes[first::count]), barrier, rates)).start()
-    with resolve_task(name, ng.Config().evaluation, {}, count) as task:
+    with resolve_task(name, ng.Config(evaluation={"compiled": False}).evaluation, {}, count) as task:
         steps = task.evaluate(genomes, trial).steps
         for _ in range(_REPEATS):
             barrier.wait()

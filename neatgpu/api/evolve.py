@@ -96,6 +96,7 @@ def new_run(
         resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,
     ):
         device = device_for(resolved, options.device)
+        config = search.settled(config, resolved, device.name)
         warn_of_unsuitable_outputs(resolved, config)
         genome_task = encoded(resolved, config, encoding) if search.uses_encoding else resolved
         start = Checkpoint(

@@ -77,6 +77,7 @@ def resume(
             if stored.validation.champion is not None:
                 require_same_data(resolved, stored.validation.champion.policy)
             used = device_for(resolved, device or ("cpu" if stored.device == "cpu" else "auto"))
+            settings = chosen.settled(settings, resolved, used.name)
             start = dataclasses.replace(
                 stored,
                 config=settings,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Literal, Self
 
+from neatgpu.config.es import ESSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
@@ -16,8 +17,9 @@ from neatgpu.storage.formats import CONFIG
 from neatgpu.storage.toml import parsed_toml, toml_text
 
 FINE_TUNING = "finetune"  # what `finetune` records as its search
-BUILT_IN_SEARCHES = ("neat", FINE_TUNING)
+BUILT_IN_SEARCHES = ("neat", "es", FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
+_USUAL_POPULATION = 150
 _LARGEST_VALUE = 1e30  # leaves room in float32
 
 
@@ -168,7 +170,7 @@ class Config(Section):
     """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
 
     search: str = "neat"
-    population: int = bounded(150, 2)
+    population: int | None = bounded(_USUAL_POPULATION, 2)  # None leaves it to the search
     seed: int | None = bounded(None, 0)
     topology_checks: Literal["champions", "all"] = "champions"
     encoding: Literal["direct", "hyperneat", "ctrnn"] = "direct"
@@ -181,6 +183,7 @@ class Config(Section):
     crossover: CrossoverSettings = CrossoverSettings()
     speciation: SpeciationSettings = SpeciationSettings()
     selection: SelectionSettings = SelectionSettings()
+    es: ESSettings = ESSettings()
     novelty: NoveltySettings = NoveltySettings()
     hyperneat: HyperNEATSettings = HyperNEATSettings()
     ctrnn: CTRNNSettings = CTRNNSettings()
@@ -223,6 +226,7 @@ class Config(Section):
 def _refuse_conflicts(config: Config) -> None:
     """Raise for settings that are valid alone and cannot work together."""
     _check_encoding(config)
+    _check_es(config)
     objectives = config.selection.objectives
     if len(set(objectives)) < len(objectives) or (len(objectives) == 1 and objectives != ("task",)):
         raise SettingError("selection.objectives", f"must name at least two different ones, got {list(objectives)}")
@@ -231,6 +235,17 @@ def _refuse_conflicts(config: Config) -> None:
         raise SettingError(
             "novelty.weight", f"blends two scores into one, but selection.objectives keeps them apart; {advice}"
         )
+
+
+def _check_es(config: Config) -> None:
+    of_classic_neat = {
+        "ppo.every": config.ppo.every,
+        "learning.steps": config.learning.steps,
+        "novelty.weight": config.novelty.weight,
+        "selection.objectives": config.selection.objectives,
+    }
+    for key in (key for key, on in of_classic_neat.items() if on and config.search == "es"):
+        raise SettingError(key, 'belongs to classic NEAT, so search = "es" needs it off, as the preset es has it')
 
 
 def _check_encoding(config: Config) -> None:
@@ -265,6 +280,11 @@ def _migrated(section: Mapping[str, Any]) -> dict[str, Any]:
     values = dict(section)
     CONFIG.migrate(values, values.pop("format_version", CONFIG.version))
     return values
+
+
+def population_size(config: Config) -> int:
+    """How many genomes a generation of classic NEAT has."""
+    return config.population or _USUAL_POPULATION
 
 
 def run_seed(config: Config) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config
+from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config, population_size
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
 from neatgpu.evolution.ranking import Archives, RankingHook, ranked_by, ranking_for
@@ -80,7 +80,7 @@ class Evolution:
         self._ranking = ranking_for(state.config, hooks.ranking)
         self._bred_ahead: Population | None = None
         activation_code(state.config.genome.output_activation)
-        require_room(state.config.population, state.config.population * state.sizes[1])
+        require_room(population_size(state.config), population_size(state.config) * state.sizes[1])
 
     @property
     def config(self) -> Config:
@@ -226,7 +226,7 @@ class Evolution:
     def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]
         parts = [genes_of(genome, "each genome", self._state.sizes) for genome in listed]
-        room = self.config.population - (0 if waiting is None else len(waiting.spans))
+        room = population_size(self.config) - (0 if waiting is None else len(waiting.spans))
         if len(parts) > room:
             raise UsageError(f"got {len(parts)} genomes, but the population has room for {room}")
         return joined(parts if waiting is None else [waiting, *parts]) if parts else waiting

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neatgpu.config.settings import population_size
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
 from neatgpu.evolution.speciation import DistanceHook
@@ -36,7 +37,7 @@ class _Lineage(NamedTuple):
 
 
 def next_generation(state: EvolutionState, rules: OperatorRules, hooks: Hooks) -> Population:
-    size, injected = state.config.population, [] if state.injected is None else [state.injected]
+    size, injected = population_size(state.config), [] if state.injected is None else [state.injected]
     count = size - sum(len(genes.spans) for genes in injected)
     lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
     metadata = Metadata(*lineage)

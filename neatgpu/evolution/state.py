@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.settings import Config, checked_config
+from neatgpu.config.settings import Config, checked_config, population_size
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable
@@ -172,7 +172,7 @@ def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
     table, old = state.table, state.config
     if config.speciation.threshold != old.speciation.threshold:
         table = table._replace(threshold=config.speciation.threshold)
-    if state.injected is not None and len(state.injected.spans) > config.population:
+    if state.injected is not None and len(state.injected.spans) > population_size(config):
         raise UsageError(f"{len(state.injected.spans)} injected genomes are waiting, more than the new population")
     if _ranked_by(config) != _ranked_by(old):  # the species' records, and the archives, were on other terms
         table = table._replace(best_fitness=np.full(len(table.ids), -np.inf))

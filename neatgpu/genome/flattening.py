@@ -47,6 +47,15 @@ def with_parameters(genes: Genes, parameters: Array) -> Genes:
     return genes._replace(connections=connections, nodes=nodes)
 
 
+def parameter_keys(genes: Genes) -> Array:
+    """Which gene each flat parameter belongs to: a weight's innovation number, or for a bias -1 less its node's id."""
+    target = _flattened(genes, trace=True)
+    is_weight, keys = weight_mask(target.layout), np.empty(len(target.origins), np.int64)
+    keys[is_weight] = genes.connections["innovation"][target.origins[is_weight]]
+    keys[~is_weight] = -1 - genes.nodes["id"][target.origins[~is_weight]]
+    return keys
+
+
 def _flattened(genes: Genes, trace: bool) -> _Target:
     count, cost = len(genes.spans), 8 * (len(genes.connections) + len(genes.nodes))
     sizes = np.zeros((count + 1, 3), np.int64)

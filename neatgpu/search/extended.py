@@ -4,6 +4,7 @@ import abc
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from neatgpu.config.settings import Config, population_size
 from neatgpu.errors import UsageError
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.genome.genome import Genome
@@ -11,7 +12,7 @@ from neatgpu.genome.population import Population
 from neatgpu.learning.improver import Improvement
 from neatgpu.search.contract import Search
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.task import Evaluation, Trial
+from neatgpu.tasks.task import Evaluation, Task, Trial
 
 # Scores genomes on the first so many validation episodes.
 Assessor = Callable[[Population, int], Evaluation]
@@ -40,6 +41,10 @@ class ExtendedSearch(Search):
     description: str  # shown when the run starts
     uses_encoding = True  # False if it works on the networks themselves, whatever the config's encoding
     keeps_elites = False  # a genome that comes back under its id is unchanged, so it need not be screened again
+
+    def settled(self, config: Config, task: Task, device: str) -> Config:
+        """The settings with what they leave open decided, so that the run records it."""
+        return config.updated({"population": population_size(config)})
 
     def given_networks(self) -> Population | None:
         """The networks that the search sets out to improve, of which the best is the first champion."""

@@ -19,6 +19,7 @@ class Hybrid(NEAT):
 
     def start(self, context: SearchContext) -> None:
         super().start(context)
+        self.description += " with PPO"
         self._improver = PPOImprover(context.task, context.config, context.device)
 
     def improve(self, trial: Trial) -> Improvement | None:

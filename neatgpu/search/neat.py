@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from neatgpu.config.settings import population_size
 from neatgpu.errors import whole_number
 from neatgpu.evolution import pareto
 from neatgpu.evolution.evolution import Evolution, restored, state_of, work_ahead
@@ -32,7 +33,7 @@ class NEAT(ExtendedSearch):
 
     def start(self, context: SearchContext) -> None:
         task, config, (genomes, hooks) = context.task, context.config, self._arguments
-        self._context, self.description = context, f"population {config.population:,}"
+        self._context, self.description = context, f"population {population_size(config):,}, classic NEAT"
         self._evolution = Evolution(
             config, inputs=task.inputs, outputs=task.outputs, genomes=genomes, **hooks._asdict()
         )

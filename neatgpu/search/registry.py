@@ -7,6 +7,7 @@ from neatgpu.config.settings import CUSTOM_SEARCH, FINE_TUNING, Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.search.contract import Search
 from neatgpu.search.custom import CustomSearch
+from neatgpu.search.es import ES
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.search.fine_tuning import FineTuning
 from neatgpu.search.hybrid import Hybrid
@@ -15,6 +16,7 @@ from neatgpu.search.neat import NEAT
 # By the names that the `search` setting takes.
 BUILT_IN: dict[str, Callable[[Config, SearchArguments], ExtendedSearch]] = {
     "neat": lambda config, arguments: NEAT(arguments) if config.ppo.every is None else Hybrid(arguments),
+    "es": lambda config, arguments: ES(arguments),
     FINE_TUNING: lambda config, arguments: FineTuning(arguments),
 }
 

@@ -37,6 +37,8 @@ _GYMNASIUM_IDS = {
     "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
     "neatgpu/Maze-v0": ("maze", 200, -5.0),
 }
+_ROBOT_NAMES = "InvertedPendulum InvertedDoublePendulum Reacher Swimmer Hopper Walker2d HalfCheetah Ant"
+GYMNASIUM_ROBOTS = [f"{name}-v5" for name in _ROBOT_NAMES.split()]
 _MJX_MODULE = "neatgpu.environments.mjx"
 _MJX_ROBOTS = {f"neatgpu/{name}MJX-v0": name.lower() for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant")}
 
@@ -104,6 +106,8 @@ def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     if name in _gymnasium_presets() and suffix == ".toml":
         return _gymnasium_presets()[name]
     unregistered = _PRESETS_OF_KINDS | dict.fromkeys(_MJX_ROBOTS, _MJX_MODULE)
+    if suffix != ".toml":
+        unregistered |= dict.fromkeys(GYMNASIUM_ROBOTS, Robot.__module__)
     module = unregistered.get(name) or (_location(name) or "").rpartition(":")[0]
     spec = importlib.util.find_spec(module) if module else None
     file = Path(spec.origin).with_suffix(suffix) if spec and spec.origin else None

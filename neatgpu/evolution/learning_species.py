@@ -1,0 +1,91 @@
+"""A species that is one topology with a distribution over its weights, and the species that descend from it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.config.settings import Config
+from neatgpu.evolution.restructuring import crossed, grown, thinned
+from neatgpu.evolution.strategy import Strategy
+from neatgpu.genome.flattening import parameter_keys
+from neatgpu.genome.genome import Genome, genes_of
+from neatgpu.genome.population import NO_PARENT, Population
+from neatgpu.kernels.devices import to_device
+from neatgpu.kernels.layout import Array
+from neatgpu.storage.archive import column
+
+_MOST_PRUNED = 0.25  # of the connections, at once
+_MOST_NEW_NEURONS = 3
+_STEP_CHANGE, _SHARE_CHANGE = 0.4, 0.2  # standard deviations, from a parent to its child
+_MOST_SHARE = 0.99  # with all of the bonus gone, a task that pays for nothing else would rank nothing
+
+
+class Species(NamedTuple):
+    id: int
+    genome: Genome  # its topology. The weights that count are the strategy's
+    strategy: Strategy
+    bonus_share: float  # of the alive bonus, which its samples' ranks leave out
+    born: int  # in this generation
+    score: float = math.nan  # a running average of its mean's true scores
+    ancestor: int = NO_PARENT  # the id of the network that its next samples vary
+
+    def mean_genome(self) -> Genome:
+        return Population([self.genome]).with_parameters(to_device(self.strategy.mean, "cpu"))[0]
+
+
+def founded(id: int, genome: Genome, config: Config, born: int, rng: np.random.Generator) -> Species:
+    """A species around a genome's own weights, with a step size and a share of the bonus of its own."""
+    genome = genome.pruned()
+    step = config.es.step / math.sqrt(genome.inputs) * 10 ** rng.uniform(-0.5, 0.5)
+    return Species(id, genome, _strategy_for(genome, config, step, {}), rng.uniform(0.5, _MOST_SHARE), born)
+
+
+def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
+    """A species that goes on from its parent's distribution, with other settings and perhaps another structure."""
+    genome, keys, (mean, steps, velocity) = parent.mean_genome(), _keys(parent.genome), parent.strategy.on("cpu")
+    if rng.random() < config.es.prune:
+        # A weight matters if it lies many of its steps away from 0.
+        saliency = dict(zip(keys, np.abs(mean) / np.maximum(steps, 1e-30), strict=True))
+        genome = thinned(genome, saliency, math.ceil(rng.uniform(0, _MOST_PRUNED) * len(genome.connections)))
+    if rng.random() < config.es.cross:
+        genome = crossed(genome, mate.mean_genome())
+    if rng.random() < config.es.grow:
+        for _ in range(1 + rng.integers(_MOST_NEW_NEURONS)):
+            genome = grown(genome, config, rng)
+    factor = math.exp(rng.normal(0, _STEP_CHANGE))
+    learned = dict(zip(keys, zip(factor * steps, velocity, strict=True), strict=True))
+    usual_step = factor * float(np.median(steps[steps > 0])) if steps.any() else config.es.step
+    share = float(np.clip(rng.normal(parent.bonus_share, _SHARE_CHANGE), 0, _MOST_SHARE))
+    strategy = _strategy_for(genome, config, usual_step, learned)
+    return Species(id, genome, strategy, share, born, parent.score, parent.ancestor)
+
+
+def _keys(genome: Genome) -> list[int]:
+    keys: list[int] = parameter_keys(genes_of(genome, "genome")).tolist()
+    return keys
+
+
+def _strategy_for(genome: Genome, config: Config, step: float, learned: dict[int, tuple[float, float]]) -> Strategy:
+    """`learned` has the step and the velocity of each gene that is not new. A kind that never mutates stays fixed."""
+    new_bias, new_weight = ((step if kind.rate else 0.0, 0.0) for kind in (config.bias, config.weight))
+    rows = [learned.get(key, new_bias if key < 0 else new_weight) for key in _keys(genome)]
+    steps, velocity = np.array(rows, np.float32).T
+    return Strategy(np.array(Population([genome]).flatten().parameters), steps, velocity)
+
+
+def bounds_of(genome: Genome, config: Config) -> Array:
+    """The lowest and the highest value of each parameter."""
+    counts = [len(genome.connections), len(genome.nodes) - genome.inputs]
+    kinds = np.array([[each.low, each.high] for each in (config.weight, config.bias)], np.float32)
+    return kinds.repeat(counts, axis=0).T
+
+
+def species_section(species: Species) -> dict[str, Any]:
+    return species._asdict() | {"strategy": species.strategy._asdict()}
+
+
+def species_from_section(section: dict[str, Any]) -> Species:
+    shape = (len(_keys(section["genome"])),)
+    arrays = {name: column(name, values, np.float32, shape) for name, values in section["strategy"].items()}
+    return Species(**section | {"strategy": Strategy(**arrays)})

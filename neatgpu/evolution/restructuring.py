@@ -1,0 +1,60 @@
+"""Changes of structure for networks whose weights have been learned. What is added leaves the behaviour as it was."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+
+import networkx as nx
+import numpy as np
+
+from neatgpu.config.settings import Config
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import Population
+from neatgpu.genome.records import Connection, Node
+
+_FAN_IN = 3  # of a new neuron, beside the connection that it splits
+
+
+def grown(genome: Genome, config: Config, rng: np.random.Generator) -> Genome:
+    """The genome after NEAT's mutations that add a neuron and some connections."""
+    child = _mutated(genome, config, rng, add_node=1.0)
+    new = {node.id for node in child.nodes} - {node.id for node in genome.nodes}
+    for _ in range(_FAN_IN):
+        child = _mutated(child, config, rng, add_node=0.0)
+    # With one input a neuron could only bend a weight, so it gets a few more, and with them a feature of its own.
+    sources = -1 - rng.permutation(genome.inputs)[:_FAN_IN]
+    feeding = [Connection(int(source), node, rng.normal(0.0, _FAN_IN**-0.5)) for node in new for source in sources]
+    return _with_silent_genes(genome, child.nodes, [*child.connections, *feeding])
+
+
+def _mutated(genome: Genome, config: Config, rng: np.random.Generator, add_node: float) -> Genome:
+    odds = {"values": 0, "delete_node": 0, "delete_connection": 0, "toggle": 0, "add_connection": 1}
+    return Population([genome]).mutate(config.updated({"mutation": odds | {"add_node": add_node}}), seed=rng)[0]
+
+
+def crossed(genome: Genome, mate: Genome) -> Genome:
+    """The genome with the genes that only its mate has, so that it can use the neurons which the mate has learned."""
+    return _with_silent_genes(genome, mate.nodes, mate.connections)
+
+
+def _with_silent_genes(genome: Genome, nodes: Iterable[Node], connections: Iterable[Connection]) -> Genome:
+    """Add the genes that the genome lacks. A new connection into an old neuron has the weight 0."""
+    old = {node.id: node for node in genome.nodes}
+    joined = {(each.source, each.target, each.recurrent): each for each in genome.connections}
+    forward = nx.DiGraph([(source, target) for source, target, recurrent in joined if not recurrent])
+    for each in connections:
+        ends = each.source, each.target
+        forward.add_nodes_from(ends)
+        if (*ends, each.recurrent) in joined or not (each.recurrent or not nx.has_path(forward, *ends[::-1])):
+            continue
+        if each.target in old and old[each.target].aggregation != "sum":  # only a sum ignores a term of 0
+            continue
+        joined[*ends, each.recurrent] = dataclasses.replace(each, weight=0.0 if each.target in old else each.weight)
+        forward.add_edges_from([] if each.recurrent else [ends])
+    all_nodes = {node.id: node for node in nodes} | old
+    return Genome(genome.inputs, genome.outputs, all_nodes.values(), joined.values()).pruned()
+
+
+def thinned(genome: Genome, saliency: Mapping[int, float], count: int) -> Genome:
+    """The genome without its `count` least salient connections. `saliency` goes by innovation number."""
+    kept = sorted(genome.connections, key=lambda each: saliency[each.innovation])[count:]
+    return Genome(genome.inputs, genome.outputs, genome.nodes, kept).pruned()

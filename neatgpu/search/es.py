@@ -1,0 +1,183 @@
+"""NEAT whose species learn their weights: each is a topology with an evolution strategy, and they race."""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from neatgpu.config.settings import Config, population_size
+from neatgpu.errors import UsageError, real_number, whole_number
+from neatgpu.evolution import race
+from neatgpu.evolution.learning_species import (
+    Species,
+    bounds_of,
+    child_of,
+    founded,
+    species_from_section,
+    species_section,
+)
+from neatgpu.evolution.strategy import mirrored_deviates
+from neatgpu.genome.genome import Genome
+from neatgpu.genome.population import (
+    NO_PARENT,
+    Metadata,
+    Population,
+    metadata_of,
+    population_from,
+    population_of,
+    with_metadata,
+)
+from neatgpu.genome.scores import comparable
+from neatgpu.genome.start import first_genes
+from neatgpu.kernels.devices import to_device
+from neatgpu.kernels.layout import Array
+from neatgpu.search.contract import SearchContext
+from neatgpu.search.extended import ExtendedSearch, SearchArguments
+from neatgpu.snapshots import PlainState
+from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.task import Evaluation, Task, require_sizes
+
+_POPULATIONS = {"cpu": 256, "cuda": 16_384}
+_FEWEST_SAMPLES, _MOST_SPECIES = 16, 64  # for the default number of species
+_MEMORY = 0.7  # of a species' running score
+
+
+class ES(ExtendedSearch):
+    name = "es"
+
+    def __init__(self, arguments: SearchArguments) -> None:
+        for name in (name for name, hook in arguments.hooks._asdict().items() if hook is not None):
+            raise UsageError(f'{name}= is a hook of classic NEAT, so it cannot go with search = "es"')
+        self._given = None if arguments.genomes is None else population_of(arguments.genomes)
+        self._next_species = self._next_id = 0
+        self._first_score = self._bonus = 0.0  # the median score of the first generation, and its reward for a step
+
+    def settled(self, config: Config, task: Task, device: str) -> Config:
+        population = config.population or _POPULATIONS[device]
+        species = config.es.species or min(max(population // _FEWEST_SAMPLES, 1), _MOST_SPECIES)
+        if 3 * species > population:
+            raise UsageError(f"each of {species} species needs at least 3 networks, but population is {population}")
+        normalize = config.evaluation.normalize and task.observation_space is not None
+        return config.updated({"population": population, "es.species": species, "evaluation.normalize": normalize})
+
+    def start(self, context: SearchContext) -> None:
+        task, config = context.task, context.config
+        assert config.es.species is not None
+        self._context, self._population = context, population_size(config)
+        self.description = f"population {self._population:,}, search es"
+        self._field: list[Species] = []
+        genomes = self._given or population_from(
+            first_genes(config, task.inputs, task.outputs, config.es.species, context.rng), Metadata()
+        )
+        self._add_species(itertools.islice(itertools.cycle(genomes), config.es.species))
+
+    def given_networks(self) -> Population | None:
+        return self._given
+
+    def ask(self) -> Batch:
+        context = self._context
+        if context.generation and not context.generation % context.config.es.every:
+            self._hold_round()
+        self._field = self._field[: self._population // 3]
+        counts = np.diff(np.arange(len(self._field) + 1) * self._population // len(self._field)).tolist()
+        self._deviates = [
+            mirrored_deviates(count, len(each.strategy.mean), context.device, context.rng)
+            for each, count in zip(self._field, counts, strict=True)
+        ]
+        self._asked = self._batch(self._field, self._deviates, self._next_id)
+        return self._asked
+
+    def tell(self, evaluation: Evaluation) -> None:
+        scores = comparable(evaluation.fitness, refuse_hopeless=not self._context.generation)
+        lengths = np.zeros(len(scores)) if evaluation.lengths is None else evaluation.lengths.mean(axis=1)
+        if not self._context.generation:
+            finite = np.isfinite(scores)
+            self._first_score = float(np.median(scores[finite]))
+            self._bonus = max(float(np.median(scores[finite] / np.maximum(lengths[finite], 1))), 0.0)
+        first, field = 0, []
+        for species, deviates in zip(self._field, self._deviates, strict=True):
+            own = slice(first, first + len(deviates))
+            fitness = scores[own] - species.bonus_share * self._bonus * lengths[own]
+            strategy = species.strategy.updated(deviates, fitness)
+            strategy = strategy._replace(mean=strategy.mean.clip(*self._bounds(species)))
+            score = _running(species.score, float(scores[first]))
+            field.append(species._replace(strategy=strategy, score=score, ancestor=self._next_id + first))
+            first = own.stop
+        self._field, self._next_id = field, self._next_id + len(scores)
+        metadata_of(self._asked.population).fitness = evaluation.fitness
+
+    def candidates(self) -> Batch | None:
+        """Where scores are noisy, the best sample was lucky, so the leaders' means challenge instead."""
+        if not self._context.task.noisy:
+            return None
+        leaders = self._standings()[: self._context.config.validation.candidates]
+        centres = [0 * each.strategy.mean[None] for each in leaders]
+        return self._batch(leaders, centres, self._next_id)
+
+    def last_generation(self) -> Batch:
+        return self._asked
+
+    def inject(self, genomes: Genome | Iterable[Genome]) -> None:
+        """Each genome founds a species, and the next rounds bring the field back to its size."""
+        newcomers = population_of(genomes)
+        if 3 * (len(self._field) + len(newcomers)) > self._population:
+            raise UsageError(f"a population of {self._population} has no room for {len(newcomers)} more species")
+        self._add_species(newcomers)
+
+    def state(self) -> PlainState:
+        return {
+            "species": list(map(species_section, self._field)),
+            "next_species": self._next_species,
+            "next_id": self._next_id,
+            "first_score": self._first_score,
+            "bonus": self._bonus,
+        }
+
+    def restore(self, state: PlainState) -> None:
+        self._field = [self._on_device(species_from_section(each)) for each in state["species"]]
+        self._next_species, self._next_id = (whole_number(name, state[name]) for name in ("next_species", "next_id"))
+        self._first_score, self._bonus = (real_number(name, state[name]) for name in ("first_score", "bonus"))
+
+    def _standings(self) -> list[Species]:
+        return race.ranked(self._field, self._context.config.es.parsimony, self._first_score)
+
+    def _hold_round(self) -> None:
+        config, generation, rng = self._context.config, self._context.generation, self._context.rng
+        self._field, parents = race.verdict(self._standings(), config.es, generation, rng)
+        for parent, mate in zip(parents, rng.integers(len(self._field), size=len(parents)), strict=True):
+            self._enter(child_of(self._next_species, parent, self._field[mate], config, generation, rng))
+
+    def _add_species(self, genomes: Iterable[Genome]) -> None:
+        context = self._context
+        for genome in genomes:
+            require_sizes(context.task, (genome.inputs, genome.outputs), "the genomes")
+            self._enter(founded(self._next_species, genome, context.config, context.generation, context.rng))
+
+    def _enter(self, species: Species) -> None:
+        self._field, self._next_species = [*self._field, self._on_device(species)], self._next_species + 1
+
+    def _on_device(self, species: Species) -> Species:
+        return species._replace(strategy=species.strategy.on(self._context.device))
+
+    def _bounds(self, species: Species) -> Array:
+        bounds: Array = to_device(bounds_of(species.genome, self._context.config), self._context.device)
+        return bounds
+
+    def _batch(self, field: list[Species], deviates: list[Array], first_id: int) -> Batch:
+        """The species' samples, as numbered networks."""
+        tables = [
+            each.strategy.samples(own).clip(*self._bounds(each)) for each, own in zip(field, deviates, strict=True)
+        ]
+        networks, counts = Batch([each.genome for each in field], tables).population, list(map(len, tables))
+        metadata = Metadata(
+            ids=first_id + np.arange(len(networks)),
+            parents=np.repeat([[each.ancestor, NO_PARENT] for each in field], counts, axis=0),
+            species=np.repeat([each.id for each in field], counts),
+        )
+        return Batch(with_metadata(networks, metadata))
+
+
+def _running(average: float, score: float) -> float:
+    """A failure counts until the next score."""
+    return _MEMORY * average + (1 - _MEMORY) * score if math.isfinite(average) else score

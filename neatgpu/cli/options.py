@@ -15,7 +15,9 @@ RayOption = Annotated[
 EnvArgOption = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A keyword argument for the Gymnasium environment.")
 ]
-TaskArgument = Annotated[str, typer.Argument(help="A Gymnasium id, module:Name-v0, module:attribute, or a built-in.")]
+TaskArgument = Annotated[
+    str, typer.Argument(help="A Gymnasium id, module:Name-v0, module:attribute, robot.xml, or a built-in.")
+]
 PresetOption = Annotated[
     list[str] | None, typer.Option(help="A general preset, another task's, or 'default'. Several apply in turn.")
 ]

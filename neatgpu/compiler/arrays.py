@@ -56,19 +56,20 @@ def plain(thing: Any) -> Any:
     """A constant as the builder takes it, so that a NumPy scalar or an IntEnum is a number like any other."""
     if is_number(thing) or not isinstance(thing, int | float | np.bool_ | np.integer | np.floating):
         return thing
-    return (
-        bool(thing)
-        if isinstance(thing, np.bool_)
-        else int(thing)
-        if isinstance(thing, int | np.integer)
-        else float(thing)
-    )
+    if isinstance(thing, np.bool_):
+        return bool(thing)
+    return int(thing) if isinstance(thing, int | np.integer) else float(thing)
 
 
 def table_kind(table: Any) -> Kind:
     if table.dtype.kind not in _TABLE_KINDS:
         raise Refusal(f"a table holds numbers, not {table.dtype}")
     return Kind.SINGLE if table.dtype == np.float32 else _TABLE_KINDS[table.dtype.kind]
+
+
+def kind_held(thing: Any) -> Kind | None:
+    """The kind of an array's elements, or None for anything else."""
+    return thing.storage.kind if isinstance(thing, View) else table_kind(thing) if is_array(thing) else None
 
 
 def object_array(operands: Iterable[Operand], shape: tuple[int, ...]) -> Elements:

@@ -57,7 +57,7 @@ class Builder:
             kind = self.common_kind(kinds, operation.least)
             operands = tuple(self.convert(each, kind) for each in operands)
         if kind > operation.most:
-            raise Refusal("bit operations take whole numbers; convert with int()")
+            raise Refusal("bit operations take whole numbers; convert with int(), and write 1 << n for 2 ** n")
         result = kind if operation.result is None else self._held_as(operation.result)
         if operation.fold and Value not in map(type, operands):
             return converted(operation.fold(*operands), result)

@@ -31,7 +31,7 @@ def maximum(a: Number, b: Number) -> Number:
 
 
 def clip(a: Number, a_min: Number, a_max: Number) -> Number:
-    return a_min if a < a_min else a_max if a > a_max else a
+    return least(greatest(a, a_min), a_max)
 
 
 def sign(x: Number) -> Number:

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from neatgpu.compiler import array_library, library
-from neatgpu.compiler.arrays import is_array, plain
+from neatgpu.compiler.arrays import is_array, kind_held, plain
 from neatgpu.compiler.context import Context
 from neatgpu.compiler.dialect import Function, Refusal, UnsupportedCodeError
 from neatgpu.compiler.forms import Conflict
-from neatgpu.compiler.ir import Operand, is_number
+from neatgpu.compiler.ir import Kind, Operand, Value, is_number
 from neatgpu.compiler.journal import UNDEFINED, Items, Variables
 from neatgpu.compiler.series import item_of, items_of
 from neatgpu.compiler.source import Source
@@ -42,8 +42,12 @@ class Frame(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Whether it is one of the compiler's definitions, whose errors belong to the line that led there."""
+        """Whether it is one of the compiler's definitions, whose arrays belong to the line that led there."""
         return (self.function.__module__ or "").startswith(f"{__package__}.")
+
+    @property
+    def is_the_users(self) -> bool:
+        return not (self.function.__module__ or "").startswith("neatgpu.")
 
 
 class _Method(NamedTuple):
@@ -62,7 +66,7 @@ class Expressions(Context):
         return self._truth_of(value, node)
 
     def located(self, node: ast.AST, error: Exception) -> Exception:
-        if isinstance(error, UnsupportedCodeError) or self.frame.is_ours:
+        if isinstance(error, UnsupportedCodeError) or not self.frame.is_the_users:
             return error
         reason = str(error) if isinstance(error, Refusal) else f"{type(error).__name__}: {error}"
         return self.frame.source.refusal(node, reason)
@@ -111,6 +115,8 @@ class Expressions(Context):
         if not (is_array(left) or is_array(right) or (is_number(left) and is_number(right))):
             joined = getattr(operator, OPERATORS[type(op)])(left, right)  # as in [0.0] * 4, or a comparison of names
             return self.journal.items(joined) if isinstance(joined, list) else joined
+        if isinstance(op, ast.Add | ast.Mult) and kind_held(left) is kind_held(right) is Kind.BOOL:
+            return self.operate("or" if isinstance(op, ast.Add) else "and", left, right)  # as in NumPy
         return self.operate(OPERATORS[type(op)], left, right)
 
     def _evaluated(self, node: ast.expr) -> Any:
@@ -159,7 +165,7 @@ class Expressions(Context):
         if is_array(owner) or is_number(owner):
             raise Refusal(f"`.{name}` is not supported; write a loop, or use a function of the manual's list")
         if isinstance(owner, list) and name == "append":
-            return _Method(_append, owner)
+            return _Method(append, owner)
         if isinstance(owner, tuple) and isinstance(getter := getattr(type(owner), name, None), property):
             return self.inline(getter.fget, owner)  # type: ignore[arg-type]
         return getattr(owner, name)
@@ -244,6 +250,8 @@ class Expressions(Context):
         op, right = node.ops[first], self.value(node.comparators[first])
         self._made_at(node)
         if isinstance(op, ast.Is | ast.IsNot):
+            if Value in (type(left), type(right)) and left is not None and right is not None:
+                raise Refusal("`is` cannot compare numbers or truth values; write ==, or test the value itself")
             holds = (left is right) == isinstance(op, ast.Is)
         elif isinstance(op, ast.In | ast.NotIn):
             holds = self.builder.apply("xor", self._contains(right, left), isinstance(op, ast.NotIn))
@@ -289,7 +297,7 @@ def is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in {"numpy", *sys.stdlib_module_names}
 
 
-def _append(context: Context, items: list[Any], value: Any) -> None:
+def append(context: Context, items: list[Any], value: Any) -> None:
     if not isinstance(items, Items) or context.journal.is_older(items):
         raise Refusal("a list's length must be a constant; fill an array that is large enough, and count")
     items.append(value)

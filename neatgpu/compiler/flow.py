@@ -18,7 +18,7 @@ from neatgpu.compiler.forms import (
     sources_of,
     views_in,
 )
-from neatgpu.compiler.ir import Block, Branch, Buffer, Loop, Operand, Value, is_number
+from neatgpu.compiler.ir import Block, Branch, Buffer, Kind, Loop, Operand, Value, is_number, kind_of
 from neatgpu.compiler.journal import UNDEFINED, Cell, Changes, Journal
 from neatgpu.compiler.operations import LIBRARY
 
@@ -92,6 +92,8 @@ class Flow:
         a, b = (side.changes.get(cell.name, (cell, cell.value))[1] for side in (first, second))
         if a is UNDEFINED or b is UNDEFINED:
             self._one_sided.add(cell.name)
+            if _is_real_variable(cell, b if a is UNDEFINED else a):  # Python would raise, so no score may come of it
+                a, b = (math.nan if each is UNDEFINED else each for each in (a, b))
         if a is UNDEFINED or b is UNDEFINED or a is b:
             self._journal.assign(*cell, b if a is UNDEFINED else a)
             return None
@@ -159,7 +161,8 @@ class Flow:
             carried += new
             self._carry_over(carried, _Side(body, changes))
         for each, start in zip(carried, [*starts, *[[]] * len(new)], strict=True):
-            for variable, number in zip(each.variables, start or [0] * len(each.variables), strict=True):
+            unassigned = [math.nan if each.form is Kind.REAL else 0] * len(each.variables)
+            for variable, number in zip(each.variables, start or unassigned, strict=True):
                 builder.store(variable, 0, number, first=True)
         builder.emit(Loop(body, again))
         for each in carried:
@@ -207,6 +210,10 @@ def _cost(block: Block) -> float:
     if len(values) < len(block):
         return math.nan
     return sum(_LIBRARY_COST if each.operation in LIBRARY else 1 for each in values)
+
+
+def _is_real_variable(cell: Cell, value: object) -> bool:
+    return isinstance(cell.key, str) and cell.key.isidentifier() and is_number(value) and kind_of(value) is Kind.REAL
 
 
 def _is_defined(thing: object) -> bool:

@@ -31,7 +31,9 @@ def _cast(kind: Kind) -> Function:
 
 
 def _rounded(name: str) -> Function:
-    def to_whole(context: Context, x: Operand) -> Operand:
+    def to_whole(context: Context, x: Operand, *digits: Operand) -> Operand:
+        if digits:
+            raise Refusal("round takes no digits here; write round(10 * x) / 10")
         return context.builder.convert(x if kind_of(x) <= Kind.INT else context.builder.apply(name, x), Kind.INT)
 
     return to_whole

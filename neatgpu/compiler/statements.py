@@ -9,13 +9,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from neatgpu.compiler.arrays import is_array, plain
+from neatgpu.compiler.arrays import is_array, kind_held, plain
 from neatgpu.compiler.dialect import Dialect, Function, Refusal, TooMuchCodeError
-from neatgpu.compiler.expressions import MISUSES, Expressions, Frame
+from neatgpu.compiler.expressions import MISUSES, Expressions, Frame, append
 from neatgpu.compiler.forms import Conflict
-from neatgpu.compiler.ir import Operand, Value
+from neatgpu.compiler.ir import Kind, Operand, Value
 from neatgpu.compiler.journal import UNDEFINED, Cell
-from neatgpu.compiler.series import Series, series_of
+from neatgpu.compiler.series import Series, items_of, series_of
 from neatgpu.compiler.source import source_of
 
 # Control has left the present turn of a loop, the loop, or the function. Each implies those before it.
@@ -125,9 +125,15 @@ class Translator(Expressions):
                 owner, key, self.combined(node.op, self.item(owner, key, literal), self.value(node.value)), literal
             )
             return
-        old = self.value(node.target)
-        new = self.combined(node.op, old, self.value(node.value))
+        old, change = self.value(node.target), self.value(node.value)
+        if isinstance(old, list) and isinstance(node.op, ast.Add):  # in place, so that its other names see it
+            for item in items_of(self, change):
+                append(self, old, item)
+            return
+        new = self.combined(node.op, old, change)
         if is_array(old):
+            if kind_held(old) in (Kind.BOOL, Kind.INT) and kind_held(new) is not kind_held(old):
+                raise Refusal("the array holds whole numbers or truth values; make it of floats, as in [0.0, 0.0]")
             self.arrays.set_item(old, Ellipsis, new)
         else:
             self.assign(node.target, new)

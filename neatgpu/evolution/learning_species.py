@@ -17,6 +17,7 @@ from neatgpu.storage.archive import column
 
 _MOST_PRUNED = 0.25  # of the connections, at once
 _MOST_NEW_NEURONS = 3
+_RESTART, _REHEAT, _NEW_FRESH = 0.0, 0.0, False
 _STEP_CHANGE, _SHARE_CHANGE = 0.4, 0.2  # standard deviations, from a parent to its child
 _MOST_SHARE = 0.99  # with all of the bonus gone, a task that pays for nothing else would rank nothing
 
@@ -37,8 +38,12 @@ class Species(NamedTuple):
 def founded(id: int, genome: Genome, config: Config, born: int, rng: np.random.Generator) -> Species:
     """A species around a genome's own weights, with a step size and a share of the bonus of its own."""
     genome = genome.pruned()
-    step = config.es.step / math.sqrt(genome.inputs) * 10 ** rng.uniform(-0.5, 0.5)
-    return Species(id, genome, _strategy_for(genome, config, step, {}), rng.uniform(0.5, _MOST_SHARE), born)
+    strategy = _strategy_for(genome, config, _fresh_step(genome, config, rng), {})
+    return Species(id, genome, strategy, rng.uniform(0.5, _MOST_SHARE), born)
+
+
+def _fresh_step(genome: Genome, config: Config, rng: np.random.Generator) -> float:
+    return float(config.es.step / math.sqrt(genome.inputs) * 10 ** rng.uniform(-0.5, 0.5))
 
 
 def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
@@ -53,9 +58,17 @@ def child_of(id: int, parent: Species, mate: Species, config: Config, born: int,
     if rng.random() < config.es.grow:
         for _ in range(1 + rng.integers(_MOST_NEW_NEURONS)):
             genome = grown(genome, config, rng)
+    if rng.random() < _RESTART:
+        size = len(_keys(genome))
+        fresh = rng.normal(0, _fresh_step(genome, config, rng), size) * (_strategy_for(genome, config, 1, {}).steps)
+        return founded(id, Population([genome]).with_parameters(fresh)[0], config, born, rng)
     factor = math.exp(rng.normal(0, _STEP_CHANGE))
     learned = dict(zip(keys, zip(factor * steps, velocity, strict=True), strict=True))
     usual_step = factor * float(np.median(steps[steps > 0])) if steps.any() else config.es.step
+    if rng.random() < _REHEAT:
+        learned, usual_step = {}, _fresh_step(genome, config, rng)
+    if _NEW_FRESH:
+        usual_step = max(usual_step, _fresh_step(genome, config, rng))
     share = float(np.clip(rng.normal(parent.bonus_share, _SHARE_CHANGE), 0, _MOST_SHARE))
     strategy = _strategy_for(genome, config, usual_step, learned)
     return Species(id, genome, strategy, share, born, parent.score, parent.ancestor)

@@ -10,6 +10,7 @@ from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.layout import Array
 
 _MOMENTUM, _RATE, _STEP_RATE = 0.7, 1.0, 1.0
+_STEP_CAP = 1.0
 _WIDENING = 1.2  # of the steps, when all samples score alike
 _LEAST_STEP, _MOST_STEP = 1e-6, 10.0
 _OFFSETS = 2**20
@@ -34,7 +35,7 @@ class Strategy(NamedTuple):
         # Sums rather than matrix products, whose bits would depend on the number of threads.
         weighted = xp.asarray(weights)[:, None] * deviates
         velocity = _MOMENTUM * self.velocity + (1 - _MOMENTUM) * weighted.sum(axis=0)
-        step_rate = _STEP_RATE * (3 + math.log(size)) / (10 * math.sqrt(size))
+        step_rate = min(_STEP_CAP, _STEP_RATE * (3 + math.log(size)) / (10 * math.sqrt(size)))
         steps = (self.steps * xp.exp(step_rate * (weighted * deviates).sum(axis=0))).clip(_LEAST_STEP, _MOST_STEP)
         return Strategy(self.mean + _RATE * self.steps * velocity, steps * (self.steps > 0), velocity)
 

@@ -1,6 +1,7 @@
 """A task whose episodes run from reset to the end inside one kernel."""
 
 import functools
+import logging
 
 import numpy as np
 
@@ -54,7 +55,10 @@ class CompiledTask(EpisodicTask):
         return explore(networks, physics, self._codec(trial.normalization), episodes, noise)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
-        return (self._real or self).evaluate(population, trial)
+        evaluation = (self._real or self).evaluate(population, trial)
+        if self._real is not None and self._environment.is_robot:
+            _warn_if_apart(self.evaluate(population, trial), evaluation)
+        return evaluation
 
     def succeeds(self, policy: Policy) -> bool | None:
         return _success(self._environment, policy)
@@ -75,6 +79,16 @@ class UncompiledTask(GymTask):
 
     def succeeds(self, policy: Policy) -> bool | None:
         return _success(self._environment, policy)
+
+
+def _warn_if_apart(twin: Evaluation, real: Evaluation) -> None:
+    """Rounding sends single episodes different ways, so only a gap that chance cannot explain counts."""
+    assert twin.scores is not None
+    assert real.scores is not None
+    gaps = twin.scores - real.scores
+    if abs(gaps.mean()) > max(0.1 * abs(real.scores.mean()), 4 * gaps.std() / gaps.size**0.5, 1e-3):
+        message = "the champion scores %.5g in the compiled physics, but %.5g in MuJoCo; try evaluation.compiled=false"
+        logging.getLogger("neatgpu").warning(message, twin.scores.mean(), real.scores.mean())
 
 
 def _success(environment: CompiledEnvironment, policy: Policy) -> bool | None:

@@ -145,6 +145,10 @@ def draw_noise(environment: CompiledEnvironment, rng: np.random.Generator, shape
     return rng.standard_normal(shape)
 
 
+def _looks_swapped(reward: object, terminated: object) -> bool:
+    return isinstance(reward, bool | np.bool_) and isinstance(terminated, float) and terminated not in (0, 1)
+
+
 class _PlainEnvironment(gym.Env[Any, Any]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
 
@@ -164,7 +168,7 @@ class _PlainEnvironment(gym.Env[Any, Any]):
         chosen = int(action) if isinstance(self.action_space, spaces.Discrete) else np.array(action, np.float64)
         noise = [draw_noise(environment, self.np_random, (environment.noise_size,))] if environment.noise_size else []
         returned = self.call(environment.step, chosen, *noise)
-        if not isinstance(returned, tuple) or len(returned) != 2:
+        if not isinstance(returned, tuple) or len(returned) != 2 or _looks_swapped(*returned):
             raise UsageError(f"step must return (reward, terminated), got {describe(returned)}")
         reward, terminated = float(returned[0]), bool(returned[1])
         self._total, self._steps = self._total + reward, self._steps + 1

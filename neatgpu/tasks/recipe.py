@@ -22,6 +22,8 @@ class Recipe(NamedTuple):
 def recipe_of(task: object, settings: EvaluationSettings, env_args: Mapping[str, Any]) -> dict[str, Any] | None:
     """What is needed to make a task again, or None if text cannot hold it."""
     name = os.path.abspath(str(task)) if names_a_file(task) else task
+    if isinstance(model := env_args.get("xml_file"), str) and model.startswith("."):  # how Gymnasium tells a path
+        env_args = {**env_args, "xml_file": os.path.abspath(model)}
     recipe = {"name": name, "env_args": dict(env_args), "max_steps": settings.max_steps}
     try:
         stored: dict[str, Any] = json.loads(json.dumps(recipe, allow_nan=False))

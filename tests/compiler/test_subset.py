@@ -199,6 +199,20 @@ def writes_a_table(state, out):
     out[0] = WALLS[0, 0] = 0.0
 
 
+def compares_identity(state, out):
+    out[0] = bool(state[0] > 0) is True
+
+
+def truncates(state, out):
+    out[0], counts = 0.0, np.array([0, 0])
+    if state[0] > 100:
+        counts += 0.75
+
+
+def rounds_to_digits(state, out):
+    out[0] = round(state[0], 1)
+
+
 def recurses(state, out):
     out[0] = 1.0
     if state[0] > 100:
@@ -218,6 +232,9 @@ def recurses(state, out):
         (reads_too_far, 1, "IndexError"),
         (reads_too_far_rarely, 1, "index 3 is outside the 3 elements"),
         (writes_a_table, 1, "tables are constant"),
+        (compares_identity, 1, "`is` cannot compare"),
+        (truncates, 3, "holds whole numbers"),
+        (rounds_to_digits, 1, "round takes no digits"),
         (recurses, 3, "cannot call itself"),
     ],
 )
@@ -225,6 +242,32 @@ def test_the_offending_line_is_named_without_a_gpu(function, line, reason):
     number = function.__code__.co_firstlineno + line
     with pytest.raises(ng.UsageError, match=f"test_subset.py, line {number}: .*{reason}"):
         ng.check_environment(dataclasses.replace(SHOWCASE, observe=function))
+
+
+def test_corners_mean_what_they_do_in_python(device):
+    def describe(state, out):
+        first = second = [state[0]]
+        second += [2.0]
+        out[:] = sum(first), ((state > -9) + (state > -8)).sum(), np.clip(state[0], 30.0, 10.0)
+
+    environment = dataclasses.replace(SHOWCASE, behaviour=describe, behaviour_size=3, step=lambda s, a: (0.0, True))
+    ng.check_environment(environment)
+    found, plain = (
+        ng.evaluate(environment, ng.Genome(1, 2), config={"evaluation.compiled": compiled}, device=device, workers=0)
+        for compiled in (True, False)
+    )
+    assert_allclose(found.behaviours, plain.behaviours, rtol=1e-6)
+
+
+def test_a_forgotten_else_earns_nothing(device):
+    def step(state, action):
+        state[0] += 1
+        if state[0] < 150:
+            reward = 5.0
+        return reward, False
+
+    environment = ng.CompiledEnvironment(**vars(SHOWCASE) | {"step": step, "max_steps": 200, "score": None})
+    assert np.isnan(ng.evaluate(environment, ng.Genome(1, 2), device=device).fitness[0])
 
 
 def test_an_edited_table_is_compiled_again(device):

@@ -17,6 +17,7 @@ from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.tasks.compiled_task import CompiledTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import physics_of
+from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.resolve import resolve_task
 from neatgpu.tasks.robots.finding import twin_for
 
@@ -115,6 +116,36 @@ def test_a_robots_file_is_a_task(tmp_path):
     assert ng.resume("run", config={"limits.generations": 3}, workers=1).generations == 3
 
 
+def test_an_edit_of_the_data_reaches_no_other_function():
+    def from_the_torso(data):
+        places = data.xpos
+        places -= places[1].copy()
+        return places[2]
+
+    robot, genome = ng.Robot(CRAWLER, observation=from_the_torso, max_steps=20), grown(1, inputs=3, outputs=4)
+    assert_allclose(*(ng.evaluate(robot, genome, config=each, workers=0).scores for each in ({}, REAL)), atol=0.01)
+
+
+def test_a_twin_that_misleads_is_reported(caplog):
+    pay = [1.0]
+    population, trial = ng.Population([ng.Genome(13, 4)]), ng.Trial(seeds=(0, 1))
+    with task_of(ng.Robot(CRAWLER, reward=lambda data, action: pay[0], max_steps=5)) as task:
+        task.test(population, trial)
+        assert "in MuJoCo" not in caplog.text
+        pay[0] = 2.0
+        task.test(population, trial)
+    assert "scores 5 in the compiled physics, but 10 in MuJoCo" in caplog.text
+
+
+def test_a_relative_model_file_is_recorded_whole():
+    recipe = recipe_of("Hopper-v5", ng.Config().evaluation, {"xml_file": "./mine.xml"})
+    assert recipe["env_args"] == {"xml_file": str(Path("mine.xml").absolute())}
+
+
+def in_a_rare_branch(data):
+    return data.qpos[0] > 99 and data.xpos[data.body_id("tail"), 2] < 0
+
+
 def edited(old, new):
     assert old in CRAWLER.read_text()
     Path("edited.xml").write_text(CRAWLER.read_text().replace(old, new))
@@ -150,7 +181,11 @@ def test_a_world_that_blows_up_cannot_win(config, device):
         (lambda: edited(re.search("<actuator>.*</actuator>", CRAWLER.read_text(), re.DOTALL)[0], ""), "no actuator"),
         (lambda: ng.Robot(CRAWLER, reward=lambda data: 0), r"reward must be a plain function of \(data, action\)"),
         (lambda: ng.Robot(CRAWLER, reward=lambda data, action: data.qvel), "reward must return one value"),
-        (lambda: ng.Robot(CRAWLER, terminated=lambda data: data.height), "test_robots.py, line .*height"),
+        (
+            lambda: ng.Robot(CRAWLER, terminated=lambda data: data.height),
+            "test_robots.py, line .*no height; it has qpos",
+        ),
+        (lambda: ng.Robot(CRAWLER, terminated=in_a_rare_branch), "test_robots.py, line .*one of 'world', 'torso'"),
         (lambda: ng.Robot(CRAWLER, observation=lambda data: data.xpos), "observation must return a vector"),
         (lambda: ng.Robot(CRAWLER, reward=lambda data, action: np.median(action)), "line .*np.median"),
     ],

@@ -95,6 +95,7 @@ def writes_the_table(state, out, table):
         ({"table_shape": None}, "observe must be a plain function"),
         ({"parameters": {"grip": "firm"}}, "the parameter grip"),
         ({"parameters": {"grip": 1.0}}, "line .*KeyError: 'pay'"),
+        ({"step": lambda state, action, noise: (state[0] > 5, -1.5)}, r"must return \(reward, terminated\)"),
         ({"observe": writes_the_table}, "line .*the table is constant"),
     ],
 )

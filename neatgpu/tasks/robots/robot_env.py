@@ -18,6 +18,7 @@ from neatgpu.tasks.checking import naming_the_line
 from neatgpu.tasks.robots.twin import Rules
 
 _SECONDS_PER_ACTION = 0.02
+_FIELDS = ("qpos", "qvel", "xpos", "xmat", "site_xpos", "cfrc_ext", "qfrc_constraint")
 _RESTARTS = [getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}") for name in ("QPOS", "QVEL", "QACC")]
 
 
@@ -33,13 +34,15 @@ class MujocoReadings:
     """MuJoCo's numbers under the names of `physics.readings.Readings`."""
 
     def __init__(self, mj: Any, data: Any, earlier: "MujocoReadings | None", seconds: float) -> None:
-        self._mj = mj
-        self.qpos, self.qvel = data.qpos.copy(), data.qvel.copy()
-        self.xpos, self.xmat = data.xpos.copy(), data.xmat.copy()
-        self.site_xpos, self.cfrc_ext = data.site_xpos.copy(), data.cfrc_ext.copy()
-        self.qfrc_constraint = data.qfrc_constraint.copy()
-        before = earlier or self
-        self.qpos_rate, self.xpos_rate = (self.qpos - before.qpos) / seconds, (self.xpos - before.xpos) / seconds
+        self._mj, self._arrays = mj, {name: getattr(data, name).copy() for name in _FIELDS}
+        for name in ("qpos", "xpos"):
+            self._arrays[f"{name}_rate"] = (self._arrays[name] - (earlier or self)._arrays[name]) / seconds
+
+    def __getattr__(self, name: str) -> Array:
+        """A fresh copy, as in the twin, so that one function's edits cannot reach another."""
+        if name.startswith("_") or name not in self._arrays:
+            raise AttributeError(f"data has no {name}; it has {', '.join(_FIELDS)}, qpos_rate and xpos_rate")
+        return self._arrays[name].copy()
 
     def body_id(self, name: str) -> int:
         return int(self._mj.body(name).id)

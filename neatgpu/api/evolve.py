@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from neatgpu.api.launch import checked_callbacks, launch
-from neatgpu.api.setup import device_for, layered_config, warn_of_unsuitable_outputs
+from neatgpu.api.setup import default_config, device_for, layered_config, warn_of_unsuitable_outputs
 from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import chosen_seed
@@ -72,11 +72,13 @@ def evolve(
     `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
     `search` is an algorithm of your own, in place of the one that the config names.
     """
-    settings = with_search_named(layered_config(task, config), search)
+    hooks = Hooks(mutation, distance, selection, ranking)
+    plain = all(each is None for each in (search, genomes, encoding, *hooks))
+    settings = with_search_named(default_config(task, config) if plain else layered_config(task, config), search)
     if settings.search == FINE_TUNING:  # a fine-tuned run's settings are often used to evolve on
         settings = settings.updated({"search": Config.search})
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
-    chosen = search_for(settings, search, SearchArguments(genomes, Hooks(mutation, distance, selection, ranking)))
+    chosen = search_for(settings, search, SearchArguments(genomes, hooks))
     options = RunOptions(out, device, workers, ray, env_args or {}, checked_callbacks(callbacks), progress)
     return new_run(task, chosen, settings, options, normalization, encoding)
 

@@ -1,15 +1,18 @@
 """Settling a run's settings and device from what the user gave."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from neatgpu.config.settings import Config, ConfigLike, changed_config
+from neatgpu.config.settings import Config, ConfigLike, changed_config, settings_named_in
 from neatgpu.errors import UsageError
 from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.registry import own_preset, preset_files
+from neatgpu.tasks.registry import is_robot, own_preset, preset_files
 from neatgpu.tasks.task import Task
+
+_SHARED_WITH_ES = {"seed", "population", "genome", "es", "evaluation", "validation", "limits", "record"}
 
 
 def preset(name: str | Sequence[str], task: object = None) -> Config:
@@ -34,6 +37,22 @@ def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str
     if isinstance(config, Config):
         return config
     return changed_config(preset(own_preset(task) if presets is None else presets, task), config)
+
+
+def default_config(task: object, *changes: ConfigLike) -> Config:
+    """The settings for a run that names no preset, with the user's changes applied in turn.
+
+    A robot gets the preset es, unless a change asks for something of classic NEAT.
+    """
+    name = "es" if is_robot(task) and _suits_es(changes) else own_preset(task)
+    return functools.reduce(changed_config, changes, preset(name, task))
+
+
+def _suits_es(changes: Sequence[ConfigLike]) -> bool:
+    named = {key: value for each in changes for key, value in settings_named_in(each).items()}
+    if "search" in named:
+        return bool(named["search"] == "es")
+    return all(str(key).partition(".")[0] in _SHARED_WITH_ES for key in named)
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from neatgpu.api.evolve import evolve
 from neatgpu.api.resume import resume
-from neatgpu.api.setup import layered_config
+from neatgpu.api.setup import default_config, layered_config
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import (
     ConfigOption,
@@ -50,7 +50,8 @@ def evolve_command(
 ) -> None:
     """Evolve networks for TASK, and save the champion."""
     flags = {"seed": seed, "population": population} | limit_flags(generations, steps, seconds, stop_at)
-    settings = layered_config(task, config, preset).updated(setting_changes(changes, flags))
+    given = setting_changes(changes, flags)
+    settings = layered_config(task, config, preset).updated(given) if preset else default_config(task, config, given)
     env_args = parsed_assignments("--env-arg", env_arg)
     folder = out or fresh_path(task)
     typer.echo(

@@ -1,6 +1,7 @@
 """Every setting and its default. docs/settings.md says what each one means."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -311,3 +312,12 @@ def changed_config(base: Config, config: ConfigLike) -> Config:
     if config is not None and not isinstance(config, Mapping):
         raise UsageError(f"config must be an ng.Config, a dict of changes or a file's path, got {describe(config)}")
     return base.updated(config or {})
+
+
+def settings_named_in(config: ConfigLike) -> Mapping[str, Any]:
+    """The outermost keys of what a user gave as `config`, with their values, which are not checked yet."""
+    if isinstance(config, str | PathLike):
+        # A pipe can be read only once, so it counts as asking for the usual search, like a neat-python file.
+        text = read_text(config, MAX_CONFIG_BYTES) if os.path.isfile(config) else None
+        return {"search": Config.search} if text is None or is_neat_python(text) else parsed_toml(text, config)
+    return vars(config) if isinstance(config, Config) else config if isinstance(config, Mapping) else {}

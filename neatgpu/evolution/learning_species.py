@@ -17,7 +17,7 @@ from neatgpu.storage.archive import column
 
 _MOST_PRUNED = 0.25  # of the connections, at once
 _MOST_NEW_NEURONS = 3
-_RESTART, _REHEAT, _NEW_FRESH = 0.0, 0.0, False
+_FRESH_WEIGHTS, _FRESH_STEPS = 0.1, 0.2  # the chances of each, for a child
 _STEP_CHANGE, _SHARE_CHANGE = 0.4, 0.2  # standard deviations, from a parent to its child
 _MOST_SHARE = 0.99  # with all of the bonus gone, a task that pays for nothing else would rank nothing
 
@@ -47,31 +47,35 @@ def _fresh_step(genome: Genome, config: Config, rng: np.random.Generator) -> flo
 
 
 def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
-    """A species that goes on from its parent's distribution, with other settings and perhaps another structure."""
-    genome, keys, (mean, steps, velocity) = parent.mean_genome(), _keys(parent.genome), parent.strategy.on("cpu")
+    """A species that goes on from its parent's distribution, with other settings and perhaps another structure.
+
+    A race favours small steps, which pay at once and then stall. So some children get fresh ones, or fresh weights too.
+    """
+    genome, luck = _restructured(parent, mate, config, rng), rng.random()
+    step, learned = _fresh_step(genome, config, rng), {}
+    if luck < _FRESH_WEIGHTS:
+        weights = rng.normal(0, _strategy_for(genome, config, step, {}).steps)
+        return founded(id, Population([genome]).with_parameters(weights)[0], config, born, rng)
+    _, steps, velocity = parent.strategy.on("cpu")
+    if luck >= _FRESH_WEIGHTS + _FRESH_STEPS and steps.any():
+        steps = steps * math.exp(rng.normal(0, _STEP_CHANGE))
+        step = float(np.median(steps[steps > 0]))
+        learned = dict(zip(_keys(parent.genome), zip(steps, velocity, strict=True), strict=True))
+    share = float(np.clip(rng.normal(parent.bonus_share, _SHARE_CHANGE), 0, _MOST_SHARE))
+    return Species(id, genome, _strategy_for(genome, config, step, learned), share, born, ancestor=parent.ancestor)
+
+
+def _restructured(parent: Species, mate: Species, config: Config, rng: np.random.Generator) -> Genome:
+    genome, (mean, steps, _) = parent.mean_genome(), parent.strategy.on("cpu")
     if rng.random() < config.es.prune:
         # A weight matters if it lies many of its steps away from 0.
-        saliency = dict(zip(keys, np.abs(mean) / np.maximum(steps, 1e-30), strict=True))
+        saliency = dict(zip(_keys(genome), np.abs(mean) / np.maximum(steps, 1e-30), strict=True))
         genome = thinned(genome, saliency, math.ceil(rng.uniform(0, _MOST_PRUNED) * len(genome.connections)))
     if rng.random() < config.es.cross:
         genome = crossed(genome, mate.mean_genome())
-    if rng.random() < config.es.grow:
-        for _ in range(1 + rng.integers(_MOST_NEW_NEURONS)):
-            genome = grown(genome, config, rng)
-    if rng.random() < _RESTART:
-        size = len(_keys(genome))
-        fresh = rng.normal(0, _fresh_step(genome, config, rng), size) * (_strategy_for(genome, config, 1, {}).steps)
-        return founded(id, Population([genome]).with_parameters(fresh)[0], config, born, rng)
-    factor = math.exp(rng.normal(0, _STEP_CHANGE))
-    learned = dict(zip(keys, zip(factor * steps, velocity, strict=True), strict=True))
-    usual_step = factor * float(np.median(steps[steps > 0])) if steps.any() else config.es.step
-    if rng.random() < _REHEAT:
-        learned, usual_step = {}, _fresh_step(genome, config, rng)
-    if _NEW_FRESH:
-        usual_step = max(usual_step, _fresh_step(genome, config, rng))
-    share = float(np.clip(rng.normal(parent.bonus_share, _SHARE_CHANGE), 0, _MOST_SHARE))
-    strategy = _strategy_for(genome, config, usual_step, learned)
-    return Species(id, genome, strategy, share, born, parent.score, parent.ancestor)
+    for _ in range((rng.random() < config.es.grow) * (1 + rng.integers(_MOST_NEW_NEURONS))):
+        genome = grown(genome, config, rng)
+    return genome
 
 
 def _keys(genome: Genome) -> list[int]:
@@ -101,4 +105,4 @@ def species_section(species: Species) -> dict[str, Any]:
 def species_from_section(section: dict[str, Any]) -> Species:
     shape = (len(_keys(section["genome"])),)
     arrays = {name: column(name, values, np.float32, shape) for name, values in section["strategy"].items()}
-    return Species(**section | {"strategy": Strategy(**arrays)})
+    return Species(**section)._replace(strategy=Strategy(**arrays))

@@ -9,8 +9,7 @@ import numpy as np
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.layout import Array
 
-_MOMENTUM, _RATE, _STEP_RATE = 0.7, 1.0, 1.0
-_STEP_CAP = 1.0
+_MOMENTUM, _RATE, _STEP_RATE = 0.7, 1.0, 0.03
 _WIDENING = 1.2  # of the steps, when all samples score alike
 _LEAST_STEP, _MOST_STEP = 1e-6, 10.0
 _OFFSETS = 2**20
@@ -29,14 +28,13 @@ class Strategy(NamedTuple):
 
     def updated(self, deviates: Array, fitness: Array) -> "Strategy":
         """Follow the natural gradient. The fitness is on the host, and is -inf for a sample that failed."""
-        xp, size, weights = array_module(self.mean), len(self.mean), utilities(fitness)
+        xp, weights = array_module(self.mean), utilities(fitness)
         if not weights.any():
             return self._replace(steps=xp.minimum(_WIDENING * self.steps, _MOST_STEP))
         # Sums rather than matrix products, whose bits would depend on the number of threads.
         weighted = xp.asarray(weights)[:, None] * deviates
         velocity = _MOMENTUM * self.velocity + (1 - _MOMENTUM) * weighted.sum(axis=0)
-        step_rate = min(_STEP_CAP, _STEP_RATE * (3 + math.log(size)) / (10 * math.sqrt(size)))
-        steps = (self.steps * xp.exp(step_rate * (weighted * deviates).sum(axis=0))).clip(_LEAST_STEP, _MOST_STEP)
+        steps = (self.steps * xp.exp(_STEP_RATE * (weighted * deviates).sum(axis=0))).clip(_LEAST_STEP, _MOST_STEP)
         return Strategy(self.mean + _RATE * self.steps * velocity, steps * (self.steps > 0), velocity)
 
     def on(self, device: str) -> "Strategy":

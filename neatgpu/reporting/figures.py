@@ -93,6 +93,20 @@ def species(run: Run) -> Figure:
     return figure
 
 
+def race(run: Run) -> Figure:
+    """Plot the running score of each species that learns its weights. A dot marks where one ended."""
+    figure, axes, rows = _canvas(run, "The species' race", "score")
+    tracks: dict[str, list[tuple[int, float]]] = {}
+    for row in rows:
+        for name, score in (row.species_scores or {}).items():
+            tracks.setdefault(name, []).append((row.generation, score))
+    for name, track in tracks.items():
+        ending = [-1] * (track[-1][0] < rows[-1].generation or len(track) == 1)
+        colour = colormaps["tab10"](int(name) % 10)
+        axes.plot(*zip(*track, strict=True), color=colour, linewidth=1, marker=".", markevery=ending)
+    return figure
+
+
 def ppo(run: Run) -> Figure:
     """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
     rows = [row for row in history_in(run) if row.explained_variance is not None]

@@ -57,6 +57,7 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         schema = schema_from_section(document["dataset"]) if "dataset" in document else None
     with loading(run):
         drawn = [figures.fitness, figures.species, figures.size, figures.phases]
+        drawn += [figures.race] * (history[-1].species_scores is not None)
         drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
         plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
         facts = _facts(history[-1], summary, schema)

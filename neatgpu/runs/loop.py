@@ -172,6 +172,7 @@ class Run:
         if self.config.record.ancestry:
             self.ancestry = extended(self.ancestry, population, number, self.champion.policy.genotype.id)
         figures: dict[str, Any] = {**figures_of(population), **self._clock.collect(), **improved.diagnostics}
+        figures |= self.search.figures()
         metrics = Metrics(
             generation=number,
             champion_score=self.champion.score,

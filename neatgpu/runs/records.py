@@ -40,6 +40,7 @@ class Metrics:
     kl: float | None = None  # this and the next two are None unless PPO ran in this generation
     clip_fraction: float | None = None
     explained_variance: float | None = None
+    species_scores: dict[str, float] | None = None  # by species id, where species race
 
 
 @dataclass(frozen=True, kw_only=True)

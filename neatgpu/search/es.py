@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import (
     NO_PARENT,
     Metadata,
-    Population,
     metadata_of,
     population_from,
     population_of,
@@ -56,8 +56,8 @@ class ES(ExtendedSearch):
     def settled(self, config: Config, task: Task, device: str) -> Config:
         population = config.population or _POPULATIONS[device]
         species = config.es.species or min(max(population // _FEWEST_SAMPLES, 1), _MOST_SPECIES)
-        if 3 * species > population:
-            raise UsageError(f"each of {species} species needs at least 3 networks, but population is {population}")
+        if 2 * species > population:
+            raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
         normalize = config.evaluation.normalize and task.observation_space is not None
         return config.updated({"population": population, "es.species": species, "evaluation.normalize": normalize})
 
@@ -72,20 +72,23 @@ class ES(ExtendedSearch):
         )
         self._add_species(itertools.islice(itertools.cycle(genomes), config.es.species))
 
-    def given_networks(self) -> Population | None:
-        return self._given
-
     def ask(self) -> Batch:
         context = self._context
         if context.generation and not context.generation % context.config.es.every:
             self._hold_round()
-        self._field = self._field[: self._population // 3]
+        self._field = self._field[: self._population // 2]
         counts = np.diff(np.arange(len(self._field) + 1) * self._population // len(self._field)).tolist()
         self._deviates = [
             mirrored_deviates(count, len(each.strategy.mean), context.device, context.rng)
             for each, count in zip(self._field, counts, strict=True)
         ]
-        self._asked = self._batch(self._field, self._deviates, self._next_id)
+        samples = [each.strategy.samples(own) for each, own in zip(self._field, self._deviates, strict=True)]
+        metadata = Metadata(
+            ids=self._next_id + np.arange(self._population),
+            parents=np.repeat([[each.ancestor, NO_PARENT] for each in self._field], counts, axis=0),
+            species=np.repeat([each.id for each in self._field], counts),
+        )
+        self._asked = self._batch(self._field, samples, metadata)
         return self._asked
 
     def tell(self, evaluation: Evaluation) -> None:
@@ -112,17 +115,21 @@ class ES(ExtendedSearch):
         if not self._context.task.noisy:
             return None
         leaders = self._standings()[: self._context.config.validation.candidates]
-        centres = [0 * each.strategy.mean[None] for each in leaders]
-        return self._batch(leaders, centres, self._next_id)
+        metadata = Metadata(np.array([each.ancestor for each in leaders]), np.full((len(leaders), 2), NO_PARENT))
+        return self._batch(leaders, [each.strategy.mean[None] for each in leaders], metadata)
 
     def last_generation(self) -> Batch:
         return self._asked
 
+    def figures(self) -> dict[str, Any]:
+        return {"species_scores": {str(each.id): each.score for each in self._field if math.isfinite(each.score)}}
+
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
-        """Each genome founds a species, and the next rounds bring the field back to its size."""
-        newcomers = population_of(genomes)
-        if 3 * (len(self._field) + len(newcomers)) > self._population:
+        """Each genome founds a species, in place of the weakest if the field is full. The leader stays."""
+        newcomers, most = population_of(genomes), self._context.config.es.species or 1
+        if 2 * (1 + len(newcomers)) > self._population:
             raise UsageError(f"a population of {self._population} has no room for {len(newcomers)} more species")
+        self._field = self._standings()[: max(most - len(newcomers), 1)]
         self._add_species(newcomers)
 
     def state(self) -> PlainState:
@@ -164,18 +171,9 @@ class ES(ExtendedSearch):
         bounds: Array = to_device(bounds_of(species.genome, self._context.config), self._context.device)
         return bounds
 
-    def _batch(self, field: list[Species], deviates: list[Array], first_id: int) -> Batch:
-        """The species' samples, as numbered networks."""
-        tables = [
-            each.strategy.samples(own).clip(*self._bounds(each)) for each, own in zip(field, deviates, strict=True)
-        ]
-        networks, counts = Batch([each.genome for each in field], tables).population, list(map(len, tables))
-        metadata = Metadata(
-            ids=first_id + np.arange(len(networks)),
-            parents=np.repeat([[each.ancestor, NO_PARENT] for each in field], counts, axis=0),
-            species=np.repeat([each.id for each in field], counts),
-        )
-        return Batch(with_metadata(networks, metadata))
+    def _batch(self, field: list[Species], vectors: list[Array], metadata: Metadata) -> Batch:
+        tables = [own.clip(*self._bounds(each)) for each, own in zip(field, vectors, strict=True)]
+        return Batch(with_metadata(Batch([each.genome for each in field], tables).population, metadata))
 
 
 def _running(average: float, score: float) -> float:

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neatgpu.config.settings import Config, population_size
 from neatgpu.errors import UsageError
@@ -64,6 +64,10 @@ class ExtendedSearch(Search):
     @abc.abstractmethod
     def last_generation(self) -> Batch:
         """The generation to report, with its ids, parents, fitness and species."""
+
+    def figures(self) -> dict[str, Any]:
+        """The fields of the generation's `Metrics` that only this search has."""
+        return {}
 
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
         """Take a callback's genomes into the next generation."""

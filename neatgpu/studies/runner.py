@@ -19,6 +19,7 @@ from neatgpu.tasks.resolve import TaskLike
 
 _WARM_UP = {
     "population": 16,
+    "es.species": 1,
     "ppo.steps": 1,
     "limits": {"generations": 2, "seconds": None, "steps": None, "stop_at": None},
     "validation": {"screening_episodes": 1, "episodes": 1, "test_episodes": 1},

@@ -130,6 +130,10 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     return [file for file in files if file]
 
 
+def is_robot(task: object) -> bool:
+    return (isinstance(task, str) and task in GYMNASIUM_ROBOTS) or own_preset(task) == ROBOT_PRESET
+
+
 def own_preset(task: object) -> str:
     """The name of the preset that a task gets unless another is asked for."""
     if isinstance(task, Dataset) or names_a_data_file(task):
@@ -138,6 +142,5 @@ def own_preset(task: object) -> str:
         return ROBOT_PRESET
     if isinstance(task, str) and task_preset(task):
         return task
-    return (
-        ROBOT_PRESET if isinstance(task, str) and ":" in task and isinstance(own_task(task), Robot) else DEFAULT_PRESET
-    )
+    in_a_module = isinstance(task, str) and ":" in task and isinstance(own_task(task), Robot)
+    return ROBOT_PRESET if in_a_module else DEFAULT_PRESET

@@ -250,13 +250,12 @@ def test_corners_mean_what_they_do_in_python(device):
         second += [2.0]
         out[:] = sum(first), ((state > -9) + (state > -8)).sum(), np.clip(state[0], 30.0, 10.0)
 
-    environment = dataclasses.replace(SHOWCASE, behaviour=describe, behaviour_size=3, step=lambda s, a: (0.0, True))
+    still = {"reset": lambda rng: [0.5, 1.0, 2.0], "step": lambda state, action: (0.0, True)}
+    environment = dataclasses.replace(SHOWCASE, behaviour=describe, behaviour_size=3, **still)
     ng.check_environment(environment)
-    found, plain = (
-        ng.evaluate(environment, ng.Genome(1, 2), config={"evaluation.compiled": compiled}, device=device, workers=0)
-        for compiled in (True, False)
-    )
-    assert_allclose(found.behaviours, plain.behaviours, rtol=1e-6)
+    found, expected = ng.evaluate(environment, ng.Genome(1, 2), device=device).behaviours[0], np.empty(3)
+    describe(np.array([0.5, 1.0, 2.0]), expected)
+    assert_allclose(found, expected)
 
 
 def test_a_forgotten_else_earns_nothing(device):

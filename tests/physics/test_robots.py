@@ -111,7 +111,7 @@ def test_a_run_with_ppo_is_judged_by_gymnasium(device):
 
 def test_a_robots_file_is_a_task(tmp_path):
     result = ng.evolve(str(CRAWLER), config=BRIEF, env_args={"frame_skip": 2}, seed=0, workers=1, out="run")
-    assert result.config.evaluation.normalize
+    assert (result.config.search, result.config.evaluation.normalize) == ("es", True)
     assert result.champion.recipe["name"] == str(CRAWLER)
     assert ng.resume("run", config={"limits.generations": 3}, workers=1).generations == 3
 

@@ -68,7 +68,9 @@ def test_a_checkpoint_holds_only_documented_fields():
     CASES["own physics"].run("cpu", out="hybrid")
     CASES["fine-tuning"].run("cpu", out="ppo")
     ng.evolve("xor", search=HillClimber(), config={"limits.generations": 1}, seed=0, progress=False, out="own")
-    stored = [json.loads(np.load(f"{run}/checkpoint.npz")["contents"].tobytes()) for run in ("hybrid", "ppo", "own")]
+    ng.evolve("xor", config={"search": "es", "limits.generations": 1}, seed=0, progress=False, out="es")
+    runs = "hybrid", "ppo", "own", "es"
+    stored = [json.loads(np.load(f"{run}/checkpoint.npz")["contents"].tobytes()) for run in runs]
     species_ids = {key for key in keys_in(stored) if key.isdigit()}
     pages = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("formats.md", "genomes.md"))
     documented = set(re.findall(r"[$\w]+", " ".join(re.findall(r"`([^`\n]+)`", pages))))

@@ -119,6 +119,13 @@ class TestCluster:
         assert (found.device, "Ray workers" in caplog.text) == (device, True)
         assert_same_run(found, ng.evolve(task, **arguments))
 
+    def test_the_species_of_a_robot_race_as_they_do_here(self, cluster, device):
+        pytest.importorskip("mujoco")
+        config = {"population": 32, "es.every": 1, "limits.generations": 4, "evaluation.max_steps": 30}
+        arguments = {"config": config, "seed": 2, "progress": False, "device": device}
+        found = ng.evolve("InvertedPendulum-v5", ray=cluster.address, **arguments)
+        assert_same_run(found, ng.evolve("InvertedPendulum-v5", workers=0, **arguments))
+
     def test_workers_hold_a_gpu_only_if_they_use_one(self, cluster, device):
         class Counting(Pucks):
             def step(self, actions):

@@ -1,0 +1,150 @@
+"""The search whose species learn their weights: what it solves, and how it compares. docs/es.md gives the method.
+
+python benchmarks/es.py --out es robots rivals small
+
+Each run is kept in the folder as it ends, so the benchmark can be stopped and started again.
+"""
+
+import argparse
+import functools
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import neatgpu as ng
+
+from machine import hardware, verdict
+from records import kept
+
+SEEDS, SMALL_SEEDS = range(100, 103), range(100, 120)  # nothing was tuned on them
+# The score to reach, and the seconds for it. None is the task's own threshold.
+TARGETS = {
+    "cpu": {
+        **{"Hopper": (3000, 120), "HalfCheetah": (4800, 120), "Walker2d": (2500, 120), "Swimmer": (350, 120)},
+        **dict.fromkeys(["InvertedPendulum", "InvertedDoublePendulum"], (None, 120)),
+    },
+    "cuda": {
+        **{"Hopper": (3800, 10), "HalfCheetah": (10_000, 120), "Walker2d": (6000, 40), "Swimmer": (360, 10)},
+        **{"Ant": (6000, 240), "Reacher": (None, 30)},
+        **dict.fromkeys(["InvertedPendulum", "InvertedDoublePendulum"], (None, 3)),
+    },
+}
+RIVAL_SECONDS = {"Hopper": 20, "HalfCheetah": 20, "Walker2d": 20, "Swimmer": 20, "Ant": 60}
+_FIXED = {"es": {"grow": 0, "prune": 0, "cross": 0}}
+_WITH_PPO = "Hopper-v5"  # its preset has the settings of PPO that suit the robots
+
+
+def _ppo(task: str, config: ng.Config, **run) -> ng.Result:
+    start = ng.evolve(task, config=config.updated({"ppo.every": None, "limits.generations": 1}), **run).champion
+    return ng.finetune(start, config=config, **run)
+
+
+# Each search's preset, its changes to that, and what runs it.
+RIVALS = {
+    "es": ("es", {}, ng.evolve),
+    "linear race": ("es", _FIXED, ng.evolve),
+    "one linear ES": ("es", _FIXED | {"es.species": 1}, ng.evolve),
+    "classic NEAT": ("robot", {}, ng.evolve),
+    "PPO": (_WITH_PPO, {}, _ppo),
+    "hybrid": (_WITH_PPO, {}, ng.evolve),
+}
+
+
+@functools.cache
+def _warm_up(search: str, task: str, device: str) -> None:
+    preset, changes, run = RIVALS[search]
+    brief = {"limits.generations": 2, "evaluation.max_steps": 5, "ppo.steps": 1, "es.every": 1}
+    run(task, config=ng.preset(preset, task).updated(changes).updated(brief), device=device, workers=0, progress=False)
+
+
+def record(search: str, task: str, limits: dict, seed: int, device: str, in_the_twin: bool = False) -> dict:
+    _warm_up(search, task, device)
+    preset, changes, run = RIVALS[search]
+    config = ng.preset(preset, task).updated(changes).updated({"limits": limits})
+    config = config.updated({"validation.test_episodes": 1}) if in_the_twin else config
+    result = run(task, config=config, seed=seed, device=device, progress=False)
+    score, last = result.test_score, result.history[-1]
+    if in_the_twin:
+        score = float(ng.evaluate(task, result.champion, episodes=100, seed=seed, device=device).fitness[0])
+    return {
+        "score": score,
+        "solved": result.solved,
+        "seconds": last.seconds,
+        "steps": last.env_steps,
+        "evaluations": last.evaluations,
+        "connections": len(result.champion.genome.pruned().connections),
+        "curve": [(each.seconds, each.champion_score) for each in result.history],
+    }
+
+
+def runs(out: Path, part: str, search: str, task: str, limits: dict, seeds: range, device: str) -> list[dict]:
+    run = functools.partial(record, search, task, limits, device=device, in_the_twin=part == "rivals")
+    found = [kept(out / device / part, f"{task} {search} {seed}", functools.partial(run, seed=seed)) for seed in seeds]
+    medians = ", ".join(f"{name} {median(found, name):,.1f}" for name in found[0] if name not in ("curve", "solved"))
+    scores = " ".join(f"{each['score']:.0f}" for each in found)
+    print(f"{task}, {search}: {medians}; {sum(each['solved'] for each in found)} solved; scores {scores}", flush=True)
+    return found
+
+
+def median(found: list[dict], name: str) -> float:
+    return float(np.median([each[name] for each in found]))
+
+
+def robots(out: Path, device: str) -> bool:
+    met = []
+    for robot, (score, seconds) in TARGETS[device].items():
+        found = runs(out, "robots", "es", f"{robot}-v5", {"seconds": seconds}, SEEDS, device)
+        reached = median(found, "solved") == 1 if score is None else median(found, "score") >= score
+        met.append(verdict(f"{score or 'solved'} in {seconds} s", reached))
+    return all(met)
+
+
+def rivals(out: Path, device: str) -> bool:
+    chosen = {robot: seconds for robot, seconds in RIVAL_SECONDS.items() if device == "cuda" or robot != "Ant"}
+    figure, wins = Figure(figsize=(3 * len(chosen), 3.3), layout="constrained"), 0
+    for axes, (robot, seconds) in zip(figure.subplots(1, len(chosen)), chosen.items(), strict=True):
+        limits, times = {"seconds": seconds, "stop_at": None}, np.linspace(0, seconds, 200)
+        found = {search: runs(out, "rivals", search, f"{robot}-v5", limits, SEEDS, device) for search in RIVALS}
+        for search, own in found.items():
+            axes.plot(times, np.median([_score_at(times, each["curve"]) for each in own], axis=0), label=search)
+        axes.set(title=robot, xlabel="seconds")
+        wins += median(found["es"], "score") > median(found["linear race"], "score")
+    figure.axes[0].set_ylabel("the champion's validation score")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.savefig(out / "es.png", dpi=90)
+    return verdict(f"structure beats the linear race on 3 robots ({wins})", wins >= 3)
+
+
+def _score_at(times: np.ndarray, curve: list) -> np.ndarray:
+    ends, scores = np.array(curve).T
+    return np.r_[np.nan, scores][np.searchsorted(ends, times, side="right")]
+
+
+def small(out: Path, device: str) -> bool:
+    swings = runs(out, "small", "es", "Pendulum-v1", {"steps": 20_000_000}, SMALL_SEEDS, device)
+    poles = runs(out, "small", "es", "double-pole", {"generations": 500}, SMALL_SEEDS, device)
+    runs(out, "small", "es", "xor", {"generations": 500}, SMALL_SEEDS, device)
+    steps = np.median([each["steps"] if each["solved"] else np.inf for each in swings])
+    cost = sum(each["evaluations"] for each in poles) / max(sum(each["solved"] for each in poles), 1)
+    return all(
+        [
+            verdict(f"Pendulum in 5 million steps ({steps:,.0f})", steps <= 5e6),
+            verdict("with at most 30 connections", median(swings, "connections") <= 30),
+            verdict(f"the double pole in under 895 evaluations for each solution ({cost:.0f})", cost < 895),
+        ]
+    )
+
+
+PARTS = {part.__name__: part for part in (robots, rivals, small)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    options = parser.parse_args()
+    print(hardware(options.device))
+    met = [PARTS[part](options.out, options.device) for part in options.parts]
+    sys.exit(not all(met))

@@ -1,0 +1,130 @@
+"""Whole runs of the search whose species learn their weights, and when a run gets it unasked."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import neatgpu as ng
+from neatgpu.api.setup import default_config
+
+from seeded_runs import HOUSES, closeness, evolving, xor_errors
+from support import ROOT, linear, without_timings
+from toy_batches import Pucks
+from toy_envs import DRIFT, Echo
+
+QUICK = {"es": {"species": 3, "every": 1, "grow": 1, "cross": 0.5}, "limits.generations": 7}
+RECURRENT = QUICK | {"genome.recurrent": True, "record.ancestry": True}
+KINDS = {
+    "compiled": evolving(DRIFT, "es", RECURRENT),
+    "Gymnasium": evolving(Echo, "es", RECURRENT),
+    "vector": evolving(Pucks, "es", RECURRENT),
+    "dataset": evolving(HOUSES, "es", QUICK, env_args={"target": "price", "features": ["area", "age"]}),
+    "function": evolving(ng.FitnessFunction(closeness, inputs=2, outputs=1, noisy=True), "es", QUICK),
+    "batched function": evolving(ng.FitnessFunction(xor_errors, inputs=2, outputs=1, batched=True), "es", QUICK),
+    "HyperNEAT": evolving("xor", ["hyperneat", "es"], QUICK),
+    "CTRNN": evolving("Pendulum-v1", ["ctrnn", "es"], QUICK),
+}
+
+
+@pytest.mark.parametrize("task", ["xor", "double-pole", "CartPole-v1"])
+def test_it_solves(task, device):
+    config = ng.preset("es", task).updated({"limits.generations": 200})
+    assert ng.evolve(task, config=config, seed=0, device=device, progress=False).solved
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_changes_structure_on_every_kind_of_task(kind):
+    result = KINDS[kind].run("cpu")
+    assert np.isfinite(result.test_score)
+    assert max(map(int, result.history[-1].species_scores)) > 2
+    assert len({each.mean_connections for each in result.history}) > 1
+    assert {sum(each.species_sizes.values()) for each in result.history} == {24}
+
+
+def test_a_resumed_run_and_other_threads_give_the_same_bits(device, use_threads):
+    whole = KINDS["compiled"].run(device)
+    use_threads(3)
+    KINDS["compiled"].run(device, out="run", callbacks=[lambda generation: generation.generation == 4])
+    resumed = ng.resume("run", task=DRIFT, device=device, progress=False)
+    assert without_timings(resumed) == without_timings(whole)
+    assert (resumed.champion.genome, resumed.test_score) == (whole.champion.genome, whole.test_score)
+    assert resumed.champion.genome.id in resumed.ancestry
+    assert "Plot of race" in ng.report("run").read_text()
+
+
+def test_workers_give_the_same_bits():
+    assert without_timings(KINDS["Gymnasium"].run("cpu", workers=2)) == without_timings(KINDS["Gymnasium"].run("cpu"))
+
+
+def test_a_stored_run_goes_on():
+    shutil.copytree(ROOT / "tests/fixtures/es-v2", "run")
+    result = ng.resume("run", config={"limits.generations": 6}, progress=False)
+    assert (result.config.search, result.generations) == ("es", 6)
+
+
+def test_the_devices_size_is_recorded(device, capsys):
+    config = ng.preset("es").updated({"limits.generations": 1})
+    ng.evolve("CartPole-v1", config=config, device=device, out="run")
+    stored = ng.Config.load("run/config.toml")
+    assert (stored.population, stored.es.species) == {"cpu": (256, 16), "cuda": (16_384, 64)}[device]
+    assert "search es" in capsys.readouterr().err.splitlines()[0]
+
+
+def test_reported_scores_are_true_and_weights_keep_their_bounds():
+    seen, changes = [], {"weight": {"low": -0.1, "high": 0.1}, "limits": {"generations": 3, "stop_at": None}}
+    config = ng.preset("es").updated(changes | {"evaluation.episodes": 1, "population": 32})
+    result = ng.evolve("CartPole-v1", config=config, seed=0, callbacks=[seen.append], progress=False)
+    assert all((each.population.fitness % 1 == 0).all() for each in seen)  # whole steps, with no bonus taken off
+    assert max(abs(each.weight) for genome in result.population for each in genome.connections) == pytest.approx(0.1)
+
+
+def test_given_and_injected_genomes_found_species():
+    given, injected = linear(4, 2, [], [(-3, 1, 1.0)]), linear(4, 2, [], [(-3, 1, 1.0), (-4, 1, 1.0)])
+    config = ng.preset("es").updated({"population": 32, "limits": {"generations": 2, "stop_at": None}})
+    callbacks = [lambda generation: generation.inject(injected)]
+    result = ng.evolve("CartPole-v1", config=config, genomes=[given], callbacks=callbacks, progress=False)
+    assert [each.mean_connections for each in result.history] == [1.0, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"config": {"search": "es", "ppo.every": 2}}, "ppo.every belongs to classic NEAT"),
+        ({"config": {"search": "es", "es.species": 100}}, "each of 100 species needs at least 2"),
+        ({"config": {"search": "es"}, "mutation": lambda genome, rng: genome}, "mutation= is a hook of classic NEAT"),
+        ({"config": {"search": "es"}, "genomes": [ng.Genome(1, 1)]}, "the genomes"),
+    ],
+)
+def test_a_mistake_is_named(arguments, message):
+    with pytest.raises(ng.UsageError, match=message):
+        ng.evolve("CartPole-v1", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("task", "changes", "search"),
+    [
+        ("Hopper-v5", None, "es"),
+        ("Ant-v5", {"population": 64, "limits.seconds": 5, "genome.recurrent": True}, "es"),
+        (Path("robot.xml"), None, "es"),
+        (ng.Robot("robot.xml"), None, "es"),
+        ("Hopper-v5", {"search": "es", "weight.std": 0.5}, "es"),
+        ("Hopper-v5", {"search": "neat"}, "neat"),
+        ("Hopper-v5", {"ppo.every": 2}, "neat"),
+        ("Hopper-v5", {"ppo.every": None}, "neat"),
+        ("Hopper-v5", {"selection.survival": 0.5}, "neat"),
+        ("Hopper-v5", ng.Config(), "neat"),
+        ("Hopper-v5", ROOT / "tests/fixtures/run-v1/config.toml", "neat"),
+        ("CartPole-v1", None, "neat"),
+    ],
+)
+def test_a_robot_gets_it_unless_classic_neat_is_asked_for(task, changes, search):
+    assert default_config(task, changes).search == search
+
+
+def test_a_hook_asks_for_classic_neat():
+    pytest.importorskip("mujoco")
+    brief = {"limits.generations": 1, "evaluation.max_steps": 5}
+    result = ng.evolve("InvertedPendulum-v5", config=brief, mutation=lambda genome, rng: genome, workers=0)
+    assert result.config.search == "neat"

@@ -102,6 +102,7 @@ class SelectionSettings(Section):
     elitism: int = bounded(1, 0)
     elite_species_size: int = bounded(5, 1)
     stagnation: int | None = bounded(15, 1)
+    stagnation_window: int = bounded(1, 1, 1000)
     protected_species: int = bounded(2, 1)
     connection_cost: float = bounded(0.0, 0, _LARGEST_VALUE)
     objectives: tuple[Literal["fitness", "connections", "novelty", "task"], ...] = ()

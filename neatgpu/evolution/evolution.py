@@ -171,7 +171,8 @@ class Evolution:
             vars(columns_of(learned)[1]).update(recorded)
             population = learned
         state.archives, state.rescored = archives, self._ranking is not None
-        state.table = with_progress(state.table, state.rows, net, state.generation)
+        window = state.config.selection.stagnation_window
+        state.table = with_progress(state.table, state.rows, net, state.generation, window)
         state.told, state.ranking = (
             population,
             ranking_of(net, state.rows, state.generation - state.table.last_improved),

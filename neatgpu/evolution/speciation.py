@@ -31,6 +31,7 @@ class SpeciesTable(NamedTuple):
     representatives: Genes | None
     threshold: float
     next_id: int
+    recent_fitness: Array | None = None  # a row of each one's last best scores, if progress goes by several
 
 
 def no_species(settings: SpeciationSettings) -> SpeciesTable:
@@ -81,6 +82,9 @@ def speciate(
         threshold=threshold,
         next_id=table.next_id + founded,
     )
+    if (recent := table.recent_fitness) is not None:
+        recent = np.pad(recent, ((0, founded), (0, 0)), constant_values=-math.inf)
+        renewed = renewed._replace(recent_fitness=recent[living])
     return renewed, rows
 
 
@@ -113,10 +117,21 @@ def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | Non
     return rows, count - len(table.ids), threshold
 
 
-def with_progress(table: SpeciesTable, rows: Array, fitness: Array, generation: int) -> SpeciesTable:
-    """The table after this generation's fitness, in which -inf stands for all that is not finite."""
-    best = table.best_fitness.copy()
-    np.maximum.at(best, rows, fitness)
+def with_progress(table: SpeciesTable, rows: Array, fitness: Array, generation: int, window: int) -> SpeciesTable:
+    """The table after this generation's fitness, in which -inf stands for all that is not finite.
+
+    A species' record is the median of its best scores in `window` generations, which one lucky score cannot set.
+    """
+    score, recent = np.full(len(table.ids), -math.inf), None
+    np.maximum.at(score, rows, fitness)
+    improved = score > table.best_fitness
+    if window > 1:
+        earlier = [] if table.recent_fitness is None else [table.recent_fitness]
+        recent = np.column_stack([np.full((len(score), window), -math.inf), *earlier, score])[:, -window:]
+        score = np.sort(recent, axis=1)[:, (window - 1) // 2]
+        improved = (score > table.best_fitness) | np.isneginf(table.best_fitness)  # or too young to have a median
     return table._replace(
-        best_fitness=best, last_improved=np.where(best > table.best_fitness, generation, table.last_improved)
+        best_fitness=np.maximum(table.best_fitness, score),
+        last_improved=np.where(improved, generation, table.last_improved),
+        recent_fitness=recent,
     )

@@ -79,6 +79,7 @@ def plain_state(state: EvolutionState) -> PlainState:
             "representatives": _unscored(table.representatives),
             "threshold": table.threshold,
             "next_id": table.next_id,
+            "recent_fitness": table.recent_fitness,
         },
         "founders": _unscored(state.founders),
         "injected": _unscored(state.injected),
@@ -142,7 +143,7 @@ def _ranking(plain: PlainState, told: Population, config: Config) -> Ranking:
 
 
 def _species_table(plain: PlainState) -> SpeciesTable:
-    shape = (len(plain["representatives"] or ()),)
+    shape, recent = (len(plain["representatives"] or ()),), plain.get("recent_fitness")
     return SpeciesTable(
         ids=column("ids", plain["ids"], np.int64, shape),
         best_fitness=column("best_fitness", plain["best_fitness"], np.float64, shape),
@@ -150,6 +151,7 @@ def _species_table(plain: PlainState) -> SpeciesTable:
         representatives=_genes_in(plain["representatives"]),
         threshold=real_number("threshold", plain["threshold"]),
         next_id=whole_number("next_id", plain["next_id"]),
+        recent_fitness=None if recent is None else column("recent_fitness", recent, np.float64, (*shape, -1)),
     )
 
 
@@ -175,11 +177,11 @@ def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
     if state.injected is not None and len(state.injected.spans) > population_size(config):
         raise UsageError(f"{len(state.injected.spans)} injected genomes are waiting, more than the new population")
     if _ranked_by(config) != _ranked_by(old):  # the species' records, and the archives, were on other terms
-        table = table._replace(best_fitness=np.full(len(table.ids), -np.inf))
+        table = table._replace(best_fitness=np.full(len(table.ids), -np.inf), recent_fitness=None)
         state = dataclasses.replace(state, archives=state.archives if "ranking" in state.hooks else {})
     seed = state.seed if config.seed in (None, old.seed) else whole_number("seed", config.seed)
     return dataclasses.replace(state, config=config, table=table, seed=seed)
 
 
 def _ranked_by(config: Config) -> tuple[object, ...]:
-    return config.selection.objectives, bool(config.novelty.weight)
+    return config.selection.objectives, bool(config.novelty.weight), config.selection.stagnation_window

@@ -89,6 +89,20 @@ def test_a_stagnant_species_that_is_not_the_best_dies():
     assert alive == [True] * 4 + [False] * 2
 
 
+@pytest.mark.parametrize(
+    ("window", "growth", "survives"), [(1, 1.0, False), (3, 1.0, True), (9, 1.0, True), (3, 0.0, False)]
+)
+def test_a_window_spares_a_species_that_improves_after_a_lucky_score(window, growth, survives):
+    run = clans([20] * 3, **{"selection": {"stagnation": 3, "stagnation_window": window, "protected_species": 1}})
+    for generation in range(12):
+        clan, lucky = clan_of(run.ask()), 70.0 * (generation == 0)
+        fitness = np.where(clan == 1, 50.0 + growth * generation + lucky, 70.0 + generation)
+        run.tell(fitness - 50 * (np.arange(60) == 59))
+        run.save("evolution.npz")
+        run = ng.Evolution.load("evolution.npz")
+    assert (1 in clan_of(run.ask())) == survives
+
+
 def test_the_best_never_falls_and_an_elite_never_changes():
     populations = run_generations(evolution(), 40)
     for earlier, later in itertools.pairwise(populations):

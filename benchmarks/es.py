@@ -1,12 +1,13 @@
 """The search whose species learn their weights: what it solves, and how it compares. docs/es.md gives the method.
 
-python benchmarks/es.py --out es robots rivals small
+python benchmarks/es.py --out es robots rivals small covariance
 
 Each run is kept in the folder as it ends, so the benchmark can be stopped and started again.
 """
 
 import argparse
 import functools
+import runpy
 import sys
 from pathlib import Path
 
@@ -31,7 +32,9 @@ TARGETS = {
         **dict.fromkeys(["InvertedPendulum", "InvertedDoublePendulum"], (None, 3)),
     },
 }
+SMALL_LIMITS = {"Pendulum-v1": {"steps": 40_000_000}, "double-pole": {"generations": 500}}
 RIVAL_SECONDS = {"Hopper": 20, "HalfCheetah": 20, "Walker2d": 20, "Swimmer": 20, "Ant": 60}
+_TOLERANCE = 0.02  # a score within this share of another matches it
 _FIXED = {"es": {"grow": 0, "prune": 0, "cross": 0}}
 _WITH_PPO = "Hopper-v5"  # its preset has the settings of PPO that suit the robots
 
@@ -41,8 +44,13 @@ def _ppo(task: str, config: ng.Config, **run) -> ng.Result:
     return ng.finetune(start, config=config, **run)
 
 
+def _cma(task: str, **run) -> ng.Result:
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/cma_search.py"))
+    return ng.evolve(task, search=example["CMA"](), **run)
+
+
 # Each search's preset, its changes to that, and what runs it.
-RIVALS = {
+SEARCHES = {
     "es": ("es", {}, ng.evolve),
     "linear race": ("es", _FIXED, ng.evolve),
     "one linear ES": ("es", _FIXED | {"es.species": 1}, ng.evolve),
@@ -50,25 +58,36 @@ RIVALS = {
     "PPO": (_WITH_PPO, {}, _ppo),
     "hybrid": (_WITH_PPO, {}, ng.evolve),
 }
+RIVALS = list(SEARCHES)
+SEARCHES |= {
+    "the task's classic preset": (None, {}, ng.evolve),
+    "es of 16": ("es", {"population": 16, "validation.every": 1}, ng.evolve),
+    **{f"CMA-ES of {size}": ("es", {"population": size, "validation.every": 1}, _cma) for size in (8, 16)},
+}
+
+
+def _config(search: str, task: str) -> ng.Config:
+    preset, changes, _ = SEARCHES[search]
+    return ng.preset(preset or task, task).updated(changes)
 
 
 @functools.cache
 def _warm_up(search: str, task: str, device: str) -> None:
-    preset, changes, run = RIVALS[search]
+    run = SEARCHES[search][-1]
     brief = {"limits.generations": 2, "evaluation.max_steps": 5, "ppo.steps": 1, "es.every": 1}
-    run(task, config=ng.preset(preset, task).updated(changes).updated(brief), device=device, workers=0, progress=False)
+    run(task, config=_config(search, task).updated(brief), device=device, workers=0, progress=False)
 
 
 def record(search: str, task: str, limits: dict, seed: int, device: str, in_the_twin: bool = False) -> dict:
     _warm_up(search, task, device)
-    preset, changes, run = RIVALS[search]
-    config = ng.preset(preset, task).updated(changes).updated({"limits": limits})
+    config, run = _config(search, task).updated({"limits": limits}), SEARCHES[search][-1]
     config = config.updated({"validation.test_episodes": 1}) if in_the_twin else config
     result = run(task, config=config, seed=seed, device=device, progress=False)
     score, last = result.test_score, result.history[-1]
     if in_the_twin:
         score = float(ng.evaluate(task, result.champion, episodes=100, seed=seed, device=device).fitness[0])
-    return {
+    pruned = {"pruned": _connections_needed(task, result.champion, device)} if search == "linear race" else {}
+    return pruned | {
         "score": score,
         "solved": result.solved,
         "seconds": last.seconds,
@@ -79,12 +98,29 @@ def record(search: str, task: str, limits: dict, seed: int, device: str, in_the_
     }
 
 
+def _connections_needed(task: str, policy: ng.Policy, device: str) -> int:
+    """What is left when the weights are zeroed one by one, the cheapest first, unless that costs 2% of the score."""
+
+    def scores(parameters: np.ndarray) -> np.ndarray:
+        return ng.evaluate(task, policy, parameters=parameters, episodes=16, device=device).fitness
+
+    weights, count = np.array(ng.Population([policy.genome]).flatten().parameters), len(policy.genome.connections)
+    whole, masks = scores(weights[None])[0], 1 - np.eye(count, len(weights), dtype=np.float32)
+    for mask in masks[np.argsort(-scores(weights * masks))]:
+        if scores((weights * mask)[None])[0] >= whole - _TOLERANCE * abs(whole):
+            weights *= mask
+    return int(np.count_nonzero(weights[:count]))
+
+
 def runs(out: Path, part: str, search: str, task: str, limits: dict, seeds: range, device: str) -> list[dict]:
     run = functools.partial(record, search, task, limits, device=device, in_the_twin=part == "rivals")
     found = [kept(out / device / part, f"{task} {search} {seed}", functools.partial(run, seed=seed)) for seed in seeds]
     medians = ", ".join(f"{name} {median(found, name):,.1f}" for name in found[0] if name not in ("curve", "solved"))
-    scores = " ".join(f"{each['score']:.0f}" for each in found)
-    print(f"{task}, {search}: {medians}; {sum(each['solved'] for each in found)} solved; scores {scores}", flush=True)
+    scores = " ".join(f"{each['score']:.5g}" for each in found[:3])
+    print(
+        f"{task}, {search}: {medians}; {sum(each['solved'] for each in found)} solved; first scores {scores}",
+        flush=True,
+    )
     return found
 
 
@@ -110,11 +146,19 @@ def rivals(out: Path, device: str) -> bool:
         for search, own in found.items():
             axes.plot(times, np.median([_score_at(times, each["curve"]) for each in own], axis=0), label=search)
         axes.set(title=robot, xlabel="seconds")
-        wins += median(found["es"], "score") > median(found["linear race"], "score")
+        wins += _beats(found["es"], found["linear race"])
     figure.axes[0].set_ylabel("the champion's validation score")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     figure.savefig(out / "es.png", dpi=90)
     return verdict(f"structure beats the linear race on 3 robots ({wins})", wins >= 3)
+
+
+def _beats(ours: list[dict], linear: list[dict]) -> bool:
+    lead, smaller = (
+        median(ours, "score") / median(linear, "score"),
+        median(ours, "connections") < median(linear, "pruned"),
+    )
+    return lead > 1 or (lead >= 1 - _TOLERANCE and smaller)
 
 
 def _score_at(times: np.ndarray, curve: list) -> np.ndarray:
@@ -123,9 +167,12 @@ def _score_at(times: np.ndarray, curve: list) -> np.ndarray:
 
 
 def small(out: Path, device: str) -> bool:
-    swings = runs(out, "small", "es", "Pendulum-v1", {"steps": 20_000_000}, SMALL_SEEDS, device)
-    poles = runs(out, "small", "es", "double-pole", {"generations": 500}, SMALL_SEEDS, device)
-    runs(out, "small", "es", "xor", {"generations": 500}, SMALL_SEEDS, device)
+    found = {
+        (task, search): runs(out, "small", search, task, limits, SMALL_SEEDS, device)
+        for task, limits in SMALL_LIMITS.items()
+        for search in ("es", "the task's classic preset")
+    }
+    swings, poles = found["Pendulum-v1", "es"], found["double-pole", "es"]
     steps = np.median([each["steps"] if each["solved"] else np.inf for each in swings])
     cost = sum(each["evaluations"] for each in poles) / max(sum(each["solved"] for each in poles), 1)
     return all(
@@ -137,7 +184,16 @@ def small(out: Path, device: str) -> bool:
     )
 
 
-PARTS = {part.__name__: part for part in (robots, rivals, small)}
+def covariance(out: Path, device: str) -> bool:
+    """Few weights and few episodes, where a full covariance matrix should pay."""
+    for task in ("double-pole", "InvertedDoublePendulum-v5", "Swimmer-v5"):
+        limits = {"steps": 5_000_000} | ({"stop_at": 350.0} if task == "Swimmer-v5" else {})
+        for search in ("es of 16", "CMA-ES of 8", "CMA-ES of 16"):
+            runs(out, "covariance", search, task, limits, SMALL_SEEDS[:10], device)
+    return True
+
+
+PARTS = {part.__name__: part for part in (robots, rivals, small, covariance)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -33,7 +33,8 @@ def outcome(task: str, search: Callable[[], ng.Result]) -> dict:
 
 
 def our_runs(task: str, seeds: int, device: str, out: Path, limits: dict) -> list[dict]:
-    evolve = functools.partial(ng.evolve, task, config={"limits": limits}, device=device, progress=False)
+    config = {"search": "neat", "limits": limits}  # es.py measures the other search
+    evolve = functools.partial(ng.evolve, task, config=config, device=device, progress=False)
     return [
         kept(out, f"{task} {device} {seed}", functools.partial(outcome, task, functools.partial(evolve, seed=seed)))
         for seed in range(seeds)

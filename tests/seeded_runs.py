@@ -32,6 +32,7 @@ SHORT = {
 }
 BRIEF_EPISODES = {"population": 8, "limits.generations": 3, "evaluation.max_steps": 20}
 NORMALIZED = {"evaluation.normalize": True, "genome.recurrent": True}
+NO_COST = {"selection.connection_cost": 0.0}  # as in the runs that a release stopped halfway
 HOUSES = ROOT / "tests/fixtures/dataset-v1/houses.csv"
 
 
@@ -96,23 +97,26 @@ HOOKS = {
     "selection": lambda fitness, species, rng: fitness.argsort(kind="stable")[12:],
 }
 TO_THE_TARGET = {"limits": {"generations": 12, "stop_at": "task"}}
-TWINS = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"]
+TWINS = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"]
 ROBOTS = ["HalfCheetah-v5", "Hopper-v5", "InvertedDoublePendulum-v5", "Swimmer-v5"]
 POLES = ["double-pole", "double-pole-no-velocity"]
 CASES = {
+    "Pendulum-v1": evolving("Pendulum-v1", (), NO_COST),
     **{name: evolving(name) for name in [*TWINS, *POLES, "xor", "maze", "squares"]},
     **{name: evolving(name, (), BRIEF_EPISODES | {"evaluation.compiled": False}, "mujoco") for name in ROBOTS},
     **{name: evolving(name, (), BRIEF_EPISODES, "box2d") for name in ["BipedalWalker-v3", "LunarLander-v3"]},
     **{f"xor, {name}": evolving("xor", name) for name in ["paper", "hyperneat", "ctrnn", "pareto", "novelty"]},
     **{f"{name}, paper": evolving(name, "paper") for name in POLES},
-    **{f"Pendulum-v1, {name}": evolving("Pendulum-v1", name) for name in ["hybrid", "ctrnn", "pareto"]},
+    **{f"Pendulum-v1, {name}": evolving("Pendulum-v1", name, NO_COST) for name in ["hybrid", "ctrnn", "pareto"]},
     **{f"vector, {mode}": evolving(pucks(mode), "hybrid", NORMALIZED) for mode in ["NextStep", "SameStep", "Disabled"]},
     "maze, novelty": evolving("maze", "novelty"),
     "squares, hyperneat": evolving("squares", "hyperneat"),
     "CartPole-v1, to its target": evolving("CartPole-v1", (), TO_THE_TARGET),
     "CartPole-v1, hybrid, to its target": evolving("CartPole-v1", "hybrid", TO_THE_TARGET),
     "CartPole-v1, uncompiled": evolving("CartPole-v1", "hybrid", {"evaluation.compiled": False}),
-    "Pendulum-v1, rare validation": evolving("Pendulum-v1", (), {"validation.every": 3, "record.ancestry": True}),
+    "Pendulum-v1, rare validation": evolving(
+        "Pendulum-v1", (), NO_COST | {"validation.every": 3, "record.ancestry": True}
+    ),
     "xor, Baldwinian": evolving("xor", (), {"learning": {"steps": 5, "inheritance": "baldwinian"}}),
     "xor, hooks": evolving("xor", **HOOKS),
     "xor, own ranking and encoding": evolving("xor", ranking=far_from_the_last_best, encoding=WholeWeights()),

@@ -19,6 +19,7 @@ _GENTLE = {
     "bias": {"power": 0.003, "replace": 0},
     "mutation": {"add_connection": 0.001, "add_node": 0.0003, "delete_node": 0, "delete_connection": 0, "toggle": 0},
     "crossover.keep_disabled": 0,
+    "selection.connection_cost": 0,
 }
 
 

@@ -9,7 +9,7 @@ from neatgpu.config.settings import Config, ConfigLike, changed_config, settings
 from neatgpu.errors import UsageError
 from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.registry import is_robot, own_preset, preset_files
+from neatgpu.tasks.registry import own_preset, prefers_es, preset_files
 from neatgpu.tasks.task import Task
 
 _SHARED_WITH_ES = {"seed", "population", "genome", "es", "evaluation", "validation", "limits", "record"}
@@ -42,9 +42,9 @@ def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str
 def default_config(task: object, *changes: ConfigLike) -> Config:
     """The settings for a run that names no preset, with the user's changes applied in turn.
 
-    A robot gets the preset es, unless a change asks for something of classic NEAT.
+    A task on which the preset es wins gets that, unless a change asks for something of classic NEAT.
     """
-    name = "es" if is_robot(task) and _suits_es(changes) else own_preset(task)
+    name = "es" if prefers_es(task) and _suits_es(changes) else own_preset(task)
     return functools.reduce(changed_config, changes, preset(name, task))
 
 

@@ -39,6 +39,7 @@ _GYMNASIUM_IDS = {
 }
 _ROBOT_NAMES = "InvertedPendulum InvertedDoublePendulum Reacher Swimmer Hopper Walker2d HalfCheetah Ant"
 GYMNASIUM_ROBOTS = [f"{name}-v5" for name in _ROBOT_NAMES.split()]
+_WON_BY_ES = [*GYMNASIUM_ROBOTS, "Pendulum-v1", "double-pole"]
 _MJX_MODULE = "neatgpu.environments.mjx"
 _MJX_ROBOTS = {f"neatgpu/{name}MJX-v0": name.lower() for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant")}
 
@@ -130,8 +131,9 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     return [file for file in files if file]
 
 
-def is_robot(task: object) -> bool:
-    return (isinstance(task, str) and task in GYMNASIUM_ROBOTS) or own_preset(task) == ROBOT_PRESET
+def prefers_es(task: object) -> bool:
+    """Whether the preset es does better on the task than classic NEAT."""
+    return (isinstance(task, str) and task in _WON_BY_ES) or own_preset(task) == ROBOT_PRESET
 
 
 def own_preset(task: object) -> str:

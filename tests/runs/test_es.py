@@ -28,7 +28,7 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("task", ["xor", "double-pole", "CartPole-v1"])
+@pytest.mark.parametrize("task", ["xor", "double-pole", "CartPole-v1", "Pendulum-v1"])
 def test_it_solves(task, device):
     config = ng.preset("es", task).updated({"limits.generations": 200})
     assert ng.evolve(task, config=config, seed=0, device=device, progress=False).solved
@@ -117,9 +117,11 @@ def test_a_mistake_is_named(arguments, message):
         ("Hopper-v5", ng.Config(), "neat"),
         ("Hopper-v5", ROOT / "tests/fixtures/run-v1/config.toml", "neat"),
         ("CartPole-v1", None, "neat"),
+        ("Pendulum-v1", None, "es"),
+        ("double-pole", {"mutation.add_node": 0.3}, "neat"),
     ],
 )
-def test_a_robot_gets_it_unless_classic_neat_is_asked_for(task, changes, search):
+def test_a_task_that_it_wins_gets_it_unless_classic_neat_is_asked_for(task, changes, search):
     assert default_config(task, changes).search == search
 
 

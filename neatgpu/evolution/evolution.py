@@ -213,8 +213,11 @@ class Evolution:
         `config` changes the stored settings; hooks are given again.
         """
         with opened_archive(path, "evolution", "run") as sections:
-            state = evolution_in(sections)
-        return restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
+            state, untold = evolution_in(sections)
+        evolution = restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
+        if untold is not None:
+            evolution.tell(untold)
+        return evolution
 
     def _scores(self, population: Population, metadata: Metadata, fitness: Array) -> tuple[Array, Archives]:
         """The scores that selection goes by, and the archives after this generation."""

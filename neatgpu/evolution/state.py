@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.settings import Config, checked_config, population_size
+from neatgpu.config.settings import Config, checked_config, population_size, run_seed
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
-from neatgpu.evolution.speciation import SpeciesTable
+from neatgpu.evolution.speciation import SpeciesTable, no_species
 from neatgpu.genome.genes import SPAN, Genes
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import (
@@ -161,12 +161,23 @@ def write_evolution(path: StrPath, state: EvolutionState, others: Section | None
     write_archive(path, {"evolution": table.stored(plain_state(state)), **(others or {}), "objects": table.sections})
 
 
-def evolution_in(sections: Section) -> EvolutionState:
-    """The evolution in an opened archive, which may be the checkpoint of a run of NEAT."""
+def evolution_in(sections: Section) -> tuple[EvolutionState, Array | None]:
+    """The evolution in an opened archive, which may be a run's checkpoint, and any fitness that it must be told."""
     table = ObjectTable(sections["objects"])
-    if "run" in sections and (search := table.loaded(sections["run"]["config"]).search) != "neat":
+    search = table.loaded(sections["run"]["config"]).search if "run" in sections else "neat"
+    if search == "es":
+        return _going_on_from(table.loaded(sections["run"]))
+    if search != "neat":
         raise UsageError(f'it holds no evolution, as its run had search = "{search}"; ng.resume goes on with that')
-    return state_from_plain(table.loaded(sections["search" if "run" in sections else "evolution"]))
+    return state_from_plain(table.loaded(sections["search" if "run" in sections else "evolution"])), None
+
+
+def _going_on_from(run: PlainState) -> tuple[EvolutionState, Array]:
+    """Classic NEAT at a run's last generation. Programs open a checkpoint so, whichever search the task gets."""
+    config, last = run["config"].updated({"search": "neat"}), run["population"]
+    state = EvolutionState(config, run_seed(config), (last.inputs, last.outputs), {}, no_species(config.speciation))
+    state.asked, state.generation, state.next_id = last, len(run["history"]) - 1, int(last.ids.max()) + 1
+    return state, last.fitness
 
 
 def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:

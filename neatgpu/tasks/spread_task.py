@@ -67,15 +67,19 @@ class SpreadTask(EpisodicTask):
         return moved(experience, "cuda" if is_gpu_array(noise.draws) else "cpu")
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
+        self._close_pools()  # the real environment's workers may need the cluster's CPUs that these hold
         return self._task.test(population, trial)
 
     def succeeds(self, policy: Policy) -> bool | None:
         return self._task.succeeds(policy)
 
     def close(self) -> None:
+        self._close_pools()
+        self._task.close()
+
+    def _close_pools(self) -> None:
         for pool in self._pools.values():
             pool.close()
-        self._task.close()
 
     def _gathered(self, networks: FlatPopulation, trial: Trial, terms: Codec | Noise) -> list[Array]:
         pool, jobs = self._pools[trial.device], []

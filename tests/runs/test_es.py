@@ -64,6 +64,14 @@ def test_a_stored_run_goes_on():
     assert (result.config.search, result.generations) == ("es", 6)
 
 
+def test_a_checkpoint_opens_as_an_evolution_that_goes_on_from_the_last_generation():
+    result = ng.evolve("Pendulum-v1", config={"limits.generations": 3}, seed=0, out="run", progress=False)
+    evolution = ng.Evolution.load("run/checkpoint.npz")
+    assert (result.config.search, evolution.generation) == ("es", 3)
+    assert evolution.top(1)[0] == evolution.best == result.population[int(result.population.fitness.argmax())]
+    assert evolution.ask().ids.max() == result.population.ids.max() + 128
+
+
 def test_the_devices_size_is_recorded(device, capsys):
     config = ng.preset("es").updated({"limits.generations": 1})
     ng.evolve("CartPole-v1", config=config, device=device, out="run")

@@ -254,7 +254,7 @@ def test_evaluate_scores_any_genomes_and_names_a_mismatch():
 
 
 def test_rare_validation_judges_the_last_generation_too_and_resumes_exactly():
-    config = {"population": 30, "validation": {"every": 4, "episodes": 10}, "limits": {"stop_at": None}}
+    config = {"search": "neat", "population": 30, "validation": {"every": 4, "episodes": 10}, "limits.stop_at": None}
 
     def run(generations, out=None):
         return ng.evolve("Pendulum-v1", config=config | {"limits.generations": generations}, seed=0, out=out)

@@ -251,7 +251,7 @@ def test_what_is_for_neat_is_refused():
 
 def test_a_run_goes_on_only_with_its_own_search(capsys):
     config = run(EvolutionStrategy(), 1, out="own").config
-    run(None, 1, out="neat")
+    run(None, 1, "xor", out="neat")
     before = Path("own/checkpoint.npz").read_bytes()
     for call, message in [
         (lambda: ng.resume("own"), r"the search 'EvolutionStrategy'; pass that again with ng\.resume\(search="),
@@ -260,7 +260,7 @@ def test_a_run_goes_on_only_with_its_own_search(capsys):
         (lambda: ng.resume("neat", config={"search": "finetune"}), "'neat', and cannot go on with 'finetune'"),
         (lambda: ng.evolve("xor", config=config), "name the search 'EvolutionStrategy'; pass that as search="),
         (lambda: ng.Evolution.load("own/checkpoint.npz"), "holds no evolution, as its run had search"),
-        (lambda: ng.Config(search="cma"), "search must be \"neat\", got 'cma'"),
+        (lambda: ng.Config(search="cma"), "search must be \"neat\" or \"es\", got 'cma'"),
     ]:
         with pytest.raises(ng.UsageError, match=message):
             call()

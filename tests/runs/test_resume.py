@@ -17,6 +17,7 @@ from support import python, without_timings
 from toy_envs import Echo
 
 CONFIG = {
+    "search": "neat",
     "population": 40,
     "genome.recurrent": True,
     "evaluation": {"normalize": True, "episodes": 2},

@@ -51,7 +51,7 @@ class Checkpointer(BaseReporter):
             if file.read(2) == _GZIP:
                 raise UsageError("it is neat-python's own pickle; open it there and use ng.Genome.from_neat_python")
         with opened_archive(filename, "neat-python") as sections:
-            state = evolution_in(sections)
+            state, _ = evolution_in(sections)
             config = new_config or config_from(state.config, state.sizes, sections["neat-python"])
         if (config.genome_config.num_inputs, config.genome_config.num_outputs) != state.sizes:
             raise UsageError(f"{filename} has {state.sizes[0]} inputs and {state.sizes[1]} outputs, unlike new_config")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -134,6 +135,9 @@ def _task_again(
 def _settings(run: StrPath, stored: Config, changes: ConfigLike) -> Config:
     """The stored settings, with the edits to the folder's config.toml and then the caller's changes."""
     file = Path(run, CONFIG_FILE)
+    if stored.search == "es" and isinstance(changes, Config) and changes.search == Config.search:
+        warnings.warn("the run's search is es, so of a classic Config only limits and record apply", stacklevel=3)
+        changes = {name: dataclasses.asdict(getattr(changes, name)) for name in ("limits", "record")}
     settings = changed_config(Config.load(file, base=stored) if file.exists() else stored, changes)
     # A whole config that was not written for this run has the default search, without meaning to ask for it.
     if settings.search == Config.search and not (isinstance(changes, Mapping) and "search" in changes):

@@ -29,30 +29,34 @@ def preset(name: str | Sequence[str], task: object = None) -> Config:
     return config
 
 
-def layered_config(task: object, config: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
-    """The settings for a task, from its preset and the user's `config`.
+def layered_config(task: object, *changes: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
+    """The settings for a task: its preset, unless others are named, with the user's changes applied in turn.
 
-    A `Config` is complete. A file or a mapping changes the preset, which is the task's own unless named.
+    A `Config` is complete, and a file or a mapping changes what is there.
     """
-    if isinstance(config, Config):
-        return config
-    return changed_config(preset(own_preset(task) if presets is None else presets, task), config)
+    if isinstance(changes[0], Config):
+        return functools.reduce(changed_config, changes, changes[0])
+    base = preset(preset_for(task, *changes) if presets is None else presets, task)
+    return functools.reduce(changed_config, changes, base)
+
+
+def preset_for(task: object, *changes: ConfigLike) -> str:
+    """The task's own preset, or es if the changes name that search, or else one of its settings."""
+    search, sections = _named_in(changes)
+    return "es" if search == "es" or (search is None and "es" in sections) else own_preset(task)
 
 
 def default_config(task: object, *changes: ConfigLike) -> Config:
-    """The settings for a run that names no preset, with the user's changes applied in turn.
-
-    A task on which the preset es wins gets that, unless a change asks for something of classic NEAT.
-    """
-    name = "es" if prefers_es(task) and _suits_es(changes) else own_preset(task)
-    return functools.reduce(changed_config, changes, preset(name, task))
+    """The same for a plain run, in which es is the default where it wins, unless a change asks for classic NEAT."""
+    search, sections = _named_in(changes)
+    unasked = search is None and sections <= _SHARED_WITH_ES and prefers_es(task)
+    return layered_config(task, *changes, presets="es" if unasked else None)
 
 
-def _suits_es(changes: Sequence[ConfigLike]) -> bool:
+def _named_in(changes: Sequence[ConfigLike]) -> tuple[object, set[str]]:
+    """The search that the changes name, if any, and the sections that they touch."""
     named = {key: value for each in changes for key, value in settings_named_in(each).items()}
-    if "search" in named:
-        return bool(named["search"] == "es")
-    return all(str(key).partition(".")[0] in _SHARED_WITH_ES for key in named)
+    return named.get("search"), {str(key).partition(".")[0] for key in named}
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:

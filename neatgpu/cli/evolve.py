@@ -51,7 +51,7 @@ def evolve_command(
     """Evolve networks for TASK, and save the champion."""
     flags = {"seed": seed, "population": population} | limit_flags(generations, steps, seconds, stop_at)
     given = setting_changes(changes, flags)
-    settings = layered_config(task, config, preset).updated(given) if preset else default_config(task, config, given)
+    settings = layered_config(task, config, given, presets=preset) if preset else default_config(task, config, given)
     env_args = parsed_assignments("--env-arg", env_arg)
     folder = out or fresh_path(task)
     typer.echo(

@@ -63,6 +63,6 @@ def fit_command(
     arguments |= {"test": test, "validation": validation, "seed": split_seed}
     arguments |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
     flags = {"seed": seed, "population": population} | limit_flags(generations, None, seconds, stop_at)
-    settings = layered_config(data, config, preset).updated(setting_changes(changes, flags))
+    settings = layered_config(data, config, setting_changes(changes, flags), presets=preset)
     folder = out or fresh_path(data.stem)
     typer.echo(outcome(evolve(data, config=settings, out=folder, device=device, env_args=arguments)))

@@ -44,7 +44,7 @@ def study_command(
         if "seed" in shared | varied:
             raise UsageError("a study sets the seeds itself: --seed gives the first, and --seeds how many")
         file, name = varied.pop("config", config), varied.pop("preset", preset)
-        return layered_config(task, None if file is None else str(file), name).updated(shared).updated(varied)
+        return layered_config(task, None if file is None else str(file), shared, varied, presets=name)
 
     outcome = study(
         task,

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,13 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import (
     NO_PARENT,
     Metadata,
+    Population,
     metadata_of,
     population_from,
     population_of,
     with_metadata,
 )
-from neatgpu.genome.scores import comparable
+from neatgpu.genome.scores import best_first, comparable
 from neatgpu.genome.start import first_genes
 from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.layout import Array
@@ -70,7 +71,7 @@ class ES(ExtendedSearch):
         genomes = self._given or population_from(
             first_genes(config, task.inputs, task.outputs, config.es.species, context.rng), Metadata()
         )
-        self._add_species(itertools.islice(itertools.cycle(genomes), config.es.species))
+        self._add_species(_founders(genomes, config.es.species))
 
     def ask(self) -> Batch:
         context = self._context
@@ -125,12 +126,11 @@ class ES(ExtendedSearch):
         return {"species_scores": {str(each.id): each.score for each in self._field if math.isfinite(each.score)}}
 
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
-        """Each genome founds a species, in place of the weakest if the field is full. The leader stays."""
-        newcomers, most = population_of(genomes), self._context.config.es.species or 1
-        if 2 * (1 + len(newcomers)) > self._population:
-            raise UsageError(f"a population of {self._population} has no room for {len(newcomers)} more species")
-        self._field = self._standings()[: max(most - len(newcomers), 1)]
-        self._add_species(newcomers)
+        """Each genome founds a species in place of the weakest. The leader stays, and so do those yet to be scored."""
+        newcomers, standings = population_of(genomes), self._standings()
+        scored = [each for each in standings if not math.isnan(each.score)]
+        leaving = {each.id for each in scored[max(len(scored) - len(newcomers), 1) :]}
+        self._add_species(list(newcomers), [each for each in standings if each.id not in leaving])
 
     def state(self) -> PlainState:
         return {
@@ -155,10 +155,14 @@ class ES(ExtendedSearch):
         for parent, mate in zip(parents, rng.integers(len(self._field), size=len(parents)), strict=True):
             self._enter(child_of(self._next_species, parent, self._field[mate], config, generation, rng))
 
-    def _add_species(self, genomes: Iterable[Genome]) -> None:
+    def _add_species(self, genomes: list[Genome], beside: Sequence[Species] = ()) -> None:
         context = self._context
+        if 2 * (len(beside) + len(genomes)) > self._population:
+            raise UsageError(f"a population of {self._population} has no room for {len(genomes)} new species")
         for genome in genomes:
             require_sizes(context.task, (genome.inputs, genome.outputs), "the genomes")
+        self._field = list(beside)
+        for genome in genomes:
             self._enter(founded(self._next_species, genome, context.config, context.generation, context.rng))
 
     def _enter(self, species: Species) -> None:
@@ -174,6 +178,13 @@ class ES(ExtendedSearch):
     def _batch(self, field: list[Species], vectors: list[Array], metadata: Metadata) -> Batch:
         tables = [own.clip(*self._bounds(each)) for each, own in zip(field, vectors, strict=True)]
         return Batch(with_metadata(Batch([each.genome for each in field], tables).population, metadata))
+
+
+def _founders(genomes: Population, species: int) -> list[Genome]:
+    """Too few are repeated. Of too many the fittest are taken, or all if any has no fitness to judge it by."""
+    if len(genomes) > species and genomes.fitness is not None and not np.isnan(genomes.fitness).any():
+        return list(genomes[best_first(comparable(genomes.fitness))[:species]])
+    return list(itertools.islice(itertools.cycle(genomes), max(species, len(genomes))))
 
 
 def _running(average: float, score: float) -> float:

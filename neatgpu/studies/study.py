@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.api.setup import device_for, layered_config
+from neatgpu.api.setup import device_for, layered_config, preset_for
 from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
@@ -105,7 +105,8 @@ def _settings_by_variant(
             if isinstance(changes, Config) and not isinstance(config, Config):  # it takes the preset's place
                 own = changed_config(changes, config)
             else:
-                own = changed_config(base, changes)
+                start = layered_config(task, config, presets=preset_for(task, config, changes))
+                own = changed_config(with_search_named(start, search), changes)
             if search is not None and own.search.startswith(CUSTOM_SEARCH) and own.search != base.search:
                 raise UsageError(f"it names the search {own.search!r}, but search= is {search.name!r}")
             settings[name] = own.updated({"seed": None})

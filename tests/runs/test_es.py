@@ -8,6 +8,7 @@ import pytest
 
 import neatgpu as ng
 from neatgpu.api.setup import default_config
+from neatgpu.studies.study import _settings_by_variant
 
 from seeded_runs import HOUSES, closeness, evolving, xor_errors
 from support import ROOT, linear, without_timings
@@ -96,11 +97,39 @@ def test_given_and_injected_genomes_found_species():
     assert [each.mean_connections for each in result.history] == [1.0, 1.5]
 
 
+def test_no_given_or_injected_genome_is_lost():
+    genomes = [linear(4, 2, [], [(-1 - i, 1, 1.0) for i in range(size)]) for size in (1, 1, 1, 2, 3, 4)]
+    config = {"search": "es", "population": 32, "limits": {"generations": 2, "stop_at": None}}
+    sizes, arguments = [], {"config": config, "progress": False}
+    callbacks = [lambda generation: sizes.append({len(each.connections) for each in generation.population})]
+    callbacks += [lambda generation: [generation.inject(each) for each in genomes[4:]]]
+    result = ng.evolve("CartPole-v1", genomes=genomes[:4], callbacks=callbacks, **arguments)
+    assert sizes[0] == {1, 2}
+    assert sizes[1] >= {3, 4}
+    scored = ng.evolve("CartPole-v1", genomes=result.population, **arguments).population
+    fittest = result.population[np.argsort(-result.population.fitness, kind="stable")[:2]]
+    assert {len(each.connections) for each in scored} == {len(each.connections) for each in fittest}
+
+
+def test_a_classic_config_changes_only_a_resumed_runs_limits():
+    first = ng.evolve("Pendulum-v1", config={"limits.generations": 1}, out="run", progress=False)
+    with pytest.warns(UserWarning, match="only limits and record apply"):
+        second = ng.resume("run", config=ng.preset("Pendulum-v1").updated({"limits.generations": 2}), progress=False)
+    assert second.config == first.config.updated({"limits.generations": 2})
+
+
+def test_a_studys_variant_that_names_it_gets_its_preset():
+    variants = {"classic": {}, "named": {"search": "es"}, "by a setting": {"es.step": 3.0}}
+    found = _settings_by_variant("Pendulum-v1", None, variants, None)
+    own = ng.preset("es", "Pendulum-v1")
+    assert list(found.values()) == [ng.preset("Pendulum-v1"), own, own.updated({"es.step": 3.0})]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"config": {"search": "es", "ppo.every": 2}}, "ppo.every belongs to classic NEAT"),
-        ({"config": {"search": "es", "es.species": 100}}, "each of 100 species needs at least 2"),
+        ({"config": {"search": "es", "es.species": 200}}, "each of 200 species needs at least 2"),
         ({"config": {"search": "es"}, "mutation": lambda genome, rng: genome}, "mutation= is a hook of classic NEAT"),
         ({"config": {"search": "es"}, "genomes": [ng.Genome(1, 1)]}, "the genomes"),
     ],
@@ -125,6 +154,7 @@ def test_a_mistake_is_named(arguments, message):
         ("Hopper-v5", ng.Config(), "neat"),
         ("Hopper-v5", ROOT / "tests/fixtures/run-v1/config.toml", "neat"),
         ("CartPole-v1", None, "neat"),
+        ("CartPole-v1", {"es.step": 1.0, "weight.high": 5}, "es"),
         ("Pendulum-v1", None, "es"),
         ("double-pole", {"mutation.add_node": 0.3}, "neat"),
     ],

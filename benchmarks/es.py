@@ -1,6 +1,6 @@
 """The search whose species learn their weights: what it solves, and how it compares. docs/es.md gives the method.
 
-python benchmarks/es.py --out es robots rivals small covariance
+python benchmarks/es.py --out es robots rivals structure small covariance
 
 Each run is kept in the folder as it ends, so the benchmark can be stopped and started again.
 """
@@ -153,6 +153,14 @@ def rivals(out: Path, device: str) -> bool:
     return verdict(f"structure beats the linear race on 3 robots ({wins})", wins >= 3)
 
 
+def structure(out: Path, device: str) -> bool:
+    """The race with and without changes of structure, for long enough that a CPU gets to many rounds."""
+    limits, wins = {"seconds": 120, "stop_at": None}, 0
+    for task in ("Hopper-v5", "Walker2d-v5", "HalfCheetah-v5"):
+        wins += _beats(*(runs(out, "structure", each, task, limits, SEEDS, device) for each in ("es", "linear race")))
+    return verdict(f"structure beats the linear race on 3 robots in 2 minutes ({wins})", wins >= 3)
+
+
 def _beats(ours: list[dict], linear: list[dict]) -> bool:
     lead, smaller = (
         median(ours, "score") / median(linear, "score"),
@@ -193,7 +201,7 @@ def covariance(out: Path, device: str) -> bool:
     return True
 
 
-PARTS = {part.__name__: part for part in (robots, rivals, small, covariance)}
+PARTS = {part.__name__: part for part in (robots, rivals, structure, small, covariance)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

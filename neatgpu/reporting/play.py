@@ -62,6 +62,7 @@ def play(
     with contextlib.closing(_single(factory())) as env, _recorder(env, video) as record:
         if mode not in env.metadata.get("render_modes", ()):
             raise UsageError(f"the environment has no render mode {mode!r}")
+        _follow_the_robot(env)
         player = Policy(policy.genome, env.observation_space, env.action_space, normalization=policy.normalization)
         max_steps = time_limit_of(env) or (env.spec and env.spec.max_episode_steps) or STEPS_WITHOUT_A_TIME_LIMIT
         loop = EpisodeLoop(_RecordingTheStart(env, record), max_steps)
@@ -69,6 +70,14 @@ def play(
             return [loop.play(actor_of_policy(player), each, record).score for each in seeds]
         except gym.error.DependencyNotInstalled:
             raise UsageError(f"drawing this environment needs the video extra; {install_hint('video')}") from None
+
+
+def _follow_the_robot(env: Env) -> None:
+    """Gymnasium 1.4 passes over a model's tracking camera, so a running robot would leave the picture."""
+    renderer = getattr(env.unwrapped, "mujoco_renderer", None)
+    if renderer is not None and renderer.camera_id == -1:
+        names = [renderer.model.camera(i).name for i in range(renderer.model.ncam)]
+        renderer.camera_id = names.index("track") if "track" in names else -1
 
 
 def _policy_and_factory(

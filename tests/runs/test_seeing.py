@@ -12,7 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 import neatgpu as ng
 from neatgpu import plots
 
-from support import linear, python, wide
+from support import ROOT, linear, python, wide
 
 HOSTILE = '<script>alert("$x$")</script>'
 
@@ -133,3 +133,17 @@ def test_what_cannot_be_played_is_named(monkeypatch):
     ]:
         with pytest.raises(ng.UsageError, match=message):
             ng.play(source, video=video)
+
+
+def test_a_video_follows_a_running_robot(monkeypatch):
+    pytest.importorskip("imageio")
+    pytest.importorskip("mujoco")
+    cameras = set()
+
+    def render(renderer, mode):
+        cameras.add(renderer.model.camera(renderer.camera_id).name if renderer.camera_id >= 0 else "free")
+        return np.zeros((8, 8, 3), np.uint8)
+
+    monkeypatch.setattr("gymnasium.envs.mujoco.mujoco_rendering.MujocoRenderer.render", render)
+    ng.play(ROOT / "tests/fixtures/gaits/Hopper.json", "Hopper-v5", video="hopper.gif")
+    assert cameras == {"track"}

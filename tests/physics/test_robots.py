@@ -164,7 +164,7 @@ def test_what_has_no_twin_runs_in_mujoco_after_one_line(task, caplog, recwarn):
 
 @pytest.mark.parametrize("config", [{}, REAL])
 def test_a_world_that_blows_up_cannot_win(config, device):
-    robot = ng.Robot(edited('gear="15"', 'gear="1e8"'), reward=lambda data, action: abs(data.qvel[0]), max_steps=50)
+    robot = ng.Robot(edited('gear="40"', 'gear="1e8"'), reward=lambda data, action: abs(data.qvel[0]), max_steps=50)
     calm = ng.Genome(13, 4)
     genomes = [calm, calm.replace_node(0, bias=1.0)]
     found = ng.evaluate(robot, genomes, episodes=1, config=config, device=device, workers=0)

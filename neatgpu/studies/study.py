@@ -97,7 +97,12 @@ def _settings_by_variant(
 ) -> _Settings:
     if variants is not None and not (isinstance(variants, Mapping) and variants):
         raise UsageError(f"variants must be a dict from names to changes of the settings, got {describe(variants)}")
-    base, settings = with_search_named(layered_config(task, config), search), {}
+
+    @functools.cache  # the config may be a pipe, which can be read only once
+    def base_on(preset: str) -> Config:
+        return with_search_named(layered_config(task, config, presets=preset), search)
+
+    base, settings = base_on(preset_for(task, config)), {}
     for name, changes in (variants or {ONLY_VARIANT: None}).items():
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"a variant's name must be one line of text, got {describe(name)}")
@@ -105,8 +110,7 @@ def _settings_by_variant(
             if isinstance(changes, Config) and not isinstance(config, Config):  # it takes the preset's place
                 own = changed_config(changes, config)
             else:
-                start = layered_config(task, config, presets=preset_for(task, config, changes))
-                own = changed_config(with_search_named(start, search), changes)
+                own = changed_config(base_on(preset_for(task, config, changes)), changes)
             if search is not None and own.search.startswith(CUSTOM_SEARCH) and own.search != base.search:
                 raise UsageError(f"it names the search {own.search!r}, but search= is {search.name!r}")
             settings[name] = own.updated({"seed": None})

@@ -1,5 +1,6 @@
 """Whole runs of the search whose species learn their weights, and when a run gets it unasked."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -123,6 +124,15 @@ def test_a_studys_variant_that_names_it_gets_its_preset():
     found = _settings_by_variant("Pendulum-v1", None, variants, None)
     own = ng.preset("es", "Pendulum-v1")
     assert list(found.values()) == [ng.preset("Pendulum-v1"), own, own.updated({"es.step": 3.0})]
+
+
+def test_a_studys_config_may_come_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"population = 12\n")
+    os.close(writing)
+    found = _settings_by_variant("xor", f"/dev/fd/{reading}", {"a": {}, "b": {"weight.power": 2.0}}, None)
+    os.close(reading)
+    assert [each.population for each in found.values()] == [12, 12]
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ _HEAD = '''"""An evolved network. Written by neatgpu, which it does not need.
 network = Network()
 outputs = network.forward(inputs)  # or network.act(inputs); network.reset() before each episode
 """
-'''
+
+import array'''
 _NETWORK = '''
 
 class Network:
@@ -42,7 +43,8 @@ class Network:
 
     def act(self, inputs):
         """The action: an int for a Discrete space, else a flat list."""
-        outputs, action = self.forward(inputs), []
+        # The network evolved in float32 without denormals, where saturated outputs tie and the first of them wins.
+        outputs, action = [0.0 if abs(y) < 2.0**-126 else y for y in array.array("f", self.forward(inputs))], []
         for kind, first, count, centre, radius, low, high in HEADS:
             signal = signal_of(outputs[first], FROM_0_TO_1[first])
             if kind == "choice":

@@ -57,14 +57,25 @@ def _inverse(p: Program, z: str) -> str:
 
 
 def _sigmoid(p: Program, z: str) -> str:
-    """The sigmoid spelt out, because a runtime's own is too coarse near 0 for an `inv` or a `log` that follows."""
-    return p("Reciprocal", p("Add", p("Exp", p("Neg", _clip(p, z, 60.0))), 1.0))
+    """The sigmoid spelt out, because a runtime's own is too coarse near 0 for an `inv` or a `log` that follows.
+
+    Its upper half is 1 less the lower, so that it reaches 1, and ties with another output, where the policy's does.
+    """
+    z = _clip(p, z, 60.0)
+    rising, falling = (p("Reciprocal", p("Add", p("Exp", each), 1.0)) for each in (p("Neg", z), z))
+    return p("Where", p("Greater", z, 0.0), p("Add", p("Neg", falling), 1.0), rising)
+
+
+def _gauss(p: Program, z: str) -> str:
+    """The kernels have no denormal numbers, so outputs far out in the tails tie at 0."""
+    value = p("Exp", p("Neg", p("Mul", z, z)))
+    return p("Where", p("Less", value, 2.0**-126), 0.0, value)
 
 
 _ACTIVATIONS: dict[str, Callable[[Program, str], str]] = {
     "sigmoid": _sigmoid,
     "sigmoid_steep": lambda p, z: _sigmoid(p, p("Mul", z, 4.9)),
-    "gauss": lambda p, z: p("Exp", p("Neg", p("Mul", z, z))),
+    "gauss": _gauss,
     "hat": lambda p, z: p("Relu", p("Add", p("Neg", p("Abs", z)), 1.0)),
     "tanh": lambda p, z: p("Tanh", z),
     "sin": lambda p, z: p("Sin", _clip(p, z, 60.0)),

@@ -92,6 +92,25 @@ def test_the_python_file_acts_alike_with_only_the_standard_library(space):
     assert_allclose(json.loads(printed.stdout), [policy.act(row) for row in x], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("activation", "first", "second", "action"),
+    [("tanh", 10, 15, 0), ("sigmoid", 18, 30, 0), ("sigmoid", 17, 30, 1), ("gauss", 10, 9.6, 0), ("tanh", 2, 3, 1)],
+)
+def test_every_export_gives_a_tie_of_saturated_outputs_to_the_first(activation, first, second, action):
+    nodes = [ng.Node(0, bias=first, activation=activation), ng.Node(1, bias=second, activation=activation)]
+    policy, steps = ng.Policy(ng.Genome(3, 2, nodes), None, spaces.Discrete(2)), np.zeros((1, 1, 3), np.float32)
+    ng.export(policy, "network.py")
+    chosen = [each.act(steps[0, 0]) for each in (policy, runpy.run_path("network.py")["Network"]())]
+    assert chosen == [action, action]
+    assert [next(through(policy, steps)).argmax() for through in (through_onnx, through_torch)] == chosen
+
+
+def test_the_python_file_sets_a_bit_by_the_float32_output():
+    policy = ng.Policy(ng.Genome(1, 1, [ng.Node(0, bias=1e-9, activation="sigmoid")]), None, spaces.MultiBinary(1))
+    ng.export(policy, "network.py")
+    assert runpy.run_path("network.py")["Network"]().act([0.0]) == policy.act([0.0]).tolist() == [0]
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_the_torch_module_trains_and_loads_from_a_pt_file():
     torch = pytest.importorskip("torch")

@@ -10,6 +10,7 @@ from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.evolution.state import EvolutionState
+from neatgpu.genome.births import date_genes
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
 from neatgpu.genome.genes import Genes, joined
 from neatgpu.genome.genome import Genome, genes_of
@@ -72,10 +73,13 @@ def _bred(
     if hook is None:
         return breed(parents, matings, rules, key, state.generation)
     unmutated = matings._replace(mutated=np.zeros_like(matings.mutated))
-    children = list(population_from(breed(parents, unmutated, rules, key, state.generation), Metadata()))
+    crossed = breed(parents, unmutated, rules, key, state.generation)
+    children = list(population_from(crossed, Metadata()))
     for i in np.flatnonzero(matings.mutated).tolist():
         children[i] = hook(children[i], generator(state.seed, Purpose.MUTATION_HOOK, state.generation, i))
-    return joined([genes_of(child, "what the mutation function returns", state.sizes) for child in children])
+    edited = joined([genes_of(child, "what the mutation function returns", state.sizes) for child in children])
+    date_genes(edited, crossed, state.generation)
+    return edited
 
 
 @kernel

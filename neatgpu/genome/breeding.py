@@ -59,7 +59,7 @@ def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]
 
 @kernel
 def _split(grown: Genes, index: int, birth: int) -> int:
-    return int(split_connection(grown, 0, index, birth).id)
+    return int(split_connection(grown, 0, index, 1.0, birth).id)
 
 
 @ParallelKernel

@@ -103,7 +103,7 @@ def _add_node(genes: Genes, genome: int, rules: OperatorRules, birth: int, strea
     while to_pass or not connections[i].enabled:
         to_pass -= connections[i].enabled
         i += 1
-    node = split_connection(genes, genome, i, birth)
+    node = split_connection(genes, genome, i, _bounded(1.0, rules.weight), birth)
     for k in range(ATTRIBUTE_COUNT):
         attributes_of(node)[k] = _bounded(rules.attributes[k].mean, rules.attributes[k])
     node.activation, node.aggregation = rules.activation.default, rules.aggregation.default

@@ -66,8 +66,8 @@ def _shift_places(connections: Array, first: int, change: int) -> None:
 
 
 @helper
-def split_connection(genes: Genes, genome: int, index: int, birth: int) -> Any:
-    """Disable a connection and bridge it with a node: weight 1 in, the old weight out. A delay stays on the way in.
+def split_connection(genes: Genes, genome: int, index: int, weight_in: float, birth: int) -> Any:
+    """Disable a connection and bridge it with a node. The old weight leads out, and a delay stays on the way in.
 
     Returns the new node, for the caller to give its values and functions.
     """
@@ -79,7 +79,7 @@ def split_connection(genes: Genes, genome: int, index: int, birth: int) -> Any:
     old.enabled = False
     source, middle, target, weight = int(old.source), genes.inputs + i, int(old.target), old.weight
     first = insert_connection(genes, genome, source, middle, old.recurrent)
-    first.weight, first.birth = 1.0, birth
+    first.weight, first.birth = weight_in, birth
     second = insert_connection(genes, genome, middle, target, False)
     second.weight, second.birth = weight, birth
     node = nodes_of(genes, genome)[i]

@@ -154,6 +154,27 @@ def test_a_mutation_function_replaces_the_built_in_one():
     assert list(last()) == list(last())
 
 
+@pytest.mark.parametrize(
+    "grow",
+    [
+        lambda genome: genome.add_node(genome.connections[0]).add_connection(0, 0, recurrent=True),
+        lambda genome: genome.mutate(only({"mutation.add_node": 1}), seed=0),
+        lambda genome: ng.Genome(2, 1, [ng.Node(7)], [ng.Connection(-1, 0), ng.Connection(7, 0)]),
+    ],
+    ids=["edited", "mutated", "rebuilt"],
+)
+def test_genes_that_a_mutation_function_adds_are_born_in_its_generation(grow):
+    def births(genome):
+        return {node.id: node.birth for node in genome.nodes} | {c.innovation: c.birth for c in genome.connections}
+
+    founder = ng.Genome(2, 1).add_connection(-2, 0).add_connection(-1, 0)
+    run = evolution(genomes=[founder], mutation=lambda genome, rng: grow(genome) if run.generation == 9 else genome)
+    run_generations(run, 9)
+    found, old = births(run.ask()[-1]), births(founder)
+    assert found.keys() - old.keys()
+    assert found == {gene: old.get(gene, 9) for gene in found}
+
+
 def test_a_distance_function_that_repeats_the_built_in_one_gives_the_same_run():
     config = ng.Config(population=30, speciation={"threshold": 1.0, "target": 4, "excess": 2.0})
     hooked = run_generations(evolution(config, distance=lambda a, b: a.distance(b, config)), 12)[-1]

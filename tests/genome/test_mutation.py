@@ -58,6 +58,14 @@ def test_adding_a_node_splits_the_connection():
     }
 
 
+@pytest.mark.parametrize(("low", "high", "weight_in"), [(-0.75, 0.75, 0.75), (2, 3, 2), (-3, -2, -2)])
+def test_the_way_into_a_new_node_keeps_to_the_weight_bounds(low, high, weight_in):
+    parent = ONE_LINK.replace_connection(ONE_LINK.connections[0], weight=low)
+    child = parent.mutate(only({"mutation.add_node": 1, "weight.low": low, "weight.high": high}), seed=0)
+    new = child.nodes[-1].id
+    assert (wiring(child)[-1, new, False], wiring(child)[new, 0, False]) == ((weight_in, True), (low, True))
+
+
 def test_splitting_a_recurrent_connection_keeps_one_delay():
     child = linear(1, 1, [], [(0, 0, 0.5, True)]).mutate(only({"mutation.add_node": 1}), seed=0)
     new = child.nodes[-1].id

@@ -3,7 +3,7 @@
 import typer
 
 from neatgpu.kernels.activations import BUILT_IN
-from neatgpu.kernels.cpu.jit import cache_root
+from neatgpu.kernels.cpu.cache import cache_root
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.kernels.devices import choose_device
 from neatgpu.kernels.layout import AGGREGATIONS
@@ -18,7 +18,7 @@ def info_command() -> None:
         "versions": ", ".join(f"{name} {version}" for name, version in versions().items()),
         "device": f"{device.name}: {device.reason}",
         "threads": thread_count(),
-        "cache": cache_root(),
+        "cache": cache_root() or "none, as there is no home folder; NUMBA_CACHE_DIR names one",
         "tasks": ", ".join(registered_tasks()) + ", and any other Gymnasium id",
         "activations": ", ".join(sorted(BUILT_IN)),
         "aggregations": ", ".join(AGGREGATIONS),

@@ -1,6 +1,5 @@
 """Programs as machine code that the CPU's kernels call by address. It is cached under the hash of its LLVM text."""
 
-import contextlib
 import functools
 import hashlib
 import threading
@@ -11,9 +10,9 @@ import llvmlite.binding as llvm
 
 from neatgpu.compiler.program import Program
 from neatgpu.compiler.vector import Tables, lanes_function
+from neatgpu.storage.cache import caching_in, read_cached, write_cached
 
 ROW_WIDTH = 8  # the rows that `row_function` takes are padded to a multiple of this
-_CHECKSUM_BYTES = 32
 _lock = threading.Lock()
 
 _ROW_ENTRY = """
@@ -72,7 +71,7 @@ end:
 
 
 @functools.cache
-def row_function(program: Program, cache: Path) -> int:
+def row_function(program: Program, cache: Path | None) -> int:
     """The address of `f(rows..., count)`, which overwrites the first float32 row with the program's results.
 
     A lane that meets an index outside its array gets NaN.
@@ -81,7 +80,7 @@ def row_function(program: Program, cache: Path) -> int:
 
 
 @functools.cache
-def table_function(program: Program, lanes: int, cache: Path) -> int:
+def table_function(program: Program, lanes: int, cache: Path | None) -> int:
     """The address of `f(tables..., active, fault)`, for float64 tables with a column for each of `lanes`.
 
     It runs the lanes whose byte in `active` is set, and sets `fault[0]` for an index outside an array.
@@ -113,7 +112,7 @@ def _engine() -> llvm.ExecutionEngine:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
-def _address(program: Program, tables: Tables, entry: str, cache: Path) -> int:
+def _address(program: Program, tables: Tables, entry: str, cache: Path | None) -> int:
     slots = range(len(program.parameters))
     name = f"neatgpu_{program.digest[:32]}_{tables.stride}"
     text = lanes_function(program, tables) + entry.format(
@@ -124,10 +123,9 @@ def _address(program: Program, tables: Tables, entry: str, cache: Path) -> int:
         columns="\n".join(f"%c{i} = getelementptr {tables.number}, ptr %p{i}, i64 %first" for i in slots),
         arguments=", ".join(f"ptr %c{i}" for i in slots),
     )
-    file = cache / f"{hashlib.sha256(repr((text, _processor(), llvmlite.__version__)).encode()).hexdigest()[:32]}.o"
     with _lock:
         if not _engine().get_function_address(name):
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(_cached(file) or _cache(file, _compiled(text))))
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(_machine_code(text, cache)))
             _engine().finalize_object()
         return int(_engine().get_function_address(name))
 
@@ -143,19 +141,13 @@ def _compiled(text: str) -> bytes:
     return bytes(machine.emit_object(module))
 
 
-def _cached(file: Path) -> bytes | None:
-    """The code in a file, unless it is missing or damaged."""
-    try:
-        contents = file.read_bytes()
-    except OSError:
-        return None
-    code = contents[_CHECKSUM_BYTES:]
-    return code if hashlib.sha256(code).digest() == contents[:_CHECKSUM_BYTES] else None
-
-
-def _cache(file: Path, code: bytes) -> bytes:
-    """Keep code for later processes if that is possible. One that reads it half written sees a wrong checksum."""
-    with contextlib.suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(hashlib.sha256(code).digest() + code)
+def _machine_code(text: str, cache: Path | None) -> bytes:
+    if cache is None:
+        return _compiled(text)
+    file = cache / f"{hashlib.sha256(repr((text, _processor(), llvmlite.__version__)).encode()).hexdigest()[:32]}.o"
+    if (code := read_cached(file)) is None:
+        code = _compiled(text)
+        with caching_in(cache):
+            cache.mkdir(parents=True, exist_ok=True)
+            write_cached(file, code)
     return code

@@ -4,16 +4,22 @@ import contextlib
 import ctypes
 import functools
 import importlib.util
+import os
 import sys
+import tempfile
 import threading
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.storage.cache import note_no_cache
 
 DeviceName = Literal["cpu", "cuda"]
+_OLDEST_FOR_CUDA_12 = 50  # compute capability
+_ROOM_FOR_KERNELS = 2**21
 
 
 class Device(NamedTuple):
@@ -27,7 +33,7 @@ class GpuStatus(NamedTuple):
 
 
 def install_hint(extra: str) -> str:
-    return f'in the neatgpu folder, run: pip install ".[{extra}]"'
+    return f'run: pip install "neatgpu[{extra}]"'
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -41,14 +47,48 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def gpu_status() -> GpuStatus:
     if importlib.util.find_spec("cupy") is None:
         return GpuStatus(False, f"CuPy is not installed ({install_hint('cuda13')}, or cuda12 for a CUDA 12 driver)")
+    _check_cupy_cache()
     threading.Thread(target=_start_driver).start()
     try:
-        import cupy
-
-        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
-    except (ImportError, RuntimeError) as error:
+        return _status_of(importlib.import_module("cupy").cuda)
+    except (ImportError, RuntimeError, OSError) as error:
         return GpuStatus(False, f"CuPy finds no GPU ({str(error).strip().splitlines()[0]})")
-    return GpuStatus(True, properties["name"].decode())
+
+
+def _status_of(cuda: Any) -> GpuStatus:
+    installed, driver = cuda.runtime.runtimeGetVersion() // 1000, cuda.runtime.driverGetVersion() // 1000
+    to_cuda_12 = f"uninstall cupy-cuda{installed}x, then {install_hint('cuda12')}"
+    if 0 < driver < installed:
+        cure = "update it" + f", or {to_cuda_12}" * (driver == 12)
+        return GpuStatus(False, f"the driver is for CUDA {driver}, and CuPy is for CUDA {installed}; {cure}")
+    card = cuda.runtime.getDeviceProperties(cuda.runtime.getDevice())
+    name, capability = card["name"].decode(), 10 * card["major"] + card["minor"]
+    if capability < (oldest := min(cuda.nvrtc.getSupportedArchs(), default=0)):
+        problem = f"{name} (sm_{capability}) is too old for CUDA {installed}, which needs sm_{oldest}"
+        return GpuStatus(False, problem + f"; to use it, {to_cuda_12}" * (capability >= _OLDEST_FOR_CUDA_12))
+    return GpuStatus(True, name)
+
+
+def _check_cupy_cache() -> None:
+    """CuPy fails, at its import or at any kernel, if it cannot write its cache. So try that first."""
+    if os.environ.get("CUPY_CACHE_IN_MEMORY") == "1" and os.path.isdir(os.environ.get("CUPY_CACHE_DIR", "")):
+        return  # as in a worker whose parent has been here
+    folder = Path(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache"))
+    if folder.parts[:1] == ("~",):
+        keep_gpu_code_in_memory("there is no home folder")
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(_ROOM_FOR_KERNELS))
+    except OSError as error:
+        keep_gpu_code_in_memory(f"cannot write {folder}: {error.strerror}")
+
+
+def keep_gpu_code_in_memory(reason: str) -> None:
+    """Make CuPy do without its cache on disk. It still wants the name of a folder that exists."""
+    note_no_cache(reason, "CUPY_CACHE_DIR")
+    os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUPY_CACHE_DIR=sys.prefix)
 
 
 def _start_driver() -> None:

@@ -195,5 +195,5 @@ def test_an_unknown_format_and_a_missing_extra_are_named(monkeypatch):
     with pytest.raises(ng.UsageError, match="one of onnx, python, torch, dot, latex, got 'keras'"):
         ng.export(small(), "network.py", format="keras")
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ng.UsageError, match=r'pip install "\.\[onnx\]"'):
+    with pytest.raises(ng.UsageError, match=r'pip install "neatgpu\[onnx\]"'):
         ng.export(small(), "network.onnx")

@@ -32,7 +32,7 @@ def test_auto_takes_the_gpu(capsys):
 
 def test_without_cupy_the_message_gives_the_install_line(monkeypatch):
     monkeypatch.setattr(devices.importlib.util, "find_spec", lambda name: None)
-    assert 'pip install ".[cuda13]"' in devices.gpu_status.__wrapped__().description
+    assert 'pip install "neatgpu[cuda13]"' in devices.gpu_status.__wrapped__().description
 
 
 def test_an_unknown_device_is_named():

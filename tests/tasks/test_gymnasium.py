@@ -158,5 +158,5 @@ def test_a_task_that_cannot_work_is_named(task, arguments, message):
 
 @pytest.mark.skipif(importlib.util.find_spec("mujoco") is not None, reason="needs MuJoCo to be missing")
 def test_a_missing_extra_gives_the_install_line():
-    with pytest.raises(ng.UsageError, match=r'Hopper-v5 needs the mujoco extra; .* pip install "\.\[mujoco\]"'):
+    with pytest.raises(ng.UsageError, match=r'Hopper-v5 needs the mujoco extra; .* pip install "neatgpu\[mujoco\]"'):
         ng.evolve("Hopper-v5")

@@ -4,18 +4,19 @@ Numba watches only the file that defines a function, so an edit to a callee else
 function is therefore cached in a folder named after the text of every neatgpu module that its own imports reach.
 """
 
-import contextlib
 import functools
 import hashlib
-import os
 import re
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
+
+from neatgpu.kernels.cpu.cache import FunctionCache, cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,15 +30,9 @@ _PACKAGES = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (neatgpu\.[\w.]+) import", re.MULTILINE)
 
 
-def cache_root() -> Path:
-    if numba.config.CACHE_DIR:
-        return Path(numba.config.CACHE_DIR, "neatgpu")
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "neatgpu")
-
-
-def machine_code_folder() -> Path:
+def machine_code_folder() -> Path | None:
     """Where the compiler keeps what it has made."""
-    return cache_root() / "programs"
+    return cache_folder("programs")
 
 
 @functools.cache
@@ -59,20 +54,25 @@ def rebound(template: Callable[..., Any], bindings: Mapping[str, object], tag: s
     return function
 
 
-@contextlib.contextmanager
-def cached_under(digest: str) -> Iterator[None]:
-    """Functions decorated inside this block keep their machine code in the folder for `digest`."""
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_root() / digest)
-    try:
-        yield
-    finally:
-        numba.config.CACHE_DIR = previous
+def cached_jit(function: Callable[..., Any], digest: str, **options: object) -> Any:
+    """`numba.njit`, with the machine code kept in the folder for `digest`."""
+    compiled = numba.njit(function, **options)
+    compiled._cache = FunctionCache(function, digest)
+    return compiled
+
+
+def cached_cfunc(function: Callable[..., Any], digest: str, *argument_types: object) -> Any:
+    """The same for `numba.cfunc`, of a function that returns nothing."""
+    compiled = CFunc(function, (argument_types, numba.void), locals={}, options=dict(OPTIONS))
+    compiled._cache = FunctionCache(function, digest)
+    compiled.compile()
+    return compiled
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    with cached_under(source_digest(function.__module__)):
-        return cast(F, numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS))
+    digest = source_digest(function.__module__)
+    return cast(F, cached_jit(function, digest, nogil=True, no_cfunc_wrapper=True, **OPTIONS))
 
 
 def helper(function: F, boundscheck: bool = False) -> F:

@@ -19,7 +19,7 @@ from neatgpu.compiler.dialect import Function
 from neatgpu.compiler.expressions import is_library
 from neatgpu.compiler.series import as_table
 from neatgpu.errors import UsageError
-from neatgpu.kernels.cpu.jit import OPTIONS, cached_under, helper, rebound, source_digest
+from neatgpu.kernels.cpu.jit import cached_cfunc, helper, rebound, source_digest
 from neatgpu.kernels.cpu.trigonometry import cos, sin
 from neatgpu.kernels.plain import fingerprint, outer_values, substituted
 from neatgpu.kernels.routines import Refused
@@ -41,9 +41,7 @@ def compile_plugin(
     if digest not in _compiled:
         try:
             scope = {name: _bound(value, (), ()) for name, value in {**bindings, "function": refused.function}.items()}
-            with cached_under(digest):
-                compile_it = numba.cfunc(numba.void(*argument_types), cache=True, **OPTIONS)
-                _compiled[digest] = compile_it(rebound(template, scope, digest))
+            _compiled[digest] = cached_cfunc(rebound(template, scope, digest), digest, *argument_types)
         except (NumbaError, UnsupportedBytecodeError, UsageError) as error:
             raise UsageError(refused.reason if refused.names_a_line else _explain(error)) from error
     return int(_compiled[digest].address)

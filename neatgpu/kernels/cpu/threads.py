@@ -5,16 +5,26 @@ as serial code, and run without Numba's thread pool where that is unsafe. Python
 after another as they get the GIL, which takes longer than a phase of a generation.
 """
 
+import functools
 import os
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+import loky
 import numba
 import numpy as np
 
 from neatgpu.kernels.cpu.intrinsics import PACKED_BYTES, call_address, pack, take_ticket, unpack
-from neatgpu.kernels.cpu.jit import OPTIONS, WITH_ALLOCATION, cached_under, digest_of, rebound, source_digest
+from neatgpu.kernels.cpu.jit import (
+    OPTIONS,
+    WITH_ALLOCATION,
+    cached_cfunc,
+    cached_jit,
+    digest_of,
+    rebound,
+    source_digest,
+)
 from neatgpu.kernels.layout import Array
 
 Job = TypeVar("Job")
@@ -35,9 +45,11 @@ body: Any = None
 job_type: Any = None
 
 
+@functools.cache
 def thread_count() -> int:
-    """The cores that this process may use, unless NUMBA_NUM_THREADS says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """The cores that this process may use, within its container's quota, unless NUMBA_NUM_THREADS says otherwise."""
+    pool_size = int(numba.config.NUMBA_NUM_THREADS)
+    return pool_size if "NUMBA_NUM_THREADS" in os.environ else min(pool_size, int(loky.cpu_count()))
 
 
 def threads_for(count: int, nanoseconds: float) -> int:
@@ -53,25 +65,25 @@ def _enter(memory: Any, start: int, stop: int) -> None:
     body(unpack(memory, job_type), start, stop)
 
 
-with cached_under(source_digest(__name__)):
+def _run_on_pool(address: int, memory: Array, start: int, count: int, tickets: Array) -> None:
+    """Run a kernel's range on all threads.
 
-    @numba.njit(parallel=True, cache=True, nogil=True)  # type: ignore[untyped-decorator]
-    def _spread(address: int, memory: Array, start: int, count: int, tickets: Array) -> None:
-        """Run a kernel's range on all threads.
+    Each thread begins with its own share, whose data its cache may hold from the last job, and then helps.
+    """
+    threads = len(tickets)
+    parts = threads * _PARTS_PER_THREAD
+    for thread in numba.prange(threads):
+        for turn in range(threads):
+            owner = (np.int64(thread) + turn) % threads
+            while tickets[owner, 0] < _PARTS_PER_THREAD:
+                ticket = take_ticket(tickets[owner])
+                part = owner * _PARTS_PER_THREAD + ticket
+                first, end = start + part * count // parts, start + (part + 1) * count // parts
+                if ticket < _PARTS_PER_THREAD and first < end:
+                    call_address(address, (memory, first, end))
 
-        Each thread begins with its own share, whose data its cache may hold from the last job, and then helps.
-        """
-        threads = len(tickets)
-        parts = threads * _PARTS_PER_THREAD
-        for thread in numba.prange(threads):
-            for turn in range(threads):
-                owner = (np.int64(thread) + turn) % threads
-                while tickets[owner, 0] < _PARTS_PER_THREAD:
-                    ticket = take_ticket(tickets[owner])
-                    part = owner * _PARTS_PER_THREAD + ticket
-                    first, end = start + part * count // parts, start + (part + 1) * count // parts
-                    if ticket < _PARTS_PER_THREAD and first < end:
-                        call_address(address, (memory, first, end))
+
+_spread = cached_jit(_run_on_pool, source_digest(__name__), parallel=True, nogil=True)
 
 
 class ParallelKernel(Generic[Job]):
@@ -84,8 +96,7 @@ class ParallelKernel(Generic[Job]):
     def __init__(self, function: Callable[[Job, int, int], None]) -> None:
         self._body = numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **WITH_ALLOCATION)
         self._digest = digest_of(source_digest(function.__module__), function.__name__)
-        with cached_under(self._digest):
-            self._pack = numba.njit(rebound(_pack, {}, self._digest), cache=True, no_cfunc_wrapper=True, **OPTIONS)
+        self._pack = cached_jit(rebound(_pack, {}, self._digest), self._digest, no_cfunc_wrapper=True, **OPTIONS)
         self._entries: dict[int, Any] = {}
 
     def __call__(self, job: Job, count: int, nanoseconds: float) -> None:
@@ -112,10 +123,8 @@ class ParallelKernel(Generic[Job]):
     def _entry(self, type_hash: int, job: Job) -> Any:
         if type_hash not in self._entries:
             bindings = {"body": self._body, "job_type": numba.typeof(job)}
-            signature = numba.void(numba.types.voidptr, numba.int64, numba.int64)
-            with cached_under(self._digest):
-                entry = rebound(_enter, bindings, f"{self._digest}_{type_hash}")
-                self._entries[type_hash] = numba.cfunc(signature, cache=True, **OPTIONS)(entry)
+            entry = rebound(_enter, bindings, f"{self._digest}_{type_hash}")
+            self._entries[type_hash] = cached_cfunc(entry, self._digest, numba.types.voidptr, numba.int64, numba.int64)
         return self._entries[type_hash]
 
 
@@ -124,6 +133,8 @@ def _run(entry: Any, memory: Array, start: int, stop: int, threads: int) -> None
         entry.ctypes(memory.ctypes.data, start, stop)
         return
     try:
+        if thread_count() < numba.config.NUMBA_NUM_THREADS:  # or the pool's idle threads would spin the quota away
+            numba.set_num_threads(min(thread_count(), numba.get_num_threads()))
         _spread(entry.address, memory, start, stop - start, np.zeros((threads, _TICKET_SPACING), np.int64))
     finally:
         _pool_lock.release()

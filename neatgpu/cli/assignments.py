@@ -1,21 +1,22 @@
 """KEY=VALUE options."""
 
+import contextlib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.storage.toml import require_within_limits
 
 _PYTHON_WORDS = {"True": True, "False": False, "None": None}
 
 
 def parsed_value(text: str) -> object:
     """A number, boolean, list or table as TOML writes it; anything else is the text itself."""
-    try:
+    require_within_limits(text, "a value on the command line")
+    with contextlib.suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        pass
     if text.startswith("[") and text.endswith("]"):  # the shell has eaten the quotes around the names
         return [parsed_value(item.strip()) for item in text.strip("[]").split(",")]
     try:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, is_number, nearest
+from neatgpu.storage.toml import MAX_DEPTH
 
 T = TypeVar("T")
 _MISMATCH = object()
@@ -79,8 +80,9 @@ class Section:
         last = key.rpartition(".")[2]
         misplaced = [known for known in keys if known.endswith(f".{last}") or known == last]
         inside = [known for known in keys if known.startswith(f"{key}.")]
+        shown = key if len(key) <= 100 else describe(key)
         return SettingError(
-            key, f"does not exist; the nearest valid key is {nearest(key, inside or misplaced or keys)}"
+            shown, f"does not exist; the nearest valid key is {nearest(key, inside or misplaced or keys)}"
         )
 
 
@@ -101,7 +103,7 @@ def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     for key, value in values.items():
         if isinstance(value, Section):
             value = dataclasses.asdict(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and prefix.count(".") < MAX_DEPTH:
             yield from _dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -1,6 +1,5 @@
 """Taking a run to its end, so that its folder is left whole."""
 
-import contextlib
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -37,10 +36,10 @@ def launch(run: Run, out: StrPath | None, callbacks: list[Callback], display: Pr
             result = result_of(run, stopped_by, Path(out))
             folder.summarise(result)
         except BaseException as error:
-            with interruptions.held_back(), contextlib.suppress(UsageError):  # a full disk must not hide the cause
-                folder.save()
+            with interruptions.held_back():
+                saved = folder.save_what_fits()
                 if folder.latest.generation or not isinstance(error, Exception):
-                    display.say(f"saved generation {folder.latest.generation}; to go on: {_way_to_resume(run, out)}")
+                    display.say(f"{saved}; to go on: {_way_to_resume(run, out)}")
             raise
     return result
 

@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 import json
 import math
+import os
 import time
 from pathlib import Path
 from typing import TextIO
 
 import networkx as nx
 
+from neatgpu.errors import UsageError
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, write_checkpoint
 from neatgpu.runs.records import Metrics, Result, Tradeoff, metrics_from, metrics_section
@@ -23,6 +25,7 @@ from neatgpu.storage.run_folder import (
     FRONT_FILE,
     FRONT_FOLDER,
     METRICS_FILE,
+    SPARE_FILE,
     SUMMARY_FILE,
     read_metrics,
 )
@@ -31,6 +34,7 @@ from neatgpu.storage.versions import versions
 _MOST_TIME_FOR_CHECKPOINTS = 0.05
 _NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry", "front", "archives")
 _SECONDS_BETWEEN_CHAMPIONS = 1.0
+_LEAST_SPARE_BYTES = 2**16
 
 
 def read_history(folder: StrPath) -> list[Metrics]:
@@ -49,10 +53,11 @@ class RunFolder:
     def __init__(self, path: StrPath, start: Checkpoint) -> None:
         self.path, self.latest = Path(path), start
         self._metrics = self.path / METRICS_FILE
-        self._log: TextIO | None = None  # open from a generation's record until the next `save`
+        self._log: TextIO | None = None  # open from a generation's record until the file is written anew
         self._stored: Checkpoint | None = None
         self._champion: Policy | None = None
         self._champion_due = self._checkpoint_due = -math.inf
+        self._spare_bytes = 0
         self.save()
         start.config.save(self.path / CONFIG_FILE)
         with writing(self.path):
@@ -71,19 +76,28 @@ class RunFolder:
             self._save_checkpoint()
         if time.monotonic() >= self._champion_due:
             self._save_champion()
+            self._keep_spare_room()
 
     def save(self) -> None:
         """Bring every file in line with the last whole generation."""
-        log, self._log = self._log, None
-        if log is not None:
-            with contextlib.suppress(OSError):  # the file is written anew below
-                log.close()
         self._save_checkpoint()
         self._save_champion()
-        lines = (json_text(metrics_section(metrics)) for metrics in self.latest.history[: self.latest.generation])
-        write_text(self._metrics, "".join(lines))
+        self._save_metrics()
+
+    def save_what_fits(self) -> str:
+        """Do the same for a run that is ending, perhaps on a full disk, and say what was saved."""
+        self._free_spare_room()
+        for save in (self._save_champion, self._save_checkpoint, self._save_metrics):
+            with contextlib.suppress(UsageError):  # it must not hide why the run ends
+                save()
+        assert self._stored is not None
+        champion, saved = self.latest.validation.champion, f"saved generation {self._stored.generation}"
+        if self._stored is not self.latest and champion is not None and champion.policy is self._champion:
+            return f"{saved}, and the champion of generation {self.latest.generation}"
+        return saved
 
     def summarise(self, result: Result) -> None:
+        self._free_spare_room()
         if result.champion is not self._champion:
             result.champion.save(self.path / CHAMPION_FILE)
         if result.ancestry is not None:
@@ -118,3 +132,23 @@ class RunFolder:
         if champion is not None and champion.policy is not self._champion:
             champion.policy.save(self.path / CHAMPION_FILE)
             self._champion, self._champion_due = champion.policy, time.monotonic() + _SECONDS_BETWEEN_CHAMPIONS
+
+    def _save_metrics(self) -> None:
+        log, self._log = self._log, None
+        if log is not None:
+            with contextlib.suppress(OSError):  # the file is written anew below
+                log.close()
+        lines = (json_text(metrics_section(metrics)) for metrics in self.latest.history[: self.latest.generation])
+        write_text(self._metrics, "".join(lines))
+
+    def _keep_spare_room(self) -> None:
+        """Hold room on the disk for the next champion. Zeros would take none on a disk that compresses."""
+        with contextlib.suppress(OSError):
+            needed = (self.path / CHAMPION_FILE).stat().st_size * 2
+            if needed > self._spare_bytes:
+                self._spare_bytes = max(_LEAST_SPARE_BYTES, 2 * needed)
+                (self.path / SPARE_FILE).write_bytes(os.urandom(self._spare_bytes))
+
+    def _free_spare_room(self) -> None:
+        with contextlib.suppress(OSError):
+            (self.path / SPARE_FILE).unlink()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from neatgpu.errors import UsageError, describe
 
 StrPath = str | os.PathLike[str]
 MAX_CONFIG_BYTES = 2**20
+_SECONDS_BEFORE_RETRIES = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 
 
 def read_text(path: StrPath, max_bytes: int, *, encoding: str = "utf-8-sig", advice: str = "") -> str:
@@ -35,7 +37,7 @@ def writing(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 @contextlib.contextmanager
@@ -64,9 +66,19 @@ def replacing(path: StrPath, *, durable: bool = False) -> Iterator[BinaryIO]:
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            partial.replace(path)
+            _rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _rename(source: Path, target: StrPath) -> None:
+    """Windows refuses for as long as a reader or a virus scanner has either file open."""
+    for seconds in _SECONDS_BEFORE_RETRIES:
+        with contextlib.suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -1,10 +1,12 @@
 """The files of a run folder: their names, its lock, and their readers. docs/formats.md describes them."""
 
 import contextlib
+import errno
 import itertools
 import json
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,7 +24,9 @@ CONFIG_FILE = "config.toml"
 FRONT_FILE, FRONT_FOLDER = "front.json", "front"
 METRICS_FILE = "metrics.jsonl"
 SUMMARY_FILE = "summary.json"
+SPARE_FILE = ".spare"
 _LOCK_FILE = ".lock"
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)
 _RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, ANCESTRY_FILE, FRONT_FILE)
 _MAX_METRICS_BYTES = 2**31
 
@@ -41,12 +45,18 @@ def refuse_run_file(path: StrPath) -> None:
 @contextlib.contextmanager
 def locked(path: StrPath) -> Iterator[None]:
     """Be the folder's only writer. The system lets go of the lock however the process ends."""
-    lock = filelock.FileLock(Path(path, _LOCK_FILE), blocking=False)
+    # A soft lock is a file, which would outlast a killed run and then keep it from resuming.
+    lock = filelock.FileLock(Path(path, _LOCK_FILE), blocking=False, fallback_to_soft=False)
     with writing(path):
         try:
             lock.acquire()
         except filelock.Timeout:
             raise UsageError(f"{path} is being written by a run that is still going") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            problem = f"the file system of {path} has no locks ({error.strerror})"
+            warnings.warn(f"{problem}, so nothing keeps a second run from writing there at once", stacklevel=1)
     try:
         yield
     finally:
@@ -87,10 +97,11 @@ def refuse_newer_folder(folder: StrPath) -> None:
     file = Path(folder, SUMMARY_FILE)
     try:
         version = json.loads(read_text(file, MAX_CONFIG_BYTES))["format_version"]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return
-    with loading(file):
-        RUN_FOLDER.checked_version(version)
+    if isinstance(version, int) and version > RUN_FOLDER.version:
+        with loading(file):
+            RUN_FOLDER.checked_version(version)
 
 
 def read_metrics(folder: StrPath) -> list[Section]:

@@ -26,16 +26,15 @@ class Strategy(NamedTuple):
         samples: Array = self.mean + self.steps * deviates
         return samples
 
-    def updated(self, deviates: Array, fitness: Array) -> "Strategy":
-        """Follow the natural gradient. The fitness is on the host, and is -inf for a sample that failed."""
-        xp, weights = array_module(self.mean), utilities(fitness)
-        if not weights.any():
-            return self._replace(steps=xp.minimum(_WIDENING * self.steps, _MOST_STEP))
+    def updated(self, deviates: Array, weights: Array) -> "Strategy":
+        """Follow the natural gradient. `weights` has the utility of each deviate; where all are 0, the step widens."""
+        xp, weighted = array_module(self.mean), weights * deviates
         # Sums rather than matrix products, whose bits would depend on the number of threads.
-        weighted = xp.asarray(weights)[:, None] * deviates
         velocity = _MOMENTUM * self.velocity + (1 - _MOMENTUM) * weighted.sum(axis=0)
         steps = (self.steps * xp.exp(_STEP_RATE * (weighted * deviates).sum(axis=0))).clip(_LEAST_STEP, _MOST_STEP)
-        return Strategy(self.mean + _RATE * self.steps * velocity, steps * (self.steps > 0), velocity)
+        moved = self.mean + _RATE * self.steps * velocity, steps * (self.steps > 0), velocity
+        widened, ranked = self._replace(steps=xp.minimum(_WIDENING * self.steps, _MOST_STEP)), weights.any(axis=0)
+        return Strategy._make(xp.where(ranked, *pair) for pair in zip(moved, widened, strict=True))
 
     def on(self, device: str) -> "Strategy":
         return Strategy._make(to_device(each, device) for each in self)
@@ -53,16 +52,27 @@ def utilities(fitness: Array) -> Array:
     return weights
 
 
-def mirrored_deviates(count: int, size: int, device: str, rng: np.random.Generator) -> Array:
-    """`count` rows of standard normal numbers: first zeros, for the mean itself, and then opposite pairs.
+class MirroredDeviates:
+    """Standard normal numbers for strategies side by side, each with `count` rows of `size` columns.
 
-    They are a window on a table that stays on the device, so drawing them costs nothing.
+    The first row has zeros, for the means themselves, and opposite pairs follow. The numbers are windows on a table
+    that stays on the device, so drawing them costs next to nothing.
     """
-    pairs, offset = count // 2, int(rng.integers(_OFFSETS))
-    table = _normal_table(1 << max(pairs * size, _OFFSETS).bit_length(), device)
-    half, xp = table[offset : offset + pairs * size].reshape(pairs, size), array_module(table)
-    deviates: Array = xp.concatenate([xp.zeros((1, size), np.float32), half, -half])[:count]
-    return deviates
+
+    def __init__(self, counts: list[int], sizes: list[int], device: str) -> None:
+        most = max(count // 2 * size for count, size in zip(counts, sizes, strict=True))
+        self._table, self._strategies = _normal_table(1 << max(most, _OFFSETS).bit_length(), device), len(sizes)
+        xp, starts = array_module(self._table), np.cumsum(sizes) - sizes
+        self.owners: Array = xp.asarray(np.repeat(np.arange(len(sizes)), sizes))  # of each column
+        pairs, widths, starts = xp.asarray(np.array([np.array(counts) // 2, sizes, starts]))[:, self.owners]
+        rows = xp.arange(max(counts))[:, None]
+        self._places = ((rows - 1) % pairs * widths + xp.arange(len(widths)) - starts).astype(np.int32)
+        self._signs = xp.where(rows > pairs, -1, xp.minimum(rows, 1)).astype(np.float32)
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        offsets = array_module(self._table).asarray(rng.integers(_OFFSETS, size=self._strategies).astype(np.int32))
+        deviates: Array = self._signs * self._table.take(self._places + offsets.take(self.owners))
+        return deviates
 
 
 @functools.lru_cache(4)

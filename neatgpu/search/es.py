@@ -12,13 +12,12 @@ from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution import race
 from neatgpu.evolution.learning_species import (
     Species,
-    bounds_of,
     child_of,
     founded,
     species_from_section,
     species_section,
 )
-from neatgpu.evolution.strategy import mirrored_deviates
+from neatgpu.evolution.lineup import Lineup
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import (
     NO_PARENT,
@@ -31,7 +30,6 @@ from neatgpu.genome.population import (
 )
 from neatgpu.genome.scores import best_first, comparable
 from neatgpu.genome.start import first_genes
-from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.layout import Array
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
@@ -68,6 +66,7 @@ class ES(ExtendedSearch):
         self._context, self._population = context, population_size(config)
         self.description = f"population {self._population:,}, search es"
         self._field: list[Species] = []
+        self._lineup: Lineup | None = None
         genomes = self._given or population_from(
             first_genes(config, task.inputs, task.outputs, config.es.species, context.rng), Metadata()
         )
@@ -78,18 +77,16 @@ class ES(ExtendedSearch):
         if context.generation and not context.generation % context.config.es.every:
             self._hold_round()
         self._field = self._field[: self._population // 2]
-        counts = np.diff(np.arange(len(self._field) + 1) * self._population // len(self._field)).tolist()
-        self._deviates = [
-            mirrored_deviates(count, len(each.strategy.mean), context.device, context.rng)
-            for each, count in zip(self._field, counts, strict=True)
-        ]
-        samples = [each.strategy.samples(own) for each, own in zip(self._field, self._deviates, strict=True)]
+        if self._lineup is None or self._lineup.ids != [each.id for each in self._field]:
+            self._lineup = Lineup(self._field, self._population, context.config, context.device)
+        lineup = self._lineup
+        self._deviates = lineup.deviates.draw(context.rng)
         metadata = Metadata(
             ids=self._next_id + np.arange(self._population),
-            parents=np.repeat([[each.ancestor, NO_PARENT] for each in self._field], counts, axis=0),
-            species=np.repeat([each.id for each in self._field], counts),
+            parents=np.repeat([[each.ancestor, NO_PARENT] for each in self._field], lineup.counts, axis=0),
+            species=np.repeat(lineup.ids, lineup.counts),
         )
-        self._asked = self._batch(self._field, samples, metadata)
+        self._asked = _batch(lineup.genomes, lineup.samples(self._field, self._deviates), metadata)
         return self._asked
 
     def tell(self, evaluation: Evaluation) -> None:
@@ -99,16 +96,15 @@ class ES(ExtendedSearch):
             finite = np.isfinite(scores)
             self._first_score = float(np.median(scores[finite]))
             self._bonus = max(float(np.median(scores[finite] / np.maximum(lengths[finite], 1))), 0.0)
-        first, field = 0, []
-        for species, deviates in zip(self._field, self._deviates, strict=True):
-            own = slice(first, first + len(deviates))
-            fitness = scores[own] - species.bonus_share * self._bonus * lengths[own]
-            strategy = species.strategy.updated(deviates, fitness)
-            strategy = strategy._replace(mean=strategy.mean.clip(*self._bounds(species)))
-            score = _running(species.score, float(scores[first]))
-            field.append(species._replace(strategy=strategy, score=score, ancestor=self._next_id + first))
-            first = own.stop
-        self._field, self._next_id = field, self._next_id + len(scores)
+        lineup, field = self._lineup, self._field
+        assert lineup is not None
+        left_out = np.repeat([each.bonus_share * self._bonus for each in field], lineup.counts)
+        strategies = lineup.updated(field, self._deviates, scores - left_out * lengths)
+        self._field = [
+            each._replace(strategy=own, score=_running(each.score, float(scores[i])), ancestor=self._next_id + i)
+            for each, own, i in zip(field, strategies, lineup.firsts[:-1].tolist(), strict=True)
+        ]
+        self._next_id += len(scores)
         metadata_of(self._asked.population).fitness = evaluation.fitness
 
     def candidates(self) -> Batch | None:
@@ -117,7 +113,8 @@ class ES(ExtendedSearch):
             return None
         leaders = self._standings()[: self._context.config.validation.candidates]
         metadata = Metadata(np.array([each.ancestor for each in leaders]), np.full((len(leaders), 2), NO_PARENT))
-        return self._batch(leaders, [each.strategy.mean[None] for each in leaders], metadata)
+        means = [each.strategy.mean[None] for each in leaders]
+        return _batch(Population([each.genome for each in leaders]), means, metadata)
 
     def last_generation(self) -> Batch:
         return self._asked
@@ -171,13 +168,9 @@ class ES(ExtendedSearch):
     def _on_device(self, species: Species) -> Species:
         return species._replace(strategy=species.strategy.on(self._context.device))
 
-    def _bounds(self, species: Species) -> Array:
-        bounds: Array = to_device(bounds_of(species.genome, self._context.config), self._context.device)
-        return bounds
 
-    def _batch(self, field: list[Species], vectors: list[Array], metadata: Metadata) -> Batch:
-        tables = [own.clip(*self._bounds(each)) for each, own in zip(field, vectors, strict=True)]
-        return Batch(with_metadata(Batch([each.genome for each in field], tables).population, metadata))
+def _batch(genomes: Population, tables: list[Array], metadata: Metadata) -> Batch:
+    return Batch(with_metadata(Batch(genomes, tables).population, metadata))
 
 
 def _founders(genomes: Population, species: int) -> list[Genome]:

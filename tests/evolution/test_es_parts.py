@@ -8,8 +8,8 @@ import neatgpu as ng
 from neatgpu.evolution import learning_species, race
 from neatgpu.evolution.learning_species import child_of, founded
 from neatgpu.evolution.restructuring import crossed, grown, thinned
-from neatgpu.evolution.strategy import Strategy, mirrored_deviates, utilities
-from neatgpu.kernels.devices import to_host
+from neatgpu.evolution.strategy import MirroredDeviates, Strategy, utilities
+from neatgpu.kernels.devices import to_device, to_host
 
 import support
 
@@ -30,8 +30,12 @@ def test_utilities_go_by_rank_and_ties_share():
 
 @pytest.mark.parametrize("count", [2, 7, 8])
 def test_deviates_are_the_mean_and_opposite_pairs_on_any_device(count, device):
-    rows = to_host(mirrored_deviates(count, 500, device, np.random.default_rng(0)))
-    assert_array_equal(rows, mirrored_deviates(count, 500, "cpu", np.random.default_rng(0)))
+    table, expected = (
+        MirroredDeviates([9, count], [3, 500], each).draw(np.random.default_rng(0)) for each in (device, "cpu")
+    )
+    assert_array_equal(to_host(table), expected)
+    rows = expected[:count, 3:]
+    assert len(np.unique(rows[1 : 1 + count // 2])) > 0.99 * (count // 2) * 500
     assert not rows[0].any()
     assert_array_equal(rows[1 + count // 2 :], -rows[1 : count - count // 2])
     assert rows[1:].std() == pytest.approx(1, abs=0.1)
@@ -41,15 +45,17 @@ def test_a_strategy_finds_a_minimum_and_leaves_a_fixed_parameter(device):
     steps, rng = np.array([0, *[0.3] * 9], np.float32), np.random.default_rng(0)
     strategy = Strategy(np.zeros(10, np.float32), steps, np.zeros(10, np.float32)).on(device)
     for _ in range(300):
-        deviates = mirrored_deviates(32, 10, device, rng)
-        strategy = strategy.updated(deviates, -((to_host(strategy.samples(deviates)) - 3) ** 2).sum(axis=1))
+        deviates = MirroredDeviates([32], [10], device).draw(rng)
+        weights = utilities(-((to_host(strategy.samples(deviates)) - 3) ** 2).sum(axis=1))
+        strategy = strategy.updated(deviates, to_device(weights[:, None], device))
     assert_allclose(to_host(strategy.mean), [0, *[3] * 9], atol=0.1)
     assert to_host(strategy.steps).max() < 0.2
 
 
 def test_steps_widen_on_a_plateau():
-    strategy = Strategy(np.zeros(2), np.ones(2), np.zeros(2)).updated(np.ones((4, 2)), np.zeros(4))
-    assert (strategy.steps > 1).all()
+    strategy = Strategy(np.zeros(2), np.ones(2), np.ones(2)).updated(np.ones((2, 2)), np.array([[0, 1], [0, -1]]))
+    assert (strategy.steps[0] > 1, strategy.steps[1]) == (True, 1)
+    assert (strategy.mean[0], strategy.mean[1] > 0) == (0, True)
 
 
 @pytest.mark.parametrize("recurrent", [False, True])

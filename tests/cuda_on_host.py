@@ -9,7 +9,15 @@ import pytest
 
 from neatgpu.compiler.cuda import device_function
 
-_PRELUDE = '#include <math.h>\n#define __device__ extern "C"\n#define __noinline__\nfloat index_fault[1];\n'
+_PRELUDE = """
+#include <math.h>
+#define __device__ extern "C"
+#define __noinline__
+#define rough_div(a, b) ((a) / (b))
+#define rough_sqrt sqrtf
+#define __float_as_int(x) __builtin_bit_cast(int, x)
+float index_fault[1];
+"""
 
 
 def host_functions(programs, folder):

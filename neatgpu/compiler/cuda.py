@@ -1,6 +1,6 @@
 """A program as CUDA C++, for one thread.
 
-The text relies on `index_fault`, `INFINITY`, `NAN` and the C library's functions, and on nothing else of CUDA's.
+The text relies on kernels/cuda/prelude.cuh, `__float_as_int` and the C library, and on nothing else of CUDA's.
 """
 
 import math
@@ -18,7 +18,9 @@ _SIGNS = {
     **{"lt": "<", "le": "<=", "eq": "==", "ne": "!="},
 }
 _ANY = {name: f"{{0}} {sign} {{1}}" for name, sign in _SIGNS.items()}
-_ANY |= {"neg": "-{0}", "select": "{0} ? {1} : {2}", "convert": "{0}"}
+_ANY |= {"neg": "-{0}", "select": "{0} ? {1} : {2}", "convert": "{0}", "bits": "__float_as_int({0})"}
+# Right but for the last bit or two. The exact ones branch for their rare cases, and no work can overlap a branch.
+_RELAXED = {"div": "rough_div({0}, {1})", "sqrt": "rough_sqrt({0})"}
 # Signed overflow is undefined in C++, and wraps around on the CPU.
 _WHOLE = {name: f"(unsigned long long){{0}} {_SIGNS[name]} {{1}}" for name in ("add", "sub", "mul")}
 _WHOLE |= {
@@ -77,6 +79,8 @@ class _Writer:
         if value.buffer:
             return self._element(value.buffer, value.operands[0])
         operands, kind = [self._operand(each) for each in value.operands], kind_of(value.operands[0])
+        if self._program.relaxed and self._types[kind] == "float" and value.operation in _RELAXED:
+            return _RELAXED[value.operation].format(*operands)
         if value.operation in LIBRARY | INSTRUCTIONS:
             return f"{value.operation}{'f' * (self._types[kind] == 'float')}({', '.join(operands)})"
         return ((kind is Kind.INT and _WHOLE.get(value.operation)) or _ANY[value.operation]).format(*operands)

@@ -11,23 +11,22 @@ from neatgpu.kernels.cpu.intrinsics import bits_of, fused, single_of_bits
 from neatgpu.kernels.plain import fingerprint
 
 
-def _on_the_cpu(module: types.ModuleType, *names: str) -> Dialect:
-    """The C library takes one number at a time, so the module's functions of these names stand in for it."""
+def _with_functions_of(module: types.ModuleType, *names: str) -> Dialect:
+    """The module's functions stand in for the C library's, which take one number at a time, and branch."""
     expansions = {name: getattr(module, name).py_func for name in names}
     return Dialect(expansions=expansions, primitives={fused: "fma", bits_of: "bits", single_of_bits: "single_of_bits"})
 
 
 ON_GPU = Dialect(bits=32)
-ON_CPU = _on_the_cpu(trigonometry, "sin", "cos")
-BUILT_IN_ON_CPU = _on_the_cpu(elementary, "exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
+ON_CPU = _with_functions_of(trigonometry, "sin", "cos")
+BUILT_IN_ON_CPU = _with_functions_of(elementary, "exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
 
 
 def physics_dialect(device: str, relaxed: bool) -> Dialect:
-    """`relaxed` physics is float32 on both devices, and all its loops over a model's parts are written out."""
+    """`relaxed` physics is the same float32 program on both devices, with its loops over a model written out."""
     if not relaxed:
         return ON_CPU if device == "cpu" else ON_GPU
-    dialect = _on_the_cpu(elementary, "sin", "cos") if device == "cpu" else ON_GPU
-    return dialect._replace(bits=32, relaxed=True, unrolling=float("inf"))
+    return _with_functions_of(elementary, "sin", "cos")._replace(bits=32, relaxed=True, unrolling=float("inf"))
 
 
 class Refused(NamedTuple):

@@ -125,7 +125,8 @@ class DeviceNetworks:
         self, physics: Physics, codec: Codec, episodes: Episodes, outcomes: Outcomes, exploration: Exploration | None
     ) -> Array:
         """Launch the episode kernel. Returns the flag that it sets for an index outside an array."""
-        module = compiled(rollout_source, self._activations, physics, exploration is not None)
+        teams = any(group.kind == HUGE for group in self._groups)
+        module = compiled(rollout_source, self._activations, physics, exploration is not None, teams)
         upload = Upload([*codec, episodes.starts, episodes.constants.astype(np.float32), episodes.noise])
         *coding, starts, constants, noise = upload.pointers
         playing = (starts, constants, noise, len(episodes.starts), episodes.max_steps, episodes.track_observations)

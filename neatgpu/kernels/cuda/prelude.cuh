@@ -9,3 +9,11 @@
 
 // Set when an index lies outside its array. Element 0 is used instead, so that no other memory is touched.
 __device__ float index_fault[1];
+
+__device__ float rough_div(float a, float b) { return __fdividef(a, b); }
+
+__device__ float rough_sqrt(float x) {
+    float root;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x));
+    return root;
+}

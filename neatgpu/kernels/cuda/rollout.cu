@@ -91,4 +91,6 @@ __device__ void play_all(const Layout& layout, const Work& work, const Rollout& 
 }
 
 extern "C" __global__ void solo(Layout layout, Work work, Rollout rollout) { play_all<Solo>(layout, work, rollout); }
+#if TEAMS
 extern "C" __global__ void team(Layout layout, Work work, Rollout rollout) { play_all<Team>(layout, work, rollout); }
+#endif

@@ -29,9 +29,11 @@ class GenomeSettings(Section):
     """What the first genomes look like, and what new nodes compute."""
 
     recurrent: bool = False
-    start: Literal["full", "partial", "unconnected"] = "full"
+    start: Literal["full", "partial", "unconnected", "one_input", "one_input_to_all"] = "full"
     density: float = probability(0.5)
     hidden: int = bounded(0, 0)
+    direct: bool = False
+    self_loops: bool = False
     activation: str = "tanh"
     output_activation: str = "tanh"
     aggregation: str = "sum"
@@ -66,6 +68,7 @@ class MutationSettings(Section):
     add_connection: float = probability(0.6)
     delete_connection: float = probability(0.05)
     toggle: float = probability(0.02)
+    toggle_each: bool = False
     recurrent_share: float = probability(0.3)
     activation: float = probability(0.05)
     activations: tuple[str, ...] = ()

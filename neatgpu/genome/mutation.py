@@ -3,7 +3,7 @@
 from neatgpu.genome.attributes import ATTRIBUTE_COUNT
 from neatgpu.genome.genes import Genes, attributes_of, connections_of, nodes_of
 from neatgpu.genome.paths import Walk, depends_on
-from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, OperatorRules, ValueRule
+from neatgpu.genome.rules import UNIFORM_REACH, FunctionRule, OperatorRules, StructureRule, ValueRule
 from neatgpu.genome.structure import (
     has_connection,
     innovation_between,
@@ -31,9 +31,7 @@ def mutate(genes: Genes, genome: int, rules: OperatorRules, birth: int, stream: 
         remove_node(genes, genome, genes.outputs + below(stream, hidden))
     if len(connections_of(genes, genome)) and chance(stream, odds.delete_connection):
         remove_connection(genes, genome, below(stream, len(connections_of(genes, genome))))
-    if len(connections_of(genes, genome)) and chance(stream, odds.toggle):
-        connection = connections_of(genes, genome)[below(stream, len(connections_of(genes, genome)))]
-        connection.enabled = not connection.enabled
+    _toggle(connections_of(genes, genome), odds, stream)
     if chance(stream, odds.add_node):
         _add_node(genes, genome, rules, birth, stream)
     if chance(stream, odds.add_connection):
@@ -89,6 +87,16 @@ def _switched(code: int, rule: FunctionRule, stream: Array) -> int:
     if len(rule.options) and chance(stream, rule.rate):
         return int(rule.options[below(stream, len(rule.options))])
     return code
+
+
+@helper
+def _toggle(connections: Array, odds: StructureRule, stream: Array) -> None:
+    if odds.toggle_each:
+        for i in range(len(connections)):
+            connections[i].enabled = connections[i].enabled != chance(stream, odds.toggle)
+    elif len(connections) and chance(stream, odds.toggle):
+        connection = connections[below(stream, len(connections))]
+        connection.enabled = not connection.enabled
 
 
 @helper

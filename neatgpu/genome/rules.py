@@ -37,6 +37,7 @@ class StructureRule(NamedTuple):
     delete_connection: float
     toggle: float
     recurrent_share: float
+    toggle_each: bool = False  # pickles of an `Evolution` may lack it
 
 
 class OperatorRules(NamedTuple):
@@ -86,6 +87,7 @@ def rules_of(config: Config) -> OperatorRules:
             delete_connection=mutation.delete_connection,
             toggle=mutation.toggle,
             recurrent_share=mutation.recurrent_share if genome.recurrent else 0.0,
+            toggle_each=mutation.toggle_each,
         ),
         values=mutation.values,
         average=config.crossover.average,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.config.settings import Config, GenomeSettings, ValueSettings
 from neatgpu.genome.attributes import NODE_ATTRIBUTES
 from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
 from neatgpu.genome.innovations import assign_innovations
@@ -14,17 +14,8 @@ from neatgpu.kernels.layout import Array
 def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Genes:
     """Random genomes for the first generation. Hidden nodes form one layer between the inputs and the outputs."""
     hidden = config.genome.hidden
-    density = {"full": 1.0, "partial": config.genome.density, "unconnected": 0.0}[config.genome.start]
-    possible = hidden * (inputs + outputs) if hidden else inputs * outputs
-    require_room(count, count * (int(density * possible) + outputs + hidden) + possible)
-
-    template = _possible_connections(inputs, outputs, hidden) if density else np.zeros(0, CONNECTION)
-    if 0.0 < density < 1.0:
-        connection_counts = rng.binomial(possible, density, count)
-        chosen = [np.sort(rng.choice(possible, size, replace=False)) for size in connection_counts]
-        connections = template[np.concatenate(chosen)]
-    else:
-        connection_counts, connections = np.full(count, len(template)), np.tile(template, count)
+    connect = _from_one_input if config.genome.start.startswith("one_input") else _between_layers
+    connections, connection_counts = connect(config.genome, inputs, outputs, count, rng)
     connections["weight"] = _drawn(config.weight, len(connections), rng)
 
     nodes = np.tile(plain_nodes(outputs, hidden, config.genome.output_activation, config.genome.activation), count)
@@ -43,12 +34,43 @@ def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Arr
     return values.clip(settings.low, settings.high)
 
 
-def _possible_connections(inputs: int, outputs: int, hidden: int) -> Array:
-    first, last, middle = np.split(np.arange(inputs + outputs + hidden), [inputs, inputs + outputs])
-    layers = [(first, middle), (middle, last)] if hidden else [(first, last)]
-    sources = np.concatenate([np.repeat(below, len(above)) for below, above in layers])
+def _between_layers(
+    settings: GenomeSettings, inputs: int, outputs: int, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The connections of all genomes, and how many each has: all, some or none of those that a full start makes."""
+    hidden, nodes = settings.hidden, outputs + settings.hidden
+    first, last, middle = range(inputs), range(inputs, inputs + outputs), range(inputs + outputs, inputs + nodes)
+    layers = [(first, middle), (middle, last), *[(first, last)] * (settings.direct or not hidden)]
+    looped = range(inputs, inputs + nodes * (settings.recurrent and settings.self_loops))
+    density = {"full": 1.0, "partial": settings.density, "unconnected": 0.0}[settings.start]
+    possible = sum(len(below) * len(above) for below, above in layers) + len(looped)
+    require_room(count, count * (int(density * possible) + nodes) + possible)
+
+    template = _connections(layers, looped, inputs, nodes) if density else np.zeros(0, CONNECTION)
+    if density in (0.0, 1.0):
+        return np.tile(template, count), np.full(count, len(template))
+    counts = rng.binomial(possible, density, count)
+    return template[np.concatenate([np.sort(rng.choice(possible, size, replace=False)) for size in counts])], counts
+
+
+def _from_one_input(
+    settings: GenomeSettings, inputs: int, outputs: int, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The connections of all genomes, and how many each has, where each starts from one random input."""
+    nodes = outputs + settings.hidden
+    require_room(count, 2 * count * nodes)
+    targets = range(inputs, inputs + (nodes if settings.start == "one_input_to_all" else outputs))
+    sources, choices = np.unique(rng.integers(inputs, size=count), return_inverse=True)
+    fans = np.stack([_connections([(range(i, i + 1), targets)], range(0), inputs, nodes) for i in sources])
+    return fans[choices].ravel(), np.full(count, len(targets))
+
+
+def _connections(layers: list[tuple[range, range]], looped: range, inputs: int, nodes: int) -> Array:
+    """Genes in their order, between all places of each pair of layers, and from each looped place to itself."""
+    sources = np.concatenate([*(np.repeat(below, len(above)) for below, above in layers), looped])
     connections = np.zeros(len(sources), CONNECTION)
     connections["source"], connections["enabled"] = sources, True
-    connections["target"] = np.concatenate([np.tile(above, len(below)) for below, above in layers])
-    assign_innovations(connections, np.concatenate([-1 - first, np.arange(outputs + hidden)]))
+    connections["target"] = np.concatenate([*(np.tile(above, len(below)) for below, above in layers), looped])
+    connections["recurrent"] = connections["source"] == connections["target"]
+    assign_innovations(connections, np.concatenate([-1 - np.arange(inputs), np.arange(nodes)]))
     return connections[np.argsort(connections["innovation"])]

@@ -1,6 +1,7 @@
 """neat-python's INI files, from 0.92 to 2.1, as changes to our settings."""
 
 import configparser
+import difflib
 import math
 import re
 import warnings
@@ -25,6 +26,7 @@ SCALED_ACTIVATIONS = {
 _HEADER = re.compile(r"^\s*\[(NEAT|DefaultGenome)\]", re.MULTILINE)
 _SECTIONS = ("NEAT", "DefaultGenome", "DefaultSpeciesSet", "DefaultStagnation", "DefaultReproduction")
 _MOST_NOTES = 60
+_LEAST_LIKENESS = 0.75  # of a misspelt name to the one that was meant
 _COPIED: dict[str, tuple[str, type]] = {
     "pop_size": ("population", int),
     "num_hidden": ("genome.hidden", int),
@@ -34,7 +36,24 @@ _COPIED: dict[str, tuple[str, type]] = {
     "node_delete_prob": ("mutation.delete_node", float),
     "interspecies_crossover_prob": ("crossover.interspecies", float),
 }
+_STARTS = {
+    "unconnected": "unconnected",
+    "fs_neat": "one_input",
+    "fs_neat_nohidden": "one_input",
+    "fs_neat_hidden": "one_input_to_all",
+    **{start + ending: start for start in ("full", "partial") for ending in ("", "_direct", "_nodirect")},
+}
+_TIME_CONSTANT = "init_mean init_stdev init_type min_value max_value mutate_rate mutate_power replace_rate"
+# The keys of neat-python that are not read, and why.
 _NO_COUNTERPART = {
+    "structural_mutation_surer": "it has no counterpart",
+    "enabled_rate_to_true_add": "a flag flips as often either way",
+    "enabled_rate_to_false_add": "a flag flips as often either way",
+    "compatibility_enable_penalty": "the distance leaves out enabled flags",
+    "fitness_sharing": "see the setting selection.sharing",
+    "spawn_method": "it has no counterpart",
+    **dict.fromkeys(("threshold_adjust_rate", "threshold_min", "threshold_max"), "the threshold has its own rule"),
+    **{f"time_constant_{key}": "these networks have no time constants" for key in _TIME_CONSTANT.split()},
     "reset_on_extinction": "the best species never dies",
     "single_structural_mutation": "each structural mutation has its own chance",
     "species_fitness_func": "stagnation looks at a species' best genome",
@@ -55,6 +74,22 @@ def our_activation(name: str) -> tuple[str, float]:
 
 def boolean(text: str) -> bool:
     return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
+
+
+def warn_of_criterion(criterion: object) -> None:
+    if criterion == "min":
+        warnings.warn(
+            "fitness_criterion = min does not minimise here, nor in neat-python before 2.1: higher fitness is always "
+            "better. To minimise, negate the fitness and its threshold, and use max",
+            stacklevel=3,
+        )
+
+
+def _warn_of(heading: str, lines: list[str]) -> None:
+    if len(lines) > _MOST_NOTES:
+        lines = [*lines[:_MOST_NOTES], f"and {len(lines) - _MOST_NOTES} more"]
+    if lines:
+        warnings.warn("\n  ".join([f"{heading}:", *lines]), stacklevel=4)
 
 
 def _words(text: str) -> list[str]:
@@ -84,20 +119,21 @@ class NeatFile:
             name for name in own_last if name in _SECTIONS or name.endswith(("Genome", "Reproduction", "Stagnation"))
         ]
         self._values = {key: value for name in usable for key, value in parser[name].items()}
-        self._unread, self._path = set(self._values), path
-        self._notes = [
-            f"[{name}] is ignored: neat-python has no such section" for name in own_last if name not in usable
-        ]
+        self.sections = {name: dict(parser[name]) for name in parser.sections()}
+        self._other_sections, self._path = [name for name in own_last if name not in usable], path
+        self._asked_for, self._notes = set(_COPIED), list[str]()
 
     def get(self, key: str, parse: Callable[[str], T], default: T) -> T:
-        self._unread.discard(key)
+        self._asked_for.add(key)
         try:
             return parse(self._values[key]) if key in self._values else default
         except (ValueError, KeyError):
             raise UsageError(f"{self._path}: cannot read {key} = {describe(self._values[key])}") from None
 
     def translated(self, base: S, *, ends_runs: bool = True) -> S:
-        """The file's settings as ours. Warns once, of every setting that is ignored or means something else here.
+        """The file's settings as ours. One warning lists what is ignored or means something else here.
+
+        Likely mistakes get warnings of their own.
 
         `ends_runs` is False for a caller that reads the fitness criterion and threshold itself.
         """
@@ -113,15 +149,27 @@ class NeatFile:
         except SettingError as error:
             source = next((key for key, (ours, _) in _COPIED.items() if ours == error.key), None)
             raise UsageError(f"{self._path}: {f'from {source}, ' if source else ''}{error}") from None
-        ignored = [
-            f"{key} is ignored: {_NO_COUNTERPART.get(key, 'it has no counterpart')}" for key in sorted(self._unread)
-        ]
-        notes = [*self._notes, *ignored]
-        if len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES} more"]
-        if notes:
-            warnings.warn(f"settings in {self._path} that differ here:\n  " + "\n  ".join(notes), stacklevel=3)
+        notes, misspelt = self._ignored()
+        _warn_of(f"settings in {self._path} that differ here", [*self._notes, *notes])
+        _warn_of(f"{self._path} has names that look misspelt", misspelt)
+        if ends_runs:
+            warn_of_criterion(self.get("fitness_criterion", str, "max"))
         return config
+
+    def _ignored(self) -> tuple[list[str], list[str]]:
+        """A line for each section and key that was not read: the routine ones, and those close to a known name."""
+        known = sorted({*self._asked_for, *_NO_COUNTERPART, *(f"[{name}]" for name in _SECTIONS)})
+        reasons = {f"[{name}]": "neat-python has no such section" for name in self._other_sections}
+        for key in sorted(self._values.keys() - self._asked_for):
+            reasons[key] = _NO_COUNTERPART.get(key, "it has no counterpart")
+        routine, misspelt = list[str](), list[str]()
+        for name, reason in reasons.items():
+            worth_a_search = name not in _NO_COUNTERPART and len(routine) + len(misspelt) <= 2 * _MOST_NOTES
+            if worth_a_search and (meant := difflib.get_close_matches(name, known, n=1, cutoff=_LEAST_LIKENESS)):
+                misspelt.append(f"{name} is ignored: did you mean {meant[0]}?")
+            else:
+                routine.append(f"{name} is ignored: {reason}")
+        return routine, misspelt
 
     def _note(self, key: str, difference: str) -> None:
         if key in self._values:
@@ -141,21 +189,20 @@ class NeatFile:
 
     def _start(self) -> dict[str, Any]:
         kind, *fraction = self.get("initial_connection", _words, list[str]()) or ["unconnected"]
-        start = kind.partition("_")[0]
-        if start not in ("unconnected", "full", "partial", "fs") or (start == "partial") != bool(fraction):
+        start = _STARTS.get(kind)
+        if start is None or (start == "partial") != bool(fraction):
             raise UsageError(f"{self._path}: cannot read initial_connection = {self._values['initial_connection']!r}")
+        recurrent = not self.get("feed_forward", boolean, True)
         changes: dict[str, Any] = {
             "genome.start": start,
-            "genome.recurrent": not self.get("feed_forward", boolean, True),
+            "genome.recurrent": recurrent,
+            "genome.direct": kind.endswith("_direct"),
+            "genome.self_loops": recurrent,
         }
         if start == "partial":
             changes["genome.density"] = self.get("initial_connection", lambda text: float(text.split()[1]), 1.0)
-        if start == "fs":
-            changes |= {"genome.start": "partial", "genome.density": 1 / max(self.get("num_inputs", int, 1), 1)}
-            self._note("initial_connection", "a partial start with as many connections, from any inputs")
-        if kind.endswith("_direct") and self.get("num_hidden", int, 0):
-            self._note("initial_connection", "with hidden nodes, no input starts out connected to an output")
-        if changes["genome.recurrent"]:
+            self._note("initial_connection", "the fraction is each connection's chance, so their number varies")
+        if recurrent:
             self._note("feed_forward", "only the connections flagged recurrent are delayed; the others act at once")
         return changes
 
@@ -205,7 +252,6 @@ class NeatFile:
         return {name: rule}
 
     def _selection(self) -> dict[str, Any]:
-        self._note("enabled_mutate_rate", "it is the chance for each child, not for each connection")
         protected = self.get("species_elitism", int, 0)
         if protected < 1:
             self._note("species_elitism", "the best species is always protected")
@@ -216,8 +262,9 @@ class NeatFile:
             "stagnation": self.get("max_stagnation", int, 15),
             "protected_species": max(protected, 1),
         }
-        toggle = self.get("enabled_mutate_rate", float, 0.0)
-        return {"selection": selection, "mutation.toggle": toggle, "crossover.rate": 1.0, "crossover.average": 0.0}
+        # neat-python draws the flag anew at this rate, which changes it half of the time.
+        mutation = {"toggle": self.get("enabled_mutate_rate", float, 0.0) / 2, "toggle_each": True}
+        return {"selection": selection, "mutation": mutation, "crossover.rate": 1.0, "crossover.average": 0.0}
 
     def _speciation(self) -> dict[str, Any]:
         disjoint = self.get("compatibility_disjoint_coefficient", float, 1.0)

@@ -58,6 +58,63 @@ def test_invented_keys_and_sections_are_reported():
     )
 
 
+@pytest.mark.parametrize(
+    ("meant", "typed"),
+    [
+        ("conn_add_prob", "con_add_prob"),
+        ("weight_mutate_power", "weight_mutation_power"),
+        ("reset_on_extinction", "reset_on_extintion"),
+        ("[DefaultSpeciesSet]", "[DefaultSpecies]"),
+    ],
+)
+def test_a_misspelt_name_gets_a_suggestion_in_a_warning_of_its_own(meant, typed):
+    Path("config").write_text(neat_python_ini().replace(meant, typed) + "threshold_min = 1\nlives = 3\n")
+    with pytest.warns(UserWarning, match="config") as caught:
+        ng.Config.from_neat_python("config")
+    routine, misspelt = (str(warning.message) for warning in caught)
+    assert misspelt.splitlines()[1:] == [f"  {typed} is ignored: did you mean {meant}?"]
+    assert typed not in routine
+
+
+@pytest.mark.filterwarnings("ignore:settings in")
+def test_the_criterion_min_gets_a_warning_of_its_own():
+    Path("config").write_text(neat_python_ini(fitness_criterion="min"))
+    with pytest.warns(UserWarning, match="^fitness_criterion = min does not minimise|^settings in") as caught:
+        ng.Config.from_neat_python("config")
+    assert len(caught) == 2
+
+
+@pytest.mark.parametrize("feed_forward", [True, False])
+@pytest.mark.parametrize("hidden", [0, 2])
+@pytest.mark.parametrize(
+    "start", ["full", "full_direct", "partial_direct 1", "partial_nodirect 1", "fs_neat_nohidden", "fs_neat_hidden"]
+)
+def test_the_first_genomes_are_wired_as_neat_pythons(start, hidden, feed_forward):
+    neat = pytest.importorskip("neat")
+
+    def wiring(node_ids, pairs):
+        places = {node: place for place, node in enumerate(sorted(node_ids))}
+        return frozenset((places.get(source, source), places[target]) for source, target in pairs)
+
+    changes = {"num_hidden": hidden, "feed_forward": feed_forward, "initial_connection": start}
+    ours = ng.Evolution(read(neat_python_ini(3, 1, pop_size=25, **changes))[0], inputs=3, outputs=1, seed=0).ask()
+    parts = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
+    theirs = neat.Population(neat.Config(*parts, "config"), seed=0).population.values()
+    assert {
+        wiring([node.id for node in genome.nodes[3:]], [(each.source, each.target) for each in genome.connections])
+        for genome in ours
+    } == {wiring(genome.nodes, genome.connections) for genome in theirs}
+    ours.save("population.npz")
+    assert list(ng.Population.load("population.npz")) == list(ours)  # which checks cycles and innovation numbers
+
+
+def test_each_enabled_flag_is_drawn_anew_at_its_rate():
+    still = dict.fromkeys(("conn_add_prob", "conn_delete_prob", "node_add_prob"), 0)
+    config = read(neat_python_ini(pop_size=100, enabled_mutate_rate=0.4, **still))[0]
+    children = ng.Evolution(config, inputs=20, outputs=1, seed=0).ask().mutate(config, seed=0)
+    assert len(children.flatten().weights) / 2000 == pytest.approx(0.8, abs=0.03)
+
+
 def test_the_keys_of_version_2_1():
     keys = "compatibility_excess_coefficient = 2.5\ncompatibility_include_node_genes = false\ntarget_num_species = 12\n"
     config, notes = read(neat_python_ini() + keys + "interspecies_crossover_prob = 0.1\nspawn_method = smoothed\n")

@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import importlib.metadata
 import os
 import sys
 import warnings
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -12,29 +15,45 @@ from neatgpu.cli.evaluate import evaluate_command
 from neatgpu.cli.evolve import evolve_command, resume_command
 from neatgpu.cli.finetune import finetune_command
 from neatgpu.cli.fit import fit_command
+from neatgpu.cli.help import Command, Group
 from neatgpu.cli.info import info_command
 from neatgpu.cli.predict import predict_command
 from neatgpu.cli.results import export_command, play_command, report_command
 from neatgpu.cli.study import study_command
 from neatgpu.errors import UsageError, WorkerError
 
-app = typer.Typer(
-    help="NEAT neuroevolution on the GPU and on compiled CPU code.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command("evolve")(evolve_command)
-app.command("resume")(resume_command)
-app.command("finetune")(finetune_command)
-app.command("study")(study_command)
-app.command("evaluate")(evaluate_command)
-app.command("fit")(fit_command)
-app.command("predict")(predict_command)
-app.command("report")(report_command)
-app.command("play")(play_command)
-app.command("export")(export_command)
-app.command("info")(info_command)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "evolve": evolve_command,
+    "resume": resume_command,
+    "finetune": finetune_command,
+    "study": study_command,
+    "evaluate": evaluate_command,
+    "fit": fit_command,
+    "predict": predict_command,
+    "report": report_command,
+    "play": play_command,
+    "export": export_command,
+    "info": info_command,
+}
+
+app = typer.Typer(cls=Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for name, command in _COMMANDS.items():
+    app.command(name, cls=Command)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"neatgpu {importlib.metadata.version('neatgpu')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """NEAT neuroevolution on the GPU and on compiled CPU code."""
 
 
 def main(arguments: list[str] | None = None) -> None:

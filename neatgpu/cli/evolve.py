@@ -60,7 +60,7 @@ def evolve_command(
 
 
 def resume_command(
-    run: Annotated[Path, typer.Argument(help="The run's folder.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")],
     changes: SetOption = None,
     generations: GenerationsOption = None,
     steps: StepsOption = None,

@@ -16,10 +16,12 @@ EnvArgOption = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A keyword argument for the Gymnasium environment.")
 ]
 TaskArgument = Annotated[
-    str, typer.Argument(help="A Gymnasium id, module:Name-v0, module:attribute, robot.xml, or a built-in.")
+    str,
+    typer.Argument(metavar="TASK", help="A Gymnasium id, module:Name-v0, module:attribute, robot.xml, or a built-in."),
 ]
 PresetOption = Annotated[
-    list[str] | None, typer.Option(help="A general preset, another task's, or 'default'. Several apply in turn.")
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A general preset, another task's, or 'default'. Several apply in turn."),
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A run folder, or a saved policy or genome.")]
 TaskOption = Annotated[str | None, typer.Option(help="The task, in place of the one that the policy evolved on.")]

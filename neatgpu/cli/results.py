@@ -13,7 +13,7 @@ from neatgpu.reporting.play import play
 
 
 def report_command(
-    run: Annotated[Path, typer.Argument(help="The run's folder.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")],
     out: Annotated[Path | None, typer.Option(help="By default report.html in that folder.")] = None,
 ) -> None:
     """Write one HTML page with the run's plots, champion and settings."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
+from neatgpu.errors import quantity
 from neatgpu.genome.genome import Genome, hidden_count
 from neatgpu.policy.policy import schema_of
 from neatgpu.runs.records import Result
@@ -27,7 +28,7 @@ def setting_changes(assignments: list[str] | None, flags: dict[str, Any]) -> dic
 
 def _size(genome: Genome) -> str:
     pruned = genome.pruned()
-    return f"{hidden_count(pruned)} hidden nodes and {len(pruned.connections)} connections"
+    return f"{quantity(hidden_count(pruned), 'hidden node')} and {quantity(len(pruned.connections), 'connection')}"
 
 
 def outcome(result: Result) -> str:
@@ -36,8 +37,9 @@ def outcome(result: Result) -> str:
     ending, score = "solved" if result.solved else f"not solved (stopped by {result.stopped_by})", "test score"
     if (schema := schema_of(result.champion)) is not None:
         ending, score = "fitted", schema.score_name
+    front = f"\nPareto front of {quantity(len(result.front), 'network')} listed in {result.folder}/{FRONT_FILE}"
     return (
-        f"{ending} after {result.generations:,} generations and {result.seconds:.1f} s: "
+        f"{ending} after {quantity(result.generations, 'generation')} and {result.seconds:.1f} s: "
         f"{score} {result.test_score:.5g}\n"
         f"champion with {size} saved in {result.folder}"
-    ) + f"\nPareto front of {len(result.front)} networks listed in {result.folder}/{FRONT_FILE}" * bool(result.front)
+    ) + front * bool(result.front)

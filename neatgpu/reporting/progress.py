@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from neatgpu.config.settings import Config
+from neatgpu.errors import quantity
 from neatgpu.kernels.devices import Device
 from neatgpu.runs.champion import criteria_of
 from neatgpu.runs.records import Metrics
@@ -93,7 +94,7 @@ def _line(metrics: Metrics) -> str:
     return (
         f"generation {metrics.generation}: best {metrics.best_fitness:.5g}, mean {metrics.mean_fitness:.5g}, "
         f"champion {metrics.champion_score:.5g}, {metrics.species} species, {kl}"
-        f"{metrics.env_steps:,} steps, {metrics.seconds:.1f} s"
+        f"{quantity(metrics.env_steps, 'step')}, {metrics.seconds:.1f} s"
     )
 
 

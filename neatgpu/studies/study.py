@@ -13,7 +13,7 @@ import numpy as np
 
 from neatgpu.api.setup import device_for, layered_config, preset_for
 from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.kernels.activations import registered_activations, registered_slopes
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
@@ -76,7 +76,7 @@ def study(
         joined(ray),
         nothing_earlier if out is None else opened(out, terms, settings) as earlier,
     ):
-        display.say(f"{terms['task']}: {len(jobs):,} runs on device {terms['device']}")
+        display.say(f"{terms['task']}: {quantity(len(jobs), 'run')} on device {terms['device']}")
         if len({own.search for own in settings.values()}) > 1:
             display.say(", ".join(f"{name} runs {own.search}" for name, own in settings.items()))
         done = _completed(functools.partial(_runs, plan, worker_options), jobs, earlier, folder, display)
@@ -159,7 +159,7 @@ def _completed(
     wanted = set(jobs)
     done = {(run.variant, run.seed): run for run in earlier if (run.variant, run.seed) in wanted}
     if done:
-        display.say(f"{len(done):,} of them are already in {folder}")
+        display.say(f"{len(done):,} of them {'is' if len(done) == 1 else 'are'} already in {folder}")
     solved = sum(run.solved for run in done.values())
     try:
         for run, champion in runs_for([job for job in jobs if job not in done]):
@@ -167,10 +167,10 @@ def _completed(
                 champion.save(champion_file(folder, run.variant, run.seed))
                 append_run(folder, run)
             done[run.variant, run.seed], solved = run, solved + run.solved
-            display.show(f"{len(done):,} of {len(jobs):,} runs done, {solved:,} solved")
+            display.show(f"{len(done):,} of {quantity(len(jobs), 'run')} done, {solved:,} solved")
     except KeyboardInterrupt:
         if folder is not None:
-            display.say(f"kept {len(done):,} runs; to go on, repeat the study with --out or out= {folder}")
+            display.say(f"kept {quantity(len(done), 'run')}; to go on, repeat the study with --out or out= {folder}")
         raise
     return done
 

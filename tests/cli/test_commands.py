@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import neatgpu as ng
+from neatgpu.cli.app import app
 
 from support import python
 
@@ -67,12 +69,30 @@ def test_info(neatgpu):
     assert (status, f"neatgpu {ng.__version__}" in out, "CartPole-v1" in out) == (0, True, True)
 
 
+def test_version(neatgpu):
+    assert neatgpu("--version") == (0, f"neatgpu {ng.__version__}\n", "")
+
+
+@pytest.mark.parametrize("command", ["", *(each.name for each in app.registered_commands)])
+def test_the_help_shows_no_python_notation(command, neatgpu):
+    status, out, _ = neatgpu(f"{command} --help")
+    assert (status, "Usage" in out, re.findall(r"<bool>|<list|[{}]", out)) == (0, True, [])
+
+
+def test_one_of_a_thing_is_singular(neatgpu):
+    out = neatgpu("evolve xor --generations 1 --set genome.hidden=1 --out run")[1]
+    assert "after 1 generation and" in out
+    assert "with 1 hidden node and" in out
+    assert "after 2 generations and" in neatgpu("resume run --generations 2")[1]
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("evolve CartPol-v1", "unknown task"),
         ("evolve xor --set populaton=5", "nearest valid key is population"),
         ("evolve xor --set seed=4x2", "seed must be a whole number"),
+        pytest.param(f"evolve xor --set seed={'9' * 5000}", "over 1,000 characters", id="5,000 digits"),
         ("evolve xor --set population", "--set takes KEY=VALUE"),
         ("evolve xor --stop-at soon", "limits.stop_at must be"),
         ("evolve xor --population 1000000000000", "GiB of memory"),

@@ -134,15 +134,21 @@ def _task_again(
 
 def _settings(run: StrPath, stored: Config, changes: ConfigLike) -> Config:
     """The stored settings, with the edits to the folder's config.toml and then the caller's changes."""
-    file = Path(run, CONFIG_FILE)
     if stored.search == "es" and isinstance(changes, Config) and changes.search == Config.search:
         warnings.warn("the run's search is es, so of a classic Config only limits and record apply", stacklevel=3)
         changes = {name: dataclasses.asdict(getattr(changes, name)) for name in ("limits", "record")}
-    settings = changed_config(Config.load(file, base=stored) if file.exists() else stored, changes)
+    settings = changed_config(_edited(stored, Path(run, CONFIG_FILE)), changes)
     # A whole config that was not written for this run has the default search, without meaning to ask for it.
     if settings.search == Config.search and not (isinstance(changes, Mapping) and "search" in changes):
         settings = settings.updated({"search": stored.search})
     return settings if settings.seed is not None else settings.updated({"seed": stored.seed})
+
+
+def _edited(stored: Config, file: Path) -> Config:
+    try:
+        return Config.load(file, base=stored) if file.exists() else stored
+    except UsageError as error:  # it may be the user's edit, which must not be dropped in silence
+        raise UsageError(f"{error}; mend that file, or delete it to go on with the checkpoint's settings") from None
 
 
 def _terms_differ(old: Checkpoint, new: Checkpoint) -> bool:

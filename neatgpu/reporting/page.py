@@ -1,8 +1,11 @@
 """`report`: a run as one HTML page that needs no other file."""
 
 import base64
+import contextlib
 import html
 import string
+import warnings
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +23,7 @@ from neatgpu.storage.run_folder import (
     CONFIG_FILE,
     FRONT_FILE,
     METRICS_FILE,
+    SUMMARY_FILE,
     read_summary,
     refuse_run_file,
 )
@@ -30,38 +34,32 @@ if TYPE_CHECKING:
 
 def report(run: StrPath, out: StrPath | None = None) -> Path:
     """Write a run's report, by default as report.html in its folder. The run may still be going."""
-    from neatgpu.genome.drawing import network_figure, svg_of
-    from neatgpu.reporting import family_figures, figures
-
-    def image(figure: "Figure", description: str, kind: str = "plot") -> str:
-        data = base64.b64encode(svg_of(figure).encode()).decode()
-        return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
+    from neatgpu.genome.drawing import network_figure
+    from neatgpu.reporting import figures
 
     if not Path(run, METRICS_FILE).is_file():
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
-    history, summary = figures.history_in(run), read_summary(run)
+    history = figures.history_in(run)
     with opened_document(run) as document, standing_in_for(activations_in(document)):
         genome = genome_from_section(document.get("genotype", document["genome"]))
         champion = _described(genome)
-        network = image(network_figure(genome.nodes, genome.connections), "The champion's network", "network")
+        network = _image(network_figure(genome.nodes, genome.connections), "The champion's network", "network")
         if "genotype" in document:
             champion += " This is the genome that evolved, from which an encoding makes the network."
-        encoding = Config.load(Path(run, CONFIG_FILE)).encoding if "genotype" in document else "direct"
-        shown = {
-            family_figures.behaviours: Path(run, CHECKPOINT_FILE).is_file() and family_figures.stored_behaviours(run),
-            family_figures.front: Path(run, FRONT_FILE).is_file(),
-            family_figures.substrate: encoding == "hyperneat",
-        }
-        family = "".join(image(plot(run), f"Plot of the {plot.__name__}") for plot, wanted in shown.items() if wanted)
-        task = summary.get("task") or document.get("recipe", {}).get("name") or Path(run).resolve().name
+        family = _family_plots(run, is_encoded="genotype" in document)
+        task = document.get("recipe", {}).get("name") or Path(run).resolve().name
         schema = schema_from_section(document["dataset"]) if "dataset" in document else None
     with loading(run):
         drawn = [figures.fitness, figures.species, figures.size, figures.phases]
         drawn += [figures.race] * (history[-1].species_scores is not None)
         drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
-        plots = "".join(image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
-        facts = _facts(history[-1], summary, schema)
-    settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
+        plots = "".join(_image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
+        facts, settings = _facts(history[-1], {}, schema) | {"Outcome": "unknown"}, ""
+    with _unless_damaged(Path(run, SUMMARY_FILE)):
+        summary = read_summary(run)
+        facts, task = _facts(history[-1], summary, schema), summary.get("task") or task
+    with _unless_damaged(Path(run, CONFIG_FILE)):
+        settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
     page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(str(task)),
         facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
@@ -74,6 +72,39 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
     refuse_run_file(file)
     write_text(file, page)
     return file
+
+
+@contextlib.contextmanager
+def _unless_damaged(file: Path) -> Iterator[None]:
+    """Make a part of the page from a file that the rest can do without."""
+    try:
+        with loading(file):
+            yield
+    except UsageError:
+        warnings.warn(f"{file} cannot be read, so the report leaves out what it holds", stacklevel=1)
+
+
+def _image(figure: "Figure", description: str, kind: str = "plot") -> str:
+    from neatgpu.genome.drawing import svg_of
+
+    data = base64.b64encode(svg_of(figure).encode()).decode()
+    return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
+
+
+def _family_plots(run: StrPath, is_encoded: bool) -> str:
+    from neatgpu.reporting import family_figures
+
+    plots = ""
+    with _unless_damaged(checkpoint := Path(run, CHECKPOINT_FILE)):
+        if checkpoint.is_file() and family_figures.stored_behaviours(run):
+            plots += _image(family_figures.behaviours(run), "Plot of the behaviours")
+    with _unless_damaged(front := Path(run, FRONT_FILE)):
+        if front.is_file():
+            plots += _image(family_figures.front(run), "Plot of the front")
+    with _unless_damaged(config := Path(run, CONFIG_FILE)):
+        if is_encoded and Config.load(config).encoding == "hyperneat":
+            plots += _image(family_figures.substrate(run), "Plot of the substrate")
+    return plots
 
 
 def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dict[str, object]:

@@ -1,3 +1,8 @@
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 
 import neatgpu as ng
@@ -67,3 +72,43 @@ def test_gpu_memory_does_not_grow_with_the_generations():
     watch = [lambda generation: held.append(cupy.get_default_memory_pool().used_bytes())]
     ng.evolve("CartPole-v1", config=config, device="cuda", seed=0, callbacks=watch, progress=False)
     assert max(held[200:]) < max(held[:100]) + 2**18
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Stand in for CuPy and a card, and return what `auto` then chooses."""
+    monkeypatch.setattr(os, "environ", os.environ | {"CUPY_CACHE_DIR": "kernels"})
+    monkeypatch.setattr(devices.importlib.util, "find_spec", lambda name: True)
+    monkeypatch.setattr(devices, "gpu_status", devices.gpu_status.__wrapped__)
+
+    def choice(capability=90, installed=13, driver=13):
+        card = {"name": b"Card", "major": capability // 10, "minor": capability % 10}
+        runtime = SimpleNamespace(
+            runtimeGetVersion=lambda: installed * 1000 + 20,
+            driverGetVersion=lambda: driver * 1000,
+            getDevice=lambda: 0,
+            getDeviceProperties=lambda device: card,
+        )
+        nvrtc = SimpleNamespace(getSupportedArchs=lambda: (75 if installed == 13 else 50, 80, 90))
+        monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime, nvrtc=nvrtc)))
+        return devices.choose_device("auto")
+
+    return choice
+
+
+def test_a_card_or_driver_too_old_for_the_installed_cuda_leaves_the_cpu_and_advice(machine):
+    cure = 'uninstall cupy-cuda13x, then run: pip install "neatgpu[cuda12]"'
+    assert machine(61) == ("cpu", f"Card (sm_61) is too old for CUDA 13, which needs sm_75; to use it, {cure}")
+    with pytest.raises(ng.UsageError, match=r"cuda was asked for, but Card \(sm_61\) is too old"):
+        devices.choose_device("cuda")
+    assert machine(35, installed=12) == ("cpu", "Card (sm_35) is too old for CUDA 12, which needs sm_50")
+    assert machine(driver=12) == ("cpu", f"the driver is for CUDA 12, and CuPy is for CUDA 13; update it, or {cure}")
+    assert machine(75) == machine(61, installed=12) == ("cuda", "found Card")
+
+
+def test_cupy_does_without_a_cache_that_cannot_be_written(machine):
+    assert (machine().name, "CUPY_CACHE_IN_MEMORY" in os.environ) == ("cuda", False)
+    Path("kernels").rmdir()
+    Path("kernels").touch()
+    assert (machine().name, os.environ["CUPY_CACHE_IN_MEMORY"]) == ("cuda", "1")
+    assert Path(os.environ["CUPY_CACHE_DIR"]).is_dir()

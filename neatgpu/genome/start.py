@@ -1,14 +1,19 @@
 """The first generation."""
 
+import warnings
+
 import numpy as np
 
 from neatgpu.config.settings import Config, GenomeSettings, ValueSettings
+from neatgpu.errors import UsageError
 from neatgpu.genome.attributes import NODE_ATTRIBUTES
 from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.rules import UNIFORM_REACH
 from neatgpu.kernels.activations import aggregation_code
 from neatgpu.kernels.layout import Array
+
+_MANY_INPUTS = 5000
 
 
 def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.random.Generator) -> Genes:
@@ -44,13 +49,28 @@ def _between_layers(
     looped = range(inputs, inputs + nodes * (settings.recurrent and settings.self_loops))
     density = {"full": 1.0, "partial": settings.density, "unconnected": 0.0}[settings.start]
     possible = sum(len(below) * len(above) for below, above in layers) + len(looped)
-    require_room(count, count * (int(density * possible) + nodes) + possible)
+    _check_size(inputs, count, count * (int(density * possible) + nodes) + possible, int(density * possible))
 
     template = _connections(layers, looped, inputs, nodes) if density else np.zeros(0, CONNECTION)
     if density in (0.0, 1.0):
         return np.tile(template, count), np.full(count, len(template))
     counts = rng.binomial(possible, density, count)
     return template[np.concatenate([np.sort(rng.choice(possible, size, replace=False)) for size in counts])], counts
+
+
+def _check_size(inputs: int, count: int, genes: int, connections_each: int) -> None:
+    """Refuse a start that does not fit. Where pixels make it so large, say what to do, even if it does fit."""
+    if min(inputs, connections_each) < _MANY_INPUTS:
+        return require_room(count, genes)
+    advice = (
+        f"with {inputs:,} inputs, each genome starts with {connections_each:,} connections; shrink the inputs, as "
+        'the wrapper ResizeObservation does, or set genome.start = "partial" and a small genome.density'
+    )
+    try:
+        require_room(count, genes)
+    except UsageError as error:
+        raise UsageError(f"{error}: {advice}") from None
+    return warnings.warn(f"generations will be slow: {advice}", stacklevel=2)
 
 
 def _from_one_input(

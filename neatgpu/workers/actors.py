@@ -16,7 +16,16 @@ import ray
 from neatgpu.errors import WorkerError
 from neatgpu.workers.actor import Worker
 from neatgpu.workers.parts import affordable_jobs, parts_of
-from neatgpu.workers.pool import GRACE_SECONDS, START_SECONDS, THREAD_LIMITS, Handler, Pool, pickled, unpacked
+from neatgpu.workers.pool import (
+    GRACE_SECONDS,
+    START_SECONDS,
+    THREAD_LIMITS,
+    Handler,
+    Pool,
+    pickled,
+    recipe_for,
+    unpacked,
+)
 
 _TRIES = 3  # of a job, which may itself be what ends its workers
 _RECOUNT_SECONDS = 5.0
@@ -109,7 +118,7 @@ class ActorPool(Pool):
         logging.getLogger("neatgpu").info("starting %d Ray workers", missing)
         threads = {"env_vars": dict.fromkeys(THREAD_LIMITS, str(max(self._room.cpus_each, 1)))}
         needs = {"num_cpus": self._room.cpus_each, "num_gpus": int(self._device == "cuda"), "runtime_env": threads}
-        kind, recipe = ray.remote(Worker).options(**needs), pickled(self._make_handler)
+        kind, recipe = ray.remote(Worker).options(**needs), recipe_for(self._make_handler)
         for _ in range(missing):
             actor = kind.remote(recipe, self._timeout, list(map(str, sys.path)))
             self._actors.add(actor)

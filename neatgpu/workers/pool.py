@@ -1,5 +1,6 @@
 """What all pools have in common, and the one that runs its jobs in this process."""
 
+import functools
 import io
 import marshal
 import pickle
@@ -12,6 +13,7 @@ import cloudpickle
 
 from neatgpu.errors import UsageError, WorkerError
 from neatgpu.workers.parts import parts_of
+from neatgpu.workers.registrations import adopt_registry, packed_registry
 
 RESULT, MISTAKE, FAILURE = range(3)
 START_SECONDS = 60.0  # what a new worker may take for its imports, on top of the timeout
@@ -110,3 +112,13 @@ def pickled(value: object) -> bytes:
         raise UsageError(
             f"the task or its search cannot be sent to worker processes ({error}); workers=0 runs it here"
         ) from None
+
+
+def recipe_for(make_handler: Callable[[], Handler]) -> bytes:
+    """What a `JobRunner` makes its handler from."""
+    return pickled(functools.partial(_handler_with_registry, make_handler, packed_registry(pickled)))
+
+
+def _handler_with_registry(make_handler: Callable[[], Handler], registry: list[bytes]) -> Handler:
+    adopt_registry(registry)
+    return make_handler()

@@ -14,7 +14,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from neatgpu.errors import WorkerError
-from neatgpu.workers.pool import GRACE_SECONDS, START_SECONDS, THREAD_LIMITS, Handler, Pool, pickled, unpacked
+from neatgpu.workers.pool import (
+    GRACE_SECONDS,
+    START_SECONDS,
+    THREAD_LIMITS,
+    Handler,
+    Pool,
+    pickled,
+    recipe_for,
+    unpacked,
+)
 from neatgpu.workers.worker import ALIVE
 
 MAX_WORKERS = 1024
@@ -88,7 +97,7 @@ class ProcessPool(Pool):
 
     def _start(self) -> None:
         logging.getLogger("neatgpu").info("starting %d worker processes", self._count)
-        recipe, heartbeat_seconds = pickled(self._make_handler), min(1.0, (self._timeout or 4.0) / 4)
+        recipe, heartbeat_seconds = recipe_for(self._make_handler), min(1.0, (self._timeout or 4.0) / 4)
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._stop = weakref.finalize(self, _stop, self._workers, self._jobs, os.getpid())

@@ -54,7 +54,7 @@ class Section:
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes` applied. Keys are nested (`{"genome": {"hidden": 2}}`) or dotted."""
-        leaves = dict(_dotted(changes))
+        leaves = dict(dotted(changes))
         for key in leaves.keys() - set(self._keys()):
             raise self._unknown(key)
         direct: dict[str, Any] = {}
@@ -91,20 +91,20 @@ _field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type
 
 def differences(old: Section, new: Section) -> dict[str, Any]:
     """The settings of `new` that differ from `old`, by dotted key."""
-    before = dict(_dotted(dataclasses.asdict(old)))
-    return {key: value for key, value in _dotted(dataclasses.asdict(new)) if value != before[key]}
+    before = dict(dotted(dataclasses.asdict(old)))
+    return {key: value for key, value in dotted(dataclasses.asdict(new)) if value != before[key]}
 
 
 def _is_section(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, Section)
 
 
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
         if isinstance(value, Section):
             value = dataclasses.asdict(value)
         if isinstance(value, Mapping) and prefix.count(".") < MAX_DEPTH:
-            yield from _dotted(value, f"{prefix}{key}.")
+            yield from dotted(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 from neatgpu.config.es import ESSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
+from neatgpu.config.origin import with_origin_of
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
@@ -205,6 +206,10 @@ class Config(Section):
             names = " or ".join(f'"{name}"' for name in BUILT_IN_SEARCHES if name != FINE_TUNING)
             raise SettingError("search", f"must be {names}, got {describe(self.search)}; pass your own as search=")
         _refuse_conflicts(self)
+
+    def updated(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with `changes` applied. Keys are nested (`{"genome": {"hidden": 2}}`) or dotted."""
+        return with_origin_of(self, super().updated(changes), changes)
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:

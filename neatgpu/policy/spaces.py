@@ -67,9 +67,7 @@ def leaf_heads(space: _Leaf) -> Array:
     if isinstance(space, spaces.MultiBinary):
         heads["kind"], heads["count"] = SWITCH, 1
     elif isinstance(space, spaces.Box):
-        low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
-        # Bounds at the end of float32's range are how some environments say "none".
-        bounded = (np.abs(low) < 1e38) & (np.abs(high) < 1e38)
+        low, high, bounded = _range_of(space)
         lower, upper = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
         heads["kind"], heads["count"], heads["low"], heads["high"] = RANGE, 1, low, high
         heads["centre"], heads["radius"] = np.clip((lower + upper) / 2, low, high), (upper - lower) / 2
@@ -77,6 +75,16 @@ def leaf_heads(space: _Leaf) -> Array:
         options = space.n if isinstance(space, spaces.Discrete) else space.nvec
         heads["kind"], heads["count"], heads["centre"] = CHOICE, np.ravel(options), np.ravel(space.start)
     return heads
+
+
+def _range_of(space: spaces.Box) -> tuple[Array, Array, Array]:
+    """The bounds to clip to, and whether both are meant. Those at the end of a wide type's range say "none"."""
+    low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
+    dtype, end = np.dtype(space.dtype), 1e38
+    if dtype.kind in "iu" and dtype.itemsize >= 4:
+        end = np.iinfo(dtype.name).max * (1 - 2.0**-24)  # even in float32 this does not round to beyond the type
+        low, high = low.clip(-end, end), high.clip(-end, end)
+    return low, high, (np.abs(low) < end) & (np.abs(high) < end)
 
 
 def action_writer(space: Space) -> Callable[[Array], Any]:

@@ -102,7 +102,8 @@ class MJXVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     ) -> None:
         key = repr((robot, sorted(arguments.items())))
         self._robot = _robots[key] = _robots.get(key) or _Robot(robot, arguments)
-        self.num_envs, self.render_mode, self._max_steps = num_envs, render_mode, max_episode_steps
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self._max_steps = np.iinfo(np.int32).max if max_episode_steps == -1 else max_episode_steps
         self.metadata = {
             "autoreset_mode": gym.vector.AutoresetMode.NEXT_STEP,
             "seed_per_lane": True,

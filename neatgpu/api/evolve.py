@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from neatgpu.api.launch import checked_callbacks, launch
-from neatgpu.api.setup import default_config, device_for, layered_config, warn_of_unsuitable_outputs
+from neatgpu.api.setup import (
+    default_config,
+    device_for,
+    layered_config,
+    preset,
+    preset_for,
+    warn_of_dropped_preset,
+    warn_of_unsuitable_outputs,
+)
+from neatgpu.api.target import with_valid_target
 from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import chosen_seed
@@ -75,6 +84,7 @@ def evolve(
     hooks = Hooks(mutation, distance, selection, ranking)
     plain = all(each is None for each in (search, genomes, encoding, *hooks))
     settings = with_search_named(default_config(task, config) if plain else layered_config(task, config), search)
+    warn_of_dropped_preset(config, lambda: preset(preset_for(task, config), task))
     if settings.search == FINE_TUNING:  # a fine-tuned run's settings are often used to evolve on
         settings = settings.updated({"search": Config.search})
     settings = settings.updated({"seed": chosen_seed(seed, settings)})
@@ -98,7 +108,7 @@ def new_run(
         resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,
     ):
         device = device_for(resolved, options.device)
-        config = search.settled(config, resolved, device.name)
+        config = with_valid_target(search.settled(config, resolved, device.name), task, resolved)
         warn_of_unsuitable_outputs(resolved, config)
         genome_task = encoded(resolved, config, encoding) if search.uses_encoding else resolved
         start = Checkpoint(

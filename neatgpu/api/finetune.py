@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from neatgpu.api.evolve import RunOptions, new_run
 from neatgpu.api.launch import checked_callbacks
-from neatgpu.api.setup import layered_config
+from neatgpu.api.setup import layered_config, warn_of_dropped_preset
 from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike, changed_config
 from neatgpu.errors import UsageError, describe
 from neatgpu.evolution.evolution import chosen_seed
@@ -19,6 +19,7 @@ from neatgpu.search.extended import SearchArguments
 from neatgpu.search.fine_tuning import FineTuning
 from neatgpu.storage.files import StrPath
 from neatgpu.tasks.recipe import imported, parsed_recipe, policy_and_task
+from neatgpu.tasks.registry import names_a_robot_file
 from neatgpu.tasks.resolve import TaskLike
 
 Source = Policy | Genome | Iterable[Genome] | StrPath
@@ -55,8 +56,9 @@ def finetune(
     and the `normalization` that they evolved with. `steps` sets `limits.steps`. The rest is as in `evolve`.
     """
     start, listeners = _start(source, task), checked_callbacks(callbacks)
+    warn_of_dropped_preset(config, lambda: tuning_config(start.task, start.max_steps, None))
     settings, search = _settings(start, config, steps, seed), FineTuning(SearchArguments(start.genomes))
-    options = RunOptions(out, device, workers, ray, {**start.env_args, **(env_args or {})}, listeners, progress)
+    options = RunOptions(out, device, workers, ray, _env_args(start, env_args or {}), listeners, progress)
     return new_run(start.task, search, settings, options, normalization or start.normalization)
 
 
@@ -76,6 +78,14 @@ def _start(source: Source, task: TaskLike | None) -> _Start:
         raise UsageError("PPO needs an environment, and this policy was fitted to a dataset")
     terms = imported(parsed_recipe(policy.recipe), task) if isinstance(task, str | None) else (task, {}, None)
     return _Start(Population([policy.genome]), policy.normalization, *terms)
+
+
+def _env_args(start: _Start, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The policy's with the changes. A robot's threshold is among them, and holds only for the others as they were."""
+    merged = {**start.env_args, **changes}
+    if names_a_robot_file(start.task) and merged != start.env_args and "threshold" not in changes:
+        merged.pop("threshold", None)
+    return merged
 
 
 def tuning_config(task: TaskLike, max_steps: int | None, config: ConfigLike) -> Config:

@@ -9,6 +9,7 @@ from typing import Any
 
 from neatgpu.api.launch import checked_callbacks, launch
 from neatgpu.api.setup import device_for
+from neatgpu.api.target import resumed_target, with_valid_target
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
 from neatgpu.encoding.encoding import Encoding
@@ -86,6 +87,8 @@ def resume(
                 recipe=recipe_of(task, settings.evaluation, env_args),
                 device=used.name,
             )
+            settings = with_valid_target(resumed_target(stored, start, config, resolved), task, resolved)
+            start = dataclasses.replace(start, config=settings)
             resumed = Run(genome_task, chosen, start)
             _restore(chosen, stored, file)
             display.introduce(resolved, chosen.description, settings, used)

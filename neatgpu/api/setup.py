@@ -2,16 +2,19 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from neatgpu.config.origin import from_preset, is_from_preset
+from neatgpu.config.schema import differences
 from neatgpu.config.settings import Config, ConfigLike, changed_config, settings_named_in
 from neatgpu.errors import UsageError
 from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.registry import own_preset, prefers_es, preset_files
+from neatgpu.tasks.registry import is_general, own_preset, prefers_es, preset_files
 from neatgpu.tasks.task import Task
 
+_MOST_LISTED = 4
 _SHARED_WITH_ES = {"seed", "population", "genome", "es", "evaluation", "validation", "limits", "record"}
 
 
@@ -23,10 +26,13 @@ def preset(name: str | Sequence[str], task: object = None) -> Config:
     if isinstance(task, Config):
         raise UsageError("the second argument is the task; to combine presets, give a list of their names")
     names: Sequence[Any] = name if isinstance(name, list | tuple) else [name]
-    config = Config()
-    for file in dict.fromkeys(file for each in names for file in preset_files(each, task)):
-        config = Config.load(file, base=config)
-    return config
+    config, target_owner = Config(), None
+    owners = {file: task if is_general(each) else each for each in names for file in preset_files(each, task)}
+    for file, owner in owners.items():
+        earlier, config = config.limits.stop_at, Config.load(file, base=config)
+        if config.limits.stop_at != earlier:
+            target_owner = owner if isinstance(owner, str) and isinstance(config.limits.stop_at, float) else None
+    return config if task is None and all(map(is_general, names)) else from_preset(config, target_owner)
 
 
 def layered_config(task: object, *changes: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:
@@ -57,6 +63,21 @@ def _named_in(changes: Sequence[ConfigLike]) -> tuple[object, set[str]]:
     """The search that the changes name, if any, and the sections that they touch."""
     named = {key: value for each in changes for key, value in settings_named_in(each).items()}
     return named.get("search"), {str(key).partition(".")[0] for key in named}
+
+
+def warn_of_dropped_preset(config: ConfigLike, tuned: Callable[[], Config]) -> None:
+    """Warn if a whole `Config` leaves settings at their defaults, where a dict would get those of `tuned()`."""
+    if not isinstance(config, Config) or is_from_preset(config):
+        return
+    own = differences(Config(), config)
+    dropped = [f"{key} = {value}" for key, value in differences(Config(), tuned()).items() if key not in own]
+    if dropped:
+        listed = ", ".join(dropped[:_MOST_LISTED]) + (" and more" if dropped[_MOST_LISTED:] else "")
+        warnings.warn(
+            f"a Config is taken whole, so it drops the task's preset ({listed}); to keep that, give config as a dict "
+            'of changes, or start from ng.preset(task). ng.preset("default") drops it without this warning',
+            stacklevel=3,
+        )
 
 
 def warn_of_unsuitable_outputs(task: Task, config: Config) -> None:

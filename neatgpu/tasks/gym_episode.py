@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
+from neatgpu.tasks.global_generators import seed_generators
+from neatgpu.tasks.old_gym import naming_old_methods
 
 Env = gym.Env[Any, Any]
 # The observation that a step led to, its reward, its ending, whether the outputs were finite, and its info.
@@ -35,15 +38,17 @@ class EpisodeLoop:
         self._shape = (flat_size(env.observation_space, "observation"),)
 
     def transitions(self, network: Actor, seed: int) -> Iterator[Transition]:
-        """Play an episode, one step for each item."""
+        """Play an episode, one step for each item. It seeds the global generators."""
         network.reset()
-        observation, steps, ending = self.env.reset(seed=seed)[0], 0, RUNNING
-        while ending == RUNNING:
-            finite = network.step(self.flat(observation))
-            observation, reward, terminated, truncated, info = self.env.step(self._write(network.action))
-            steps += 1
-            ending = TERMINATED if terminated else TRUNCATED if truncated or steps >= self._max_steps else RUNNING
-            yield observation, float(reward), ending, finite, info
+        seed_generators(seed)
+        with naming_old_methods(self.env):
+            observation, steps, ending = self.env.reset(seed=seed)[0], 0, RUNNING
+            while ending == RUNNING:
+                finite = network.step(self.flat(observation))
+                observation, reward, terminated, truncated, info = self.env.step(self._write(network.action))
+                steps += 1
+                ending = TERMINATED if terminated else TRUNCATED if truncated or steps >= self._max_steps else RUNNING
+                yield observation, _number(reward), ending, finite, info
 
     def play(self, network: Actor, seed: int, after_step: Callable[[], None]) -> Episode:
         """Score an episode. An output that is not finite ends it, with a score of NaN."""
@@ -65,7 +70,11 @@ class EpisodeLoop:
         return flat
 
 
-def time_limit_of(env: Env) -> int | None:
-    if isinstance(env, gym.wrappers.TimeLimit):
-        return env._max_episode_steps
-    return time_limit_of(env.env) if isinstance(env, gym.Wrapper) else None
+def _number(reward: Any) -> float:
+    """A reward as a float. Physics that is written with arrays leaves it in one, of any library."""
+    if isinstance(reward, float | int):
+        return float(reward)
+    try:
+        return float((reward if hasattr(reward, "item") else np.asarray(reward)).item())
+    except (TypeError, ValueError, RuntimeError):
+        raise UsageError(f"the environment's reward must be one number, got {describe(reward)}") from None

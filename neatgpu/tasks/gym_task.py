@@ -2,16 +2,15 @@
 
 import contextlib
 import functools
-import logging
 import math
 from collections.abc import Callable
 
-import gymnasium as gym
 import numpy as np
 
 from neatgpu.config.settings import EvaluationSettings
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
+from neatgpu.genome.population import Population
 from neatgpu.kernels.array_coding import Encoder
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise, Trace, experience_of
@@ -20,10 +19,17 @@ from neatgpu.kernels.layout import Array
 from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
-from neatgpu.tasks.gym_episode import Env, time_limit_of
+from neatgpu.tasks.factories import sample_of
+from neatgpu.tasks.gym_episode import Env
+from neatgpu.tasks.layers import layers_of, may_remember, time_limit_of, warn_of_statistics
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
-from neatgpu.tasks.task import Trial
+from neatgpu.tasks.step_limit import warn_if_cut
+from neatgpu.tasks.task import Evaluation, Trial
 from neatgpu.workers.options import WorkerOptions
+
+
+class _FinalTest(Trial):
+    """The trial whose episodes each have a new environment, as the champion will have in its user's hands."""
 
 
 class GymTask(EpisodicTask):
@@ -34,39 +40,40 @@ class GymTask(EpisodicTask):
         factory: Callable[[], Env],
         settings: EvaluationSettings,
         worker_options: WorkerOptions,
-        sample: object = None,
+        sample: Env | None = None,
     ) -> None:
         """Make the task. `sample` is what the factory has returned, if it has been called already."""
-        env = factory() if sample is None else sample
-        if not isinstance(env, gym.Env):
-            raise UsageError(f"the factory must return a gymnasium.Env or a VectorEnv, got {describe(env)}")
-        with contextlib.closing(env):
+        with contextlib.closing(sample_of(factory) if sample is None else sample) as env:
             self.observation_space, self.action_space = env.observation_space, env.action_space
-            spec = env.unwrapped.spec
-            limit = settings.max_steps or (math.inf if time_limit_of(env) else STEPS_WITHOUT_A_TIME_LIMIT)
+            spec, layers = env.unwrapped.spec, layers_of(env)
+        warn_of_statistics(layers)
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
+        self.threshold = spec.reward_threshold if spec else None
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
-        if limit == STEPS_WITHOUT_A_TIME_LIMIT and not settings.max_steps:
-            message = "%s has no time limit, so episodes end after %d steps; evaluation.max_steps changes that"
-            logging.getLogger("neatgpu").info(message, self.name, limit)
+        self._is_endless, self._may_remember = not (settings.max_steps or time_limit_of(layers)), may_remember(layers)
+        limit = STEPS_WITHOUT_A_TIME_LIMIT if self._is_endless else settings.max_steps or math.inf
         make_player = functools.partial(Player, factory, limit, settings.remake)
         self._pool = worker_options.pool(make_player, settings.worker_timeout)
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         _compile_for_workers(networks, codec)
-        count, jobs = len(trial.seeds), []
+        count, jobs, remake = len(trial.seeds), [], isinstance(trial, _FinalTest) and self._may_remember
         for part in self._pool.parts_for(len(networks) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
             own = part_of(networks, first, last + 1), codec.part(first, last + 1)
-            jobs.append(ScoringJob(*own, episodes, trial.track_observations, trial.behaviours))
+            jobs.append(ScoringJob(*own, episodes, trial.track_observations, trial.behaviours, remake))
         shape = (len(networks), count)
         *parts, described = zip(*self._pool.map(jobs), strict=True)
         columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]
         scores, steps, moments, behaviours = (column.reshape(shape + column.shape[1:]) for column in columns)
+        if self._is_endless:
+            warn_if_cut(self.name, steps)
         return ready(Outcomes(scores, steps, behaviours, moments))
+
+    def test(self, population: Population, trial: Trial) -> Evaluation:
+        return self.evaluate(population, _FinalTest(**vars(trial)))
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         codec, (steps, _, count), seeds = self._codec(trial.normalization), noise.draws.shape, trial.seeds

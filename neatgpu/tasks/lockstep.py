@@ -17,6 +17,7 @@ from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED, Experience, Noise, Trace, experience_of
 from neatgpu.kernels.flat import FlatPopulation, layout_of, memory_slots
 from neatgpu.kernels.layout import MEMORY, Array, Layout
+from neatgpu.tasks.old_gym import naming_old_methods
 from neatgpu.tasks.simulator import Simulator, Step
 from neatgpu.tasks.task import Trial
 
@@ -38,10 +39,11 @@ def play(simulator: Simulator, recorder: Recorder) -> None:
     """Step the simulator for as long as the recorder wants."""
     observations, device = simulator.first_observations, simulator.device
     act, record = _repeatable(recorder.act, device), recorder.recording(device)
-    for last in recorder.steps():
-        step = simulator.step(act(observations), last)
-        record(step, last)
-        observations = step.observations
+    with naming_old_methods(simulator.env):
+        for last in recorder.steps():
+            step = simulator.step(act(observations), last)
+            record(step, last)
+            observations = step.observations
 
 
 class Actors:

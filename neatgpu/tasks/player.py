@@ -14,6 +14,7 @@ from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.exploration import Trace
 from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
+from neatgpu.tasks.global_generators import seed_generators, seeded_generators
 from neatgpu.tasks.gym_episode import Env, Episode, EpisodeLoop
 
 
@@ -23,6 +24,7 @@ class ScoringJob(NamedTuple):
     episodes: list[tuple[int, int]]  # (network, seed)
     track_observations: bool
     behaviours: bool
+    remake: bool  # each episode has a new environment
 
 
 class Lane(NamedTuple):
@@ -50,7 +52,8 @@ class Player:
     """A pool's handler, which plays in one environment of its own."""
 
     def __init__(self, factory: Callable[[], Env], max_steps: float, remake: bool) -> None:
-        self._factory, self._loop = factory, EpisodeLoop(factory(), max_steps)
+        with seeded_generators():
+            self._factory, self._loop = factory, EpisodeLoop(factory(), max_steps)
         # BipedalWalker keeps its Box2D world over resets, so an episode would depend on those played before it.
         kinds = type(self._loop.env.unwrapped).__mro__
         self._remake = remake or any(kind.__name__ == "BipedalWalker" for kind in kinds)
@@ -58,6 +61,7 @@ class Player:
     def close(self) -> None:
         self._loop.env.close()
 
+    @seeded_generators()
     def __call__(self, job: ScoringJob | ExploringJob, heartbeat: Callable[[], None]) -> ScoredEpisodes | list[Trace]:
         network_for = functools.lru_cache(1)(lambda genome: actor(job.networks, genome, job.codec))
         if isinstance(job, ExploringJob):
@@ -68,7 +72,7 @@ class Player:
         behaviours = []
         for i, (genome, seed) in enumerate(job.episodes):
             heartbeat()
-            episode = self._fresh_loop().play(network_for(genome), seed, heartbeat)
+            episode = self._loop_for(seed, job.remake).play(network_for(genome), seed, heartbeat)
             scores[i], steps[i] = episode.score, episode.steps
             moments[i] = network_for(genome).moments[:, : moments.shape[2]]
             if job.behaviours:
@@ -86,7 +90,7 @@ class Player:
     def _explore(self, network: Actor, lane: Lane, heartbeat: Callable[[], None]) -> Trace:
         (length, outputs), inputs = lane.noise.shape, network.inputs
         trace = Trace._make(np.empty((length, width)) for width in (inputs, inputs, outputs, 1, 1))
-        episodes = (self._fresh_loop().transitions(network, seed) for seed in itertools.cycle(lane.seeds))
+        episodes = (self._loop_for(seed).transitions(network, seed) for seed in itertools.cycle(lane.seeds))
         transitions = itertools.chain.from_iterable(episodes)
         for i in range(length):
             heartbeat()
@@ -96,9 +100,10 @@ class Player:
             trace.samples[i] = network.outputs
         return trace
 
-    def _fresh_loop(self) -> EpisodeLoop:
+    def _loop_for(self, seed: int, remake: bool = False) -> EpisodeLoop:
         """The loop for the next episode, on a new environment where each episode needs one."""
-        if self._remake:
+        if remake or self._remake:
             self._loop.env.close()
+            seed_generators(seed)
             self._loop.env = self._factory()
         return self._loop

@@ -115,12 +115,21 @@ def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     return file if file and file.is_file() else None
 
 
+def _general_presets() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
+
+
+def is_general(preset: object) -> bool:
+    """Whether a preset is one for all tasks, which lies over their own."""
+    return isinstance(preset, str) and preset in _general_presets()
+
+
 def preset_files(preset: str, task: object = None) -> list[Path]:
     """The files of changes that a preset stands for, in the order in which they apply.
 
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
-    general = {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("*.toml"))}
+    general = _general_presets()
     known = [DEFAULT_PRESET, *general, *_PRESETS_OF_KINDS, *_gymnasium_presets(), *_MJX_ROBOTS]
     if preset not in known and not (isinstance(preset, str) and _location(preset)):
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join([*known, *registered_tasks()])}")

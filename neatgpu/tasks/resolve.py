@@ -11,20 +11,23 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from neatgpu.config.settings import EvaluationSettings
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
+from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.dataset import Dataset
-from neatgpu.tasks.environment import CompiledEnvironment, with_parameters
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.factories import Factory, checked_factory, lending, sample_of, sharing, takes_size
 from neatgpu.tasks.function_task import in_workers, is_called_for_each_genome
 from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.gym_task import GymTask
+from neatgpu.tasks.layers import layers_of, statistics_keepers
 from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task, registered_tasks
 from neatgpu.tasks.robots.robot import Robot, robot_in_file
 from neatgpu.tasks.simulator import VectorEnv
 from neatgpu.tasks.spread_task import SpreadTask
-from neatgpu.tasks.task import Task
+from neatgpu.tasks.task import BatchTask, Task
 from neatgpu.tasks.vector_task import Simulators, VectorTask
 from neatgpu.workers.options import WorkerOptions, checked_worker_options
 
@@ -44,9 +47,9 @@ def resolve_task(
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks)
         return _by_id(spec, twin, settings, env_args, worker_options)
-    if isinstance(own, CompiledEnvironment) and own.parameters:
-        own, env_args = with_parameters(own, env_args), {}
-    if isinstance(own, Task | CompiledEnvironment | Robot | gym.Env | gym.vector.VectorEnv) and env_args:
+    has_parameters = isinstance(own, CompiledEnvironment) and own.parameters
+    is_object = isinstance(own, Task | CompiledEnvironment | Robot | gym.Env | gym.vector.VectorEnv)
+    if is_object and env_args and not has_parameters:
         kinds = "a Gymnasium id, a factory, a file or a compiled environment's parameters"
         raise UsageError(f"env_args are for {kinds}, and this task takes none")
     if isinstance(own, Robot):
@@ -54,18 +57,15 @@ def resolve_task(
     if isinstance(own, Task):
         return _as_given(own, settings, worker_options)
     if isinstance(own, CompiledEnvironment):
-        limited = _limited(own, settings)
-        return (
-            _compiled(limited, None, worker_options)
-            if settings.compiled
-            else UncompiledTask(limited, settings, worker_options)
-        )
+        environment, how = adapted(own, env_args, settings.max_steps)
+        if not settings.compiled:
+            return changed(UncompiledTask(environment, settings, worker_options), how)
+        return changed(_compiled(environment, None, worker_options), how)
     if isinstance(own, gym.Env | gym.vector.VectorEnv):
         if worker_options.was_asked_for:
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
-        lend: Any = _Borrowed if isinstance(own, gym.Env) else _BorrowedBatch
-        return _from_factory(functools.partial(lend, own), settings, WorkerOptions())
-    return _from_factory(_checked_factory(own, env_args), settings, worker_options)
+        return _from_factory(lending(own), settings, WorkerOptions(), is_lent=True)
+    return _from_factory(checked_factory(own, env_args), settings, worker_options)
 
 
 def _from_file(path: str, env_args: Mapping[str, Any]) -> Task:
@@ -84,24 +84,34 @@ def _by_id(
     worker_options: WorkerOptions,
 ) -> Task:
     factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
-    if str(spec.entry_point).startswith("gymnasium.envs.mujoco.") and not settings.batched:
-        return _robot(factory, GymTask(factory, settings, worker_options), settings, worker_options)
-    if twin is None or not settings.compiled or settings.batched or env_args or not _reproduces(twin, spec):
+    if settings.batched or spec.entry_point is None:
         return _from_factory(factory, settings, worker_options)
-    return _compiled(_limited(twin, settings), GymTask(factory, settings, WorkerOptions()), worker_options)
+    sample, reproduces = sample_of(factory), twin is not None and _reproduces(twin, spec)
+    task: BatchTask
+    if twin is not None and reproduces and settings.compiled and not env_args:
+        real = GymTask(factory, settings, WorkerOptions(), sample)
+        task = _compiled(adapted(twin, {}, settings.max_steps)[0], real, worker_options)
+    else:
+        task = GymTask(factory, settings, worker_options, sample)
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
+        task = _robot(factory, task, settings, worker_options)
+    if twin is not None and not reproduces and spec.reward_threshold == twin.threshold:
+        return changed(task, "another registration")
+    is_plain = not env_args and settings.max_steps is None
+    return changed(task, None if is_plain else change_from_registration(layers_of(sample), settings.max_steps))
 
 
 def _own_robot(robot: Robot, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
-    if settings.max_steps is not None:
-        robot = dataclasses.replace(robot, max_steps=settings.max_steps, threshold=None)
-    real = GymTask(robot.to_gymnasium, settings, worker_options)
+    limited = dataclasses.replace(robot, max_steps=settings.max_steps or robot.max_steps)
+    real = GymTask(limited.to_gymnasium, settings, worker_options)
     real.name, real.threshold = Path(robot.model).name, robot.threshold
-    return _robot(robot.to_gymnasium, real, settings, worker_options)
+    task = _robot(limited.to_gymnasium, real, settings, worker_options)
+    return changed(task, change_of_limit(robot.max_steps, limited.max_steps))
 
 
 def _robot(
-    factory: Callable[[], Env], real: GymTask, settings: EvaluationSettings, worker_options: WorkerOptions
-) -> Task:
+    factory: Callable[[], Env], real: BatchTask, settings: EvaluationSettings, worker_options: WorkerOptions
+) -> BatchTask:
     """The twin of a MuJoCo environment, with `real` as its judge, or `real` alone if it has none."""
     make_task = functools.partial(_twin_task, factory, real.name, real.threshold)
     task = make_task(real) if settings.compiled else None
@@ -117,20 +127,24 @@ def _twin_task(factory: Callable[[], Env], name: str, threshold: float | None, r
     return twin and CompiledTask(twin, real)
 
 
-def _from_factory(factory: Callable[..., Any], settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
-    """The task for a factory. Only what it returns tells whether it makes single or vector environments."""
-    sized = "num_envs" in inspect.signature(factory).parameters and "num_envs" not in getattr(factory, "keywords", ())
-    sample = factory(**_one_lane(factory))
-    if not isinstance(sample, gym.vector.VectorEnv):
-        return GymTask(factory, settings, worker_options, sample)
-    make_task = functools.partial(VectorTask, Simulators(factory, sized, sample), settings)
-    return SpreadTask(make_task(), make_task, worker_options) if worker_options.was_asked_for else make_task()
-
-
-def _one_lane(factory: Callable[..., Any]) -> dict[str, int]:
-    """The arguments for a factory that takes `num_envs` without a default."""
-    lanes = inspect.signature(factory).parameters.get("num_envs")
-    return {"num_envs": 1} if lanes and lanes.default is lanes.empty else {}
+def _from_factory(
+    factory: Factory, settings: EvaluationSettings, worker_options: WorkerOptions, is_lent: bool = False
+) -> Task:
+    sample = sample_of(factory)
+    task: BatchTask
+    if isinstance(sample, gym.vector.VectorEnv):
+        make_task = functools.partial(VectorTask, Simulators(factory, takes_size(factory), sample), settings)
+        own = make_task()
+        layers, can_be_remade = own.layers, False  # not for each episode, since its lanes share their wrappers
+        task = SpreadTask(own, make_task, worker_options) if worker_options.was_asked_for else own
+    else:
+        sample.close()
+        layers, second = layers_of(sample), sample_of(factory)
+        can_be_remade = second.unwrapped is not sample.unwrapped
+        task = GymTask(factory if can_be_remade or is_lent else sharing(factory), settings, worker_options, second)
+    if not can_be_remade and (keepers := statistics_keepers(layers)):
+        return changed(task, f"the wrapper {keepers[0]}, whose statistics the test episodes would share")
+    return changed(task, change_from_registration(layers, settings.max_steps))
 
 
 def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
@@ -140,17 +154,7 @@ def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
     return plain and registered == (twin.stands_in_for, twin.max_steps, twin.threshold)
 
 
-def _limited(environment: CompiledEnvironment, settings: EvaluationSettings) -> CompiledEnvironment:
-    """The environment under the settings' time limit.
-
-    A threshold holds only for the episode length that it was set for.
-    """
-    if settings.max_steps is None:
-        return environment
-    return dataclasses.replace(environment, max_steps=settings.max_steps, threshold=None)
-
-
-def _compiled(environment: CompiledEnvironment, real: Task | None, worker_options: WorkerOptions) -> Task:
+def _compiled(environment: CompiledEnvironment, real: Task | None, worker_options: WorkerOptions) -> BatchTask:
     """The task for a compiled environment.
 
     Only Ray spreads it, since on one machine its kernels use every core already.
@@ -170,28 +174,3 @@ def _as_given(task: Task, settings: EvaluationSettings, worker_options: WorkerOp
     if worker_options.on_ray:
         raise UsageError(f"{task.name} scores whole populations itself, so ray can spread only a study's runs of it")
     return task
-
-
-def _checked_factory(factory: Any, env_args: Mapping[str, Any]) -> Callable[..., Any]:
-    if not callable(factory):
-        kinds = "a Gymnasium id, an environment or its factory, an ng.CompiledEnvironment or an ng.Task"
-        raise UsageError(f"the task must be {kinds}, got {describe(factory)}")
-    try:
-        inspect.signature(factory).bind(**_one_lane(factory) | dict(env_args))
-    except TypeError as error:
-        advice = "a fitness function goes inside ng.FitnessFunction(function, inputs=..., outputs=...)"
-        advice += ", and the size of a vector environment is called num_envs"
-        raise UsageError(f"cannot call the task as an environment factory ({error}); {advice}") from None
-    return functools.partial(factory, **env_args)
-
-
-class _Borrowed(gym.Wrapper[Any, Any, Any, Any]):
-    """The user's own environment, which is theirs to close."""
-
-    def close(self) -> None:
-        pass
-
-
-class _BorrowedBatch(gym.vector.VectorWrapper):
-    def close(self, **arguments: Any) -> None:
-        pass

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 from neatgpu.errors import UsageError, describe
@@ -14,6 +15,7 @@ from neatgpu.kernels.dlpack import giver_like, home_of, taken
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.batched_spaces import batch_of_actions, batch_reader, parts_of
 from neatgpu.policy.spaces import observation_reader
+from neatgpu.tasks.global_generators import seed_generators
 
 VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
 _IDLE = "idle_after_episode"
@@ -35,10 +37,18 @@ def seeds_each_lane(env: VectorEnv) -> bool:
     return bool(env.metadata.get("seed_per_lane", isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)))
 
 
+def obeying_no_limit(env: VectorEnv) -> VectorEnv:
+    """Gymnasium's vectorised CartPole takes -1, which means no time limit, for one that every step has passed."""
+    if isinstance(bare := env.unwrapped, CartPoleVectorEnv) and bare.max_episode_steps == -1:
+        bare.max_episode_steps = np.iinfo(np.int32).max
+    return env
+
+
 class Simulator:
     """A vector environment that takes and gives flat arrays.
 
-    It is reset when it is made. Its arrays stay on the GPU if they live there and `device` is "cuda".
+    It is reset when it is made, which seeds the global generators too. Its arrays stay on the GPU if they live there
+    and `device` is "cuda".
     """
 
     def __init__(self, env: VectorEnv, seeds: Sequence[int], device: str, one_episode: bool = False) -> None:
@@ -46,7 +56,7 @@ class Simulator:
 
         With `one_episode`, what a lane gives after its first episode means nothing.
         """
-        self._env, self.lanes = env, len(seeds)
+        self.env, self.lanes, self._first_seed = env, len(seeds), seeds[0]
         self._mode = _autoreset_mode(env)
         self.skips_a_step = self._mode is AutoresetMode.NEXT_STEP  # to begin a lane's next episode
         self._seed = [*seeds, *[seeds[0]] * (env.num_envs - len(seeds))] if seeds_each_lane(env) else seeds[0]
@@ -66,7 +76,7 @@ class Simulator:
 
         After the `last` step every lane begins its first episode again.
         """
-        env, lanes = self._env, self.lanes
+        env, lanes = self.env, self.lanes
         numbers = numbers if lanes == env.num_envs else numbers[self._spare]
         batch, *columns, info = env.step(self._kept(batch_of_actions(env.single_action_space, numbers, self._give)))
         if len(columns) != 3 or not isinstance(info, dict):
@@ -90,10 +100,11 @@ class Simulator:
         return array_module(now).where(step.ended[:, None], final, now)
 
     def _reset(self) -> Any:
-        return self._env.reset(seed=self._seed, **self._reset_arguments)[0]  # type: ignore[arg-type]
+        seed_generators(self._first_seed)
+        return self.env.reset(seed=self._seed, **self._reset_arguments)[0]  # type: ignore[arg-type]
 
     def _reset_only(self, lanes: Array) -> Any:
-        return self._env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
+        return self.env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
 
     def _kept(self, given: Any) -> Any:
         """Hold an array that was lent to the environment.
@@ -111,14 +122,14 @@ class Simulator:
             if _holds_objects(rows):
                 spare = next(row for row in rows if row is not None)
                 rows = np.array([spare if row is None else row for row in rows], np.float64)
-            return taken(rows, self.device).astype(np.float64).reshape(self._env.num_envs, -1)[: self.lanes]
+            return taken(rows, self.device).astype(np.float64).reshape(self.env.num_envs, -1)[: self.lanes]
         except (TypeError, ValueError):
             raise UsageError(f'info["behaviour"] must be as many numbers in each lane, got {describe(rows)}') from None
 
     def _column(self, values: Array) -> Any:
         column = taken(values, self.device)
-        if column.shape != (self._env.num_envs,):
-            expected = f"a reward, terminated and truncated of shape ({self._env.num_envs},)"
+        if column.shape != (self.env.num_envs,):
+            expected = f"a reward, terminated and truncated of shape ({self.env.num_envs},)"
             raise UsageError(f"the environment's step must give {expected}, got {column.shape}")
         return column
 
@@ -128,7 +139,7 @@ class Simulator:
             return observations
         if not _holds_objects(final):
             return array_module(ended).where(ended[:, None], self._read(final), observations)
-        reached, read = observations.copy(), observation_reader(self._env.single_observation_space)
+        reached, read = observations.copy(), observation_reader(self.env.single_observation_space)
         for lane in np.flatnonzero(to_device(ended, "cpu")).tolist():
             reached[lane] = taken(read(final[lane]), self.device)
         return reached
@@ -152,7 +163,7 @@ class FirstLane(gym.Env[Any, Any]):
     """A vector environment as a single one, to watch a policy in. Its observations are flat."""
 
     def __init__(self, env: VectorEnv) -> None:
-        self._env, self.metadata, self.spec = env, env.metadata, env.spec
+        self._env, self.metadata = obeying_no_limit(env), env.metadata
         self.observation_space = gym.spaces.flatten_space(env.single_observation_space)
         self.action_space = env.single_action_space
 

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -102,8 +102,17 @@ class Task(abc.ABC):
         self.close()
 
 
+class Change(NamedTuple):
+    """What sets a task apart from the one that its name stands for."""
+
+    how: str
+    old_threshold: float | None
+
+
 class BatchTask(Task):
     """A built-in task that takes a whole `Batch`, and may go on scoring it while its caller does other work."""
+
+    change: Change | None = None
 
     @abc.abstractmethod
     def submit(self, batch: Batch, trial: Trial) -> Pending[Evaluation]:

@@ -1,14 +1,14 @@
 """A Gymnasium vector environment, stepped as one batch on the device where its arrays live."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
 
 from neatgpu.config.settings import EvaluationSettings
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.genome import checked_sizes
+from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import array_module, is_gpu_array
 from neatgpu.kernels.episodes import Codec, Outcomes
 from neatgpu.kernels.exploration import Experience, Noise
@@ -16,10 +16,14 @@ from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, part_of
 from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
+from neatgpu.tasks.global_generators import seeded_generators
+from neatgpu.tasks.layers import layers_of, may_remember, time_limit_of, warn_of_statistics
 from neatgpu.tasks.lockstep import Actors, Explorer, Scorer, play
-from neatgpu.tasks.simulator import Simulator, VectorEnv, seeds_each_lane
+from neatgpu.tasks.old_gym import naming_old_methods
+from neatgpu.tasks.simulator import Simulator, VectorEnv, obeying_no_limit, seeds_each_lane
 from neatgpu.tasks.spread_task import moved
-from neatgpu.tasks.task import Trial
+from neatgpu.tasks.step_limit import warn_if_cut
+from neatgpu.tasks.task import Evaluation, Trial
 
 
 class Simulators:
@@ -29,6 +33,7 @@ class Simulators:
         """Keep a factory. If it is `sized`, the factory takes `num_envs`. `sample` is what it has returned already."""
         self._factory, self._sized = factory, sized
         self._made = {} if sample is None else {_checked(sample).num_envs: sample}
+        self._set_aside: list[VectorEnv] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Simulators, (self._factory, self._sized)
@@ -43,15 +48,22 @@ class Simulators:
         fitting = [size for size in self._made if size == lanes or not self._sized or (or_more and size > lanes)]
         if fitting:
             return self._made[min(fitting)]
-        env = self._factory(num_envs=lanes) if self._sized else self._factory()
+        with seeded_generators():
+            env = self._factory(num_envs=lanes) if self._sized else self._factory()
         if not isinstance(env, gym.vector.VectorEnv) or (self._sized and env.num_envs != lanes):
             raise UsageError(f"the factory must return a VectorEnv with num_envs={lanes}, got {describe(env)}")
         self._made[env.num_envs] = env
         return env
 
+    def renew(self) -> None:
+        """Make new ones from now on. The old ones stay open, since the factory may have no others."""
+        self._set_aside += self._made.values()
+        self._made = {}
+
     def close(self) -> None:
-        while self._made:
-            self._made.popitem()[1].close()
+        self.renew()
+        while self._set_aside:
+            self._set_aside.pop().close()
 
 
 class VectorTask(EpisodicTask):
@@ -59,21 +71,28 @@ class VectorTask(EpisodicTask):
 
     def __init__(self, simulators: Simulators, settings: EvaluationSettings) -> None:
         env = simulators.sample()
-        _warn_of_statistics(env)
+        self.layers = layers_of(env)
+        warn_of_statistics(self.layers)
         self.observation_space, self.action_space = env.single_observation_space, env.single_action_space
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
         spec = env.unwrapped.spec
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = spec.reward_threshold if spec and settings.max_steps is None else None
-        own_limit = spec and spec.kwargs.get("max_episode_steps", spec.max_episode_steps)
+        self.threshold = spec.reward_threshold if spec else None
+        own_limit, self._given_limit = time_limit_of(self.layers), settings.max_steps
+        if own_limit is not None:
+            whole_number("max_episode_steps", own_limit, low=1)
+        self._is_endless = not (settings.max_steps or own_limit)
         self._max_steps = settings.max_steps or own_limit or STEPS_WITHOUT_A_TIME_LIMIT
-        self._given_limit = settings.max_steps
-        self.uses_gpu = Simulator(env, [0], "cuda").device == "cuda"
+        if isinstance(self.layers[-1], gym.Env) and not settings.max_steps:  # other lanes may have longer limits
+            self._max_steps = max(self._max_steps, STEPS_WITHOUT_A_TIME_LIMIT)
+        with seeded_generators(), naming_old_methods(env):
+            self.uses_gpu = Simulator(env, [0], "cuda").device == "cuda"
         # Another size may take long to compile, while spare lanes cost a GPU little, and change no seeded episode.
         self._spares_lanes = self.uses_gpu and seeds_each_lane(env)
         self._simulators, self._lanes = simulators, simulators.most_lanes(settings.batch_size)
 
+    @seeded_generators()
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         columns = []
         for first in range(0, len(trial.seeds), self._lanes):
@@ -82,8 +101,17 @@ class VectorTask(EpisodicTask):
                 play(simulator, scorer := Scorer(actors, simulator, trial, self._max_steps))
                 rows.append(scorer.outcomes())
             columns.append(_joined(rows))
-        return ready(Outcomes._make(_joined(columns, axis=1)))
+        outcomes = Outcomes._make(_joined(columns, axis=1))
+        if self._is_endless:
+            warn_if_cut(self.name, outcomes.steps)
+        return ready(outcomes)
 
+    def test(self, population: Population, trial: Trial) -> Evaluation:
+        if may_remember(self.layers):
+            self._simulators.renew()
+        return self.evaluate(population, trial)
+
+    @seeded_generators()
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         each, codec, parts = noise.draws.shape[2], self._codec(trial.normalization), []
         if each > self._lanes:
@@ -103,7 +131,7 @@ class VectorTask(EpisodicTask):
         """Cut the networks into as few batches of one size as hold them all. Each is reset when its turn comes."""
         turns = -(-len(networks) // (self._lanes // len(seeds)))
         size = -(-len(networks) // turns)
-        env = self._simulators.of(size * len(seeds), self._spares_lanes)
+        env = obeying_no_limit(self._simulators.of(size * len(seeds), self._spares_lanes))
         for first in range(0, len(networks), size):
             own = slice(first, min(first + size, len(networks)))
             part = networks if turns == 1 else part_of(networks, own.start, own.stop)
@@ -116,17 +144,6 @@ def _checked(env: VectorEnv) -> VectorEnv:
         if not hasattr(env, name):
             raise UsageError(f"the vector environment {type(env).__name__} must set {name}")
     return env
-
-
-def _warn_of_statistics(env: VectorEnv) -> None:
-    while isinstance(env, gym.vector.VectorWrapper):
-        if isinstance(env, gym.wrappers.vector.NormalizeObservation | gym.wrappers.vector.NormalizeReward):
-            warnings.warn(
-                f"{type(env).__name__} keeps statistics that drift and that no champion saves, so scores mislead; "
-                "leave it out, and set evaluation.normalize = true",
-                stacklevel=2,
-            )
-        env = env.env
 
 
 def _joined(parts: list[Any], axis: int = 0) -> Any:

@@ -10,19 +10,18 @@ import gymnasium as gym
 
 from neatgpu.physics.support import UnsupportedModelError, checked_model
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT
-from neatgpu.tasks.gym_episode import Env, time_limit_of
+from neatgpu.tasks.gym_episode import Env
+from neatgpu.tasks.layers import ADDED_BY_MAKE, layers_of, time_limit_of
 from neatgpu.tasks.robots.gymnasium_rules import RULES
 from neatgpu.tasks.robots.robot_env import RobotEnv
 from neatgpu.tasks.robots.twin import RobotTwin, Rules, twin_of
-
-_HARMLESS_WRAPPERS = gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker
 
 
 def twin_for(factory: Callable[[], Env], name: str, threshold: float | None) -> RobotTwin | None:
     """`factory` makes one of Gymnasium's MuJoCo environments, or a user's robot."""
     env = factory()
-    limit = time_limit_of(env) or STEPS_WITHOUT_A_TIME_LIMIT
-    while isinstance(env, _HARMLESS_WRAPPERS):
+    limit = time_limit_of(layers_of(env)) or STEPS_WITHOUT_A_TIME_LIMIT
+    while isinstance(env, ADDED_BY_MAKE):
         env = env.env
     bare: Any = env.unwrapped
     try:

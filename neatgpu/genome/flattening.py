@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neatgpu.genome.aggregations import refuse_added_aggregations
 from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
@@ -33,26 +34,33 @@ class _Target(NamedTuple):
 
 def flatten(genes: Genes) -> FlatPopulation:
     target = _flattened(genes, trace=False)
+    refuse_added_aggregations(target.layout.neurons["aggregation"])
     functions = list(registered_activations().values())
     return FlatPopulation(target.layout, {int(code): functions[code] for code in target.used_activations.nonzero()[0]})
 
 
+def traced_layout(genes: Genes) -> tuple[Layout, Array]:
+    """The layout, and for each of its parameters the index of its gene among the connections or the nodes."""
+    target = _flattened(genes, trace=True)
+    return target.layout, target.origins
+
+
 def with_parameters(genes: Genes, parameters: Array) -> Genes:
     """The genes with the weights and biases that `parameters` holds in flat order."""
-    target = _flattened(genes, trace=True)
-    is_weight = weight_mask(target.layout)
+    layout, origins = traced_layout(genes)
+    is_weight = weight_mask(layout)
     connections, nodes = genes.connections.copy(), genes.nodes.copy()
-    connections["weight"][target.origins[is_weight]] = parameters[is_weight]
-    nodes["bias"][target.origins[~is_weight]] = parameters[~is_weight]
+    connections["weight"][origins[is_weight]] = parameters[is_weight]
+    nodes["bias"][origins[~is_weight]] = parameters[~is_weight]
     return genes._replace(connections=connections, nodes=nodes)
 
 
 def parameter_keys(genes: Genes) -> Array:
     """Which gene each flat parameter belongs to: a weight's innovation number, or for a bias -1 less its node's id."""
-    target = _flattened(genes, trace=True)
-    is_weight, keys = weight_mask(target.layout), np.empty(len(target.origins), np.int64)
-    keys[is_weight] = genes.connections["innovation"][target.origins[is_weight]]
-    keys[~is_weight] = -1 - genes.nodes["id"][target.origins[~is_weight]]
+    layout, origins = traced_layout(genes)
+    is_weight, keys = weight_mask(layout), np.empty(len(origins), np.int64)
+    keys[is_weight] = genes.connections["innovation"][origins[is_weight]]
+    keys[~is_weight] = -1 - genes.nodes["id"][origins[~is_weight]]
     return keys
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from neatgpu.config.neat_python import our_activation
 from neatgpu.errors import UsageError, describe
+from neatgpu.genome.aggregations import added_aggregations
 from neatgpu.kernels.activations import BUILT_IN, registered_activations
 
 
@@ -44,7 +45,7 @@ def section_from_export(export: Mapping[str, Any]) -> dict[str, Any]:
 def _node_fields(node: Mapping[str, Any] | None) -> dict[str, Any]:
     if node is None:  # neat-python never computes it, so it stays 0
         return {"activation": "identity"}
-    if node["aggregation"]["custom"]:
+    if node["aggregation"]["custom"] and node["aggregation"]["name"] not in added_aggregations():
         raise UsageError(f"the custom aggregation {describe(node['aggregation']['name'])} is not supported")
     name = node["activation"]["name"]
     activation, scale = (name, 1.0) if node["activation"]["custom"] else our_activation(name)
@@ -101,5 +102,6 @@ def _with_function_tables(sizes: Any) -> Any:
     tables["activation_defs"].functions |= {
         name: f for name, f in registered_activations().items() if name not in BUILT_IN
     }
+    tables["aggregation_function_defs"].functions |= added_aggregations()
     shape = {name: getattr(sizes, name) for name in ("input_keys", "output_keys", "feed_forward")}
     return SimpleNamespace(genome_config=SimpleNamespace(**shape, **tables))

@@ -7,11 +7,11 @@ from dataclasses import KW_ONLY, dataclass, field
 import numpy as np
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.genome.aggregations import aggregation_code, aggregation_names
 from neatgpu.genome.attributes import ATTRIBUTE_NAMES, NODE_ATTRIBUTES, Attribute
 from neatgpu.genome.genes import CONNECTION, NODE, Genes, single
 from neatgpu.genome.innovations import MAX_ID, assign_innovations
-from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
-from neatgpu.kernels.layout import AGGREGATIONS
+from neatgpu.kernels.activations import activation_code, registered_activations
 
 _MAX_BIRTH = 2**31 - 2
 
@@ -53,13 +53,13 @@ def input_node(index: int) -> Node:
 
 
 def nodes_from(genome: Genes) -> tuple[Node, ...]:
-    activations = list(registered_activations())
+    activations, aggregations = list(registered_activations()), aggregation_names()
     genes = (
         Node(
             node_id,
             **dict(zip(ATTRIBUTE_NAMES, values, strict=True)),
             activation=activations[activation],
-            aggregation=AGGREGATIONS[aggregation],
+            aggregation=aggregations[aggregation],
             birth=birth,
             kind="output" if node_id < genome.outputs else "hidden",
         )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.genome.aggregations import aggregation_code
 from neatgpu.genome.attributes import NODE_ATTRIBUTES, Attribute
-from neatgpu.kernels.activations import activation_code, aggregation_code
+from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.layout import Array
 
 UNIFORM_REACH = 3**0.5  # of a uniform distribution, in standard deviations

@@ -6,11 +6,11 @@ import numpy as np
 
 from neatgpu.config.settings import Config, GenomeSettings, ValueSettings
 from neatgpu.errors import UsageError
+from neatgpu.genome.aggregations import aggregation_code
 from neatgpu.genome.attributes import NODE_ATTRIBUTES
 from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.rules import UNIFORM_REACH
-from neatgpu.kernels.activations import aggregation_code
 from neatgpu.kernels.layout import Array
 
 _MANY_INPUTS = 5000

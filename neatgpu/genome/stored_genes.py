@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from neatgpu.errors import UsageError
+from neatgpu.genome.aggregations import aggregation_code, aggregation_names
 from neatgpu.genome.genes import CONNECTION, NODE, Genes, copy_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
-from neatgpu.kernels.activations import activation_code, aggregation_code, registered_activations
-from neatgpu.kernels.layout import AGGREGATIONS, Array
+from neatgpu.kernels.activations import activation_code, registered_activations
+from neatgpu.kernels.layout import Array
 from neatgpu.storage.archive import column
 
 _STRUCTURE = ["innovation", "source", "target", "recurrent"]
@@ -20,7 +21,7 @@ def genes_section(genes: Genes) -> dict[str, Any]:
         "inputs": genes.inputs,
         "outputs": genes.outputs,
         "activations": list(registered_activations()),
-        "aggregations": AGGREGATIONS,
+        "aggregations": aggregation_names(),
         "connection_counts": tight.spans["connections"],
         "node_counts": tight.spans["nodes"],
         "connections": {name: tight.connections[name] for name in CONNECTION.names or ()},

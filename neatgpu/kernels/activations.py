@@ -5,11 +5,10 @@ import inspect
 import math
 import types
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.kernels import formulas, slopes
-from neatgpu.kernels.layout import AGGREGATIONS
 
 Activation = Callable[[float], float]
 Slope = Callable[[float, float], float]  # of the argument and the value there
@@ -106,14 +105,8 @@ def standing_in_for(names: Iterable[str]) -> Iterator[None]:
 
 
 def activation_code(name: str) -> int:
-    return _code("activation", name, list(_registered), " Your own need ng.register_activation first.")
-
-
-def aggregation_code(name: str) -> int:
-    return _code("aggregation", name, AGGREGATIONS, "")
-
-
-def _code(kind: str, name: str, names: Sequence[str], advice: str) -> int:
+    names = list(_registered)
     if name not in names:
-        raise UsageError(f"unknown {kind} {describe(name)}; the nearest is {nearest(name, names)!r}.{advice}")
+        advice = "Your own need ng.register_activation first."
+        raise UsageError(f"unknown activation {describe(name)}; the nearest is {nearest(name, names)!r}. {advice}")
     return names.index(name)

@@ -98,7 +98,7 @@ _AGGREGATE: dict[str, Callable[[list[float]], float]] = {
     "product": math.prod,
     "max": max,
     "min": min,
-    "mean": statistics.mean,
+    "mean": lambda terms: sum(terms) / len(terms),
     "median": statistics.median,
     "maxabs": lambda terms: max(terms, key=abs),
 }

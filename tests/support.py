@@ -121,6 +121,13 @@ def neat_python_ini(inputs=2, outputs=1, **changes):
     return "".join(f"{line}\n" for section in lines for line in section)
 
 
+def neat_python_config(library=neat, **changes):
+    """The Config of either library, for a small population that never meets its threshold."""
+    Path("config").write_text(neat_python_ini(**{"pop_size": 30, "fitness_threshold": 1e9} | changes))
+    parts = library.DefaultGenome, library.DefaultReproduction, library.DefaultSpeciesSet, library.DefaultStagnation
+    return library.Config(*parts, "config")
+
+
 def second_output(genome, config):
     """A fitness function in the style of neat-python, here so that workers can import it."""
     network = neat.nn.RecurrentNetwork.create(genome, config)

@@ -257,6 +257,18 @@ def restored(state: EvolutionState, config: Config, hooks: Hooks) -> Evolution:
     return evolution
 
 
+def reconfigure(evolution: Evolution, config: Config) -> None:
+    """Go on under other settings, as `Evolution.load` does with `config`."""
+    vars(evolution).update(vars(restored(evolution._state, config, evolution._hooks)))
+
+
+def replace_asked(evolution: Evolution, population: Population) -> None:
+    """Make these genomes, which have ids and parents, the generation that waits to be scored."""
+    state = evolution._state
+    state.asked, state.rows, evolution._bred_ahead = population, None, None
+    state.next_id = max(state.next_id, int(population.ids.max()) + 1)
+
+
 def state_of(evolution: Evolution) -> EvolutionState:
     """The live state, which the caller must not change."""
     return evolution._state

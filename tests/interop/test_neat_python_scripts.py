@@ -8,7 +8,7 @@ import pytest
 import neatgpu as ng
 import neatgpu.interop.neat as neat
 
-from support import neat_python_ini, python, second_output
+from support import neat_python_config, neat_python_ini, python, second_output
 
 pytestmark = pytest.mark.filterwarnings("ignore:settings in")
 
@@ -45,20 +45,16 @@ def test_one_script_runs_on_both_libraries(first_line):
     assert len(Path("fitness_history.csv").read_text().split("\n")[0].split()) == 2
 
 
-def configured(**changes):
-    Path("config").write_text(neat_python_ini(**{"pop_size": 30, "fitness_threshold": 1e9} | changes))
-    return neat.Config(
-        neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation, "config"
-    )
-
-
 def in_turn(genomes, config):
     for _, genome in genomes:
         genome.fitness = second_output(genome, config)
 
 
-def test_parallel_evaluation_with_an_own_activation_gives_the_same_run():
-    config = configured(feed_forward=False, activation_default="soft", activation_options="soft")
+def test_parallel_evaluation_with_own_functions_gives_the_same_run():
+    config = neat_python_config(
+        feed_forward=False, activation_default="soft", activation_options="soft", aggregation_default="spread"
+    )
+    config.genome_config.add_aggregation("spread", lambda terms: max(terms) - sum(terms))
     config.genome_config.add_activation("soft", lambda z: z / (1 + abs(z)))
     alone = neat.Population(config, seed=0).run(in_turn, 6)
     with neat.ParallelEvaluator(2, second_output) as evaluator:
@@ -68,18 +64,18 @@ def test_parallel_evaluation_with_an_own_activation_gives_the_same_run():
 
 
 def test_a_restored_checkpoint_goes_on_exactly():
-    population = neat.Population(configured(), seed=0)
+    population = neat.Population(neat_python_config(), seed=0)
     population.add_reporter(neat.Checkpointer(3, filename_prefix="saved-"))
     whole = population.run(in_turn, 8)
     restored = neat.Checkpointer.restore_checkpoint("saved-3")
     assert (restored.generation, restored.config.fitness_threshold) == (3, 1e9)
     assert (restored.run(in_turn, 5).genome, list(restored.population)) == (whole.genome, list(population.population))
     with pytest.raises(ng.UsageError, match="unlike new_config"):
-        neat.Checkpointer.restore_checkpoint("saved-6", configured(num_inputs=5))
+        neat.Checkpointer.restore_checkpoint("saved-6", neat_python_config(num_inputs=5))
 
 
 def test_changed_attributes_and_the_fitness_criterion_count():
-    config = configured(fitness_criterion="mean")
+    config = neat_python_config(fitness_criterion="mean")
     config.pop_size, config.fitness_threshold = 12, 0.5
     population = neat.Population(config, seed=0)
     population.run(in_turn)
@@ -91,7 +87,7 @@ def test_a_solved_population_stays_scored_and_can_go_on_at_another_size():
         for key, genome in genomes:
             genome.fitness, genome.note = np.array([key]), f"number {key}"
 
-    population = neat.Population(configured(fitness_threshold=0), seed=0)
+    population = neat.Population(neat_python_config(fitness_threshold=0), seed=0)
     assert (population.run(label).note, population.generation, population.population[3].fitness) == ("number 29", 0, 3)
     population.config.pop_size = 9
     population.run(label)
@@ -100,7 +96,7 @@ def test_a_solved_population_stays_scored_and_can_go_on_at_another_size():
 
 def test_an_old_winner_of_neat_pythons_runs_here():
     real = pytest.importorskip("neat")
-    config = configured()
+    config = neat_python_config()
     parts = real.DefaultGenome, real.DefaultReproduction, real.DefaultSpeciesSet, real.DefaultStagnation
     theirs = real.Population(real.Config(*parts, "config"), seed=0)
     winner = next(iter(theirs.population.values()))
@@ -112,7 +108,7 @@ def test_an_old_winner_of_neat_pythons_runs_here():
 
 
 def test_mistakes_are_named():
-    with pytest.raises(ng.UsageError, match="fitness must be 30 numbers, one for each genome, got None"):
-        neat.Population(configured()).run(lambda genomes, config: None, 1)
+    with pytest.raises(ng.UsageError, match="num_inputs in config must be at least 1"):
+        neat_python_config(num_inputs=0)
     with pytest.raises(ng.UsageError, match=r"only neat\.DefaultGenome is supported"):
         neat.Config(dict, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation, "config")

@@ -1,5 +1,7 @@
 """neat-python's interface over our engine: `import neatgpu.interop.neat as neat`. See docs/neat-python.md."""
 
+import functools
+
 from neatgpu.interop.neat import nn, reporting
 from neatgpu.interop.neat.checkpoint import Checkpointer
 from neatgpu.interop.neat.config import Config, DefaultReproduction, DefaultSpeciesSet, DefaultStagnation
@@ -8,6 +10,7 @@ from neatgpu.interop.neat.parallel import ParallelEvaluator
 from neatgpu.interop.neat.population import CompleteExtinctionException, Population
 from neatgpu.interop.neat.reporting import StdOutReporter
 from neatgpu.interop.neat.statistics import StatisticsReporter
+from neatgpu.interop.neat.uncovered import refuse_member
 
 __all__ = [
     "Checkpointer",
@@ -24,3 +27,4 @@ __all__ = [
     "nn",
     "reporting",
 ]
+__getattr__ = functools.partial(refuse_member, "neat")

@@ -1,44 +1,58 @@
 """neat.nn"""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from neatgpu.errors import UsageError
-from neatgpu.genome.genome import Genome
-from neatgpu.genome.population import population_of_one
-from neatgpu.interop.neat.genome import DefaultGenome, actor_of
+from neatgpu.interop.neat.float64 import Float64Network
+from neatgpu.interop.neat.genome import DefaultGenome, as_member, place_of
+from neatgpu.interop.neat.uncovered import StandIn, refuse, refuse_member
 
 __all__ = ["FeedForwardNetwork", "RecurrentNetwork"]
+__getattr__ = functools.partial(refuse_member, "neat.nn")
 
 
-class FeedForwardNetwork:
+class FeedForwardNetwork(StandIn):
     def __init__(self, genome: DefaultGenome) -> None:
-        self._genome, self._actor = genome, actor_of(genome)
+        self._wire(genome)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._genome,)
+    def _wire(self, genome: DefaultGenome) -> None:
+        population, index = self._place = place_of(genome)
+        # neat-python's recurrent networks skip a node without inputs, so an aggregation need not expect one.
+        self._network = Float64Network(population, index, aggregates_nothing=not isinstance(self, RecurrentNetwork))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The state for a copy or a pickle, which goes on from the same recurrent state."""
+        population, index = self._place
+        own = {name: value for name, value in vars(self).items() if name not in ("_place", "_network")}
+        return own | {"_genome": as_member(population[index], None), "_memory": self._network.memory.tolist()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._wire(vars(self).pop("_genome"))
+        self._network.memory[:] = vars(self).pop("_memory")
 
     @classmethod
-    def create(cls, genome: Any, config: object) -> Self:
+    def create(cls, genome: Any, config: object, *, unique_value: object = False, random_values: bool = False) -> Self:
         """Build a genome's network.
 
         It also takes an `ng.Genome`, or a genome of neat-python's own, such as an old pickled winner.
         """
-        if not isinstance(genome, DefaultGenome):
-            ours = genome if isinstance(genome, Genome) else Genome.from_neat_python(genome, config)
-            genome = DefaultGenome(population_of_one(ours), 0)
-        return cls(genome)
+        if unique_value or random_values:
+            refuse("overwriting the weights with unique_value or random_values")
+        return cls(as_member(genome, config))
 
     def activate(self, inputs: Sequence[float]) -> list[float]:
-        if len(inputs) != self._actor.inputs:
-            raise UsageError(f"expected {self._actor.inputs} inputs, got {len(inputs)}")
-        self._actor.step(np.array(inputs, np.float64).reshape(self._actor.inputs))
-        outputs: list[float] = self._actor.outputs.tolist()
-        return outputs
+        count = len(self._network.inputs)
+        if len(inputs) != count:
+            raise UsageError(f"expected {count} inputs, got {len(inputs)}")
+        self._network.inputs[:] = np.asarray(inputs, np.float64).reshape(count)
+        return self._network.step()
 
 
 class RecurrentNetwork(FeedForwardNetwork):
     def reset(self) -> None:
-        self._actor.reset()
+        self._network.memory.fill(0.0)

@@ -3,13 +3,16 @@
 import functools
 import pickle
 import random
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import cloudpickle
 
 from neatgpu.errors import whole_number
+from neatgpu.genome.aggregations import add_aggregations, added_aggregations
 from neatgpu.interop.neat.population import Genomes
+from neatgpu.interop.neat.uncovered import StandIn
 from neatgpu.kernels.activations import adopt_activations, registered_activations
 from neatgpu.workers.processes import MAX_WORKERS, ProcessPool
 
@@ -26,8 +29,9 @@ class _Scorer:
         pass
 
     def __call__(self, job: Any, heartbeat: Callable[[], None]) -> list[float]:
-        activations, pickled = job
+        activations, aggregations, pickled = job
         adopt_activations(activations)  # first, because genomes name theirs
+        add_aggregations(aggregations)
         genomes, config = pickle.loads(pickled)
         scores = []
         for key, genome in genomes:
@@ -38,8 +42,8 @@ class _Scorer:
         return scores
 
 
-class ParallelEvaluator:
-    """Scores genomes in worker processes. `maxtasksperchild` is accepted and ignored."""
+class ParallelEvaluator(StandIn):
+    """Scores genomes in worker processes."""
 
     def __init__(
         self,
@@ -51,6 +55,8 @@ class ParallelEvaluator:
         maxtasksperchild: int | None = None,
         seed: int | None = None,
     ) -> None:
+        if maxtasksperchild is not None:
+            warnings.warn("maxtasksperchild has no effect here: a worker lives until close", stacklevel=2)
         initialize = None if initializer is None else functools.partial(initializer, *initargs)
         workers = whole_number("num_workers", num_workers, low=1, high=MAX_WORKERS)
         self._pool = ProcessPool(functools.partial(_Scorer, eval_function, seed, initialize), workers, timeout)
@@ -66,7 +72,7 @@ class ParallelEvaluator:
 
     def evaluate(self, genomes: Genomes, config: object) -> None:
         parts = [genomes[part.start : part.stop] for part in self._pool.parts_for(len(genomes))]
-        jobs = [(registered_activations(), cloudpickle.dumps((part, config))) for part in parts]
+        jobs = [(registered_activations(), added_aggregations(), cloudpickle.dumps((part, config))) for part in parts]
         for part, scores in zip(parts, self._pool.map(jobs), strict=True):
             for (_, genome), score in zip(part, scores, strict=True):
                 genome.fitness = score

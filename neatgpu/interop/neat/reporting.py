@@ -1,15 +1,18 @@
 """neat.reporting"""
 
-import statistics
+import functools
 import sys
 import time
 from typing import Any
 
 from neatgpu.interop.neat.config import Config
+from neatgpu.interop.neat.fitness import mean
+from neatgpu.interop.neat.generation import SpeciesSet
 from neatgpu.interop.neat.genome import DefaultGenome
-from neatgpu.interop.neat.population import SpeciesSet
+from neatgpu.interop.neat.uncovered import StandIn, refuse_member
 
 __all__ = ["BaseReporter", "StdOutReporter"]
+__getattr__ = functools.partial(refuse_member, "neat.reporting")
 
 
 class BaseReporter:
@@ -25,27 +28,28 @@ class BaseReporter:
         """Called with the next generation, once it has been bred."""
 
     def found_solution(self, config: Config, generation: int, best: DefaultGenome) -> None:
-        """Called when the fitness threshold is met."""
+        """Called when the fitness threshold is met, or with `no_fitness_termination` when the run ends."""
 
 
-class StdOutReporter(BaseReporter):
+class StdOutReporter(StandIn, BaseReporter):
     def __init__(self, show_species_detail: bool = False) -> None:
         self._detailed = show_species_detail
 
     def start_generation(self, generation: int) -> None:
-        self._generation, self._started = generation, time.perf_counter()
+        self.generation, self._started = generation, time.perf_counter()
 
     def post_evaluate(self, config: Any, population: Any, species: Any, best_genome: Any) -> None:
-        mean = statistics.fmean(genome.fitness for genome in population.values())
+        average = mean(genome.fitness for genome in population.values())
         nodes, connections = best_genome.size()
         sys.stdout.write(
-            f"generation {self._generation}: best {best_genome.fitness:.5g} "
+            f"generation {self.generation}: best {best_genome.fitness:.5g} "
             f"({nodes} nodes, {connections} connections), "
-            f"mean {mean:.5g}, {len(species.species)} species, {time.perf_counter() - self._started:.3f} s\n"
+            f"mean {average:.5g}, {len(species.species)} species, {time.perf_counter() - self._started:.3f} s\n"
         )
         for key, each in sorted(species.species.items()) if self._detailed else ():
             best = max(genome.fitness for genome in each.members.values())
             sys.stdout.write(f"    species {key}: {len(each.members)} genomes, best {best:.5g}\n")
 
     def found_solution(self, config: Any, generation: int, best: Any) -> None:
-        sys.stdout.write(f"generation {generation} meets the fitness threshold\n")
+        if not config.no_fitness_termination:
+            sys.stdout.write(f"generation {generation} meets the fitness threshold\n")

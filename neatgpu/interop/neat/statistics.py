@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from neatgpu.interop.neat.fitness import mean
 from neatgpu.interop.neat.reporting import BaseReporter
+from neatgpu.interop.neat.uncovered import StandIn
 
 
-class StatisticsReporter(BaseReporter):
+class StatisticsReporter(StandIn, BaseReporter):
     def __init__(self) -> None:
         self.most_fit_genomes: list[Any] = []
         self.generation_statistics: list[dict[int, dict[int, float]]] = []  # species -> genome -> fitness
@@ -29,7 +31,7 @@ class StatisticsReporter(BaseReporter):
         ]
 
     def get_fitness_mean(self) -> list[float]:
-        return self.get_fitness_stat(statistics.fmean)
+        return self.get_fitness_stat(mean)
 
     def get_fitness_stdev(self) -> list[float]:
         return self.get_fitness_stat(lambda values: float(np.std(values)))
@@ -50,7 +52,7 @@ class StatisticsReporter(BaseReporter):
         return self._by_species(len, 0)
 
     def get_species_fitness(self, null_value: object = "") -> list[list[Any]]:
-        return self._by_species(statistics.fmean, null_value)
+        return self._by_species(mean, null_value)
 
     def save(self) -> None:
         self.save_genome_fitness()

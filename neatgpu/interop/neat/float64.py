@@ -1,0 +1,138 @@
+"""One genome's network in float64, as neat-python computes it. In float32, saturated outputs would tie.
+
+Sums and the built-in activations are compiled. For any other function the kernel hands its neuron over to Python.
+"""
+
+import functools
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neatgpu.genome.aggregations import added_aggregations, aggregation_names
+from neatgpu.genome.flattening import traced_layout
+from neatgpu.genome.population import Population, columns_of
+from neatgpu.kernels.activations import BUILT_IN, Activation, registered_activations
+from neatgpu.kernels.cpu.intrinsics import call_address
+from neatgpu.kernels.cpu.jit import kernel
+from neatgpu.kernels.cpu.plugins import FLOAT64S, compile_plugin
+from neatgpu.kernels.formulas import aggregate
+from neatgpu.kernels.layout import SUM, Array, Layout, weight_mask
+from neatgpu.kernels.plain import fingerprint
+from neatgpu.kernels.routines import Refused
+
+_IN_PYTHON, _DONE = 0, -1  # in place of an address, and of a neuron
+_NEURON = np.dtype(
+    [
+        ("connections_end", np.int64),
+        ("address", np.int64),  # of its activation
+        ("bias", np.float64),
+        ("response", np.float64),
+        ("activation", np.int64),
+        ("aggregation", np.int64),
+    ]
+)
+_CONNECTION = np.dtype([("point", np.int64), ("weight", np.float64)])
+
+function: Any = None  # bound by compile_plugin
+
+
+class _Columns(NamedTuple):
+    """A population's flat layout, with the values that its genes hold."""
+
+    layout: Layout
+    connections: Array
+    neurons: Array
+
+
+_flattened: weakref.WeakKeyDictionary[Population, _Columns] = weakref.WeakKeyDictionary()
+
+
+class Float64Network:
+    """A member's network. The whole population is flattened once, for all of its members.
+
+    `aggregates_nothing` says whether a script's own aggregation is called for a node without inputs.
+    """
+
+    def __init__(self, population: Population, index: int, *, aggregates_nothing: bool) -> None:
+        if population not in _flattened:
+            _flattened[population] = _columns(population)
+        layout, all_connections, all_neurons = _flattened[population]
+        connections, neurons, memory = map(slice, *layout.offsets[index : index + 2].tolist())
+        self._connections, self._neurons = all_connections[connections], all_neurons[neurons]
+        self._memory_points, self._output_points = layout.memory_points[memory], layout.output_points[index]
+        self._values = np.zeros(layout.inputs + len(self._neurons) + len(self._memory_points))
+        self.inputs, self.memory = self._values[: layout.inputs], self._values[layout.inputs + len(self._neurons) :]
+        self._activations, self._own_aggregations = list(registered_activations().values()), added_aggregations()
+        self._aggregates_nothing = aggregates_nothing
+
+    def step(self) -> list[float]:
+        """The outputs for what `inputs` holds."""
+        i = _compute(self._connections, self._neurons, self._memory_points, self._values, 0)
+        while i != _DONE:
+            self._finish(i)
+            i = _compute(self._connections, self._neurons, self._memory_points, self._values, i + 1)
+        outputs: list[float] = self._values.take(self._output_points).tolist()
+        return outputs
+
+    def _finish(self, i: int) -> None:
+        end, _, bias, response, activation, aggregation = self._neurons.item(i)
+        point, values = len(self.inputs) + i, self._values
+        argument = values.item(point)
+        if aggregation != SUM:
+            feeding = self._connections[self._neurons.item(i - 1)[0] if i else 0 : end].tolist()
+            terms = [weight * values.item(source) for source, weight in feeding]
+            argument = bias + response * self._aggregated(aggregation_names()[aggregation], terms)
+        values[point] = self._activations[activation](argument)
+
+    def _aggregated(self, name: str, terms: list[float]) -> float:
+        if name in self._own_aggregations and (terms or self._aggregates_nothing):
+            return self._own_aggregations[name](terms)
+        return aggregate(name, terms)
+
+
+def _columns(population: Population) -> _Columns:
+    genes = columns_of(population)[0]
+    layout, origins = traced_layout(genes)
+    is_weight = weight_mask(layout)
+    connections, neurons = np.zeros(len(layout.connection_points), _CONNECTION), np.zeros(len(layout.neurons), _NEURON)
+    connections["point"] = layout.connection_points
+    connections["weight"] = genes.connections["weight"][origins[is_weight]]
+    neurons["connections_end"] = layout.neurons["connections_end"]
+    for name in ("bias", "response", "activation", "aggregation"):
+        neurons[name] = genes.nodes[name][origins[~is_weight]]
+    for code, activation in enumerate(BUILT_IN.values()):
+        if (compiled := (neurons["activation"] == code) & (neurons["aggregation"] == SUM)).any():
+            neurons["address"][compiled] = _address_of(activation)
+    return _Columns(layout, connections, neurons)
+
+
+@functools.cache
+def _address_of(activation: Activation) -> int:
+    for_numba = Refused(activation, fingerprint(activation), "the compiler's activations are float32", False)
+    return compile_plugin(_activate_first, (FLOAT64S,), for_numba, {})
+
+
+def _activate_first(values: Array) -> None:
+    values[0] = function(values[0])
+
+
+@kernel
+def _compute(connections: Array, neurons: Array, memory_points: Array, values: Array, first: int) -> int:
+    """Compute the neurons from `first` on, then update the memory.
+
+    It stops at a neuron that is left to Python and returns its number, with its argument for a sum as its value.
+    """
+    memory = len(values) - len(memory_points)
+    inputs = memory - len(neurons)
+    for i in range(first, len(neurons)):
+        neuron, total = neurons[i], 0.0
+        for c in range(neurons[i - 1].connections_end if i else 0, neuron.connections_end):
+            total += connections[c].weight * values[connections[c].point]
+        values[inputs + i] = neuron.bias + neuron.response * total
+        if neuron.address == _IN_PYTHON:
+            return i
+        call_address(neuron.address, (values[inputs + i :],))
+    for slot in range(len(memory_points)):
+        values[memory + slot] = values[memory_points[slot]]
+    return _DONE

@@ -61,7 +61,7 @@ def chain(nodes):
 def test_activate_gives_neat_pythons_outputs_to_float64(feed_forward):
     real = pytest.importorskip("neat")
     names = list(real.activations.ActivationFunctionSet().functions)
-    changes = {"num_hidden": 2, "initial_connection": "full_direct", "feed_forward": feed_forward, **OWN_FUNCTIONS}
+    changes = {"num_hidden": 2, "initial_connection": "full_direct", "feed_forward": feed_forward}
     config, theirs = (with_own_functions(neat_python_config(each, **changes)) for each in (neat, real))
     genomes = real.Population(theirs, seed=0).population.values()
     kind, steps = "FeedForwardNetwork" if feed_forward else "RecurrentNetwork", [[0.3, -0.2], [0.1, 0.4], [-0.5, 0.0]]
@@ -134,6 +134,7 @@ def test_genes_lie_under_their_keys_and_a_pruned_copy_drops_the_idle_ones():
     ).add_connection(5, 0, 3, recurrent=True)
     assert all(gene.key == key for genes in (genome.nodes, genome.connections) for key, gene in genes.items())
     assert (set(genome.connections.values()), genome.connections[5, 0].weight) == ({*genome.genome.connections}, 2)
+    assert [gene.source for gene in sorted(genome.connections.values())] == [-2, -1, 5, 5]
     pruned = genome.get_pruned_copy(None)
     assert (list(pruned.nodes), [tuple(key) for key in pruned.connections]) == ([0, 5], [(5, 0), (5, 0)])
 
@@ -277,6 +278,7 @@ def test_a_saved_config_reads_back_in_both_libraries():
         "neat.ctrnn",
         "neat.reproduction.DefaultReproduction",
         "neat.nn.feed_forward",
+        "neat.config.ConfigParameter",
         "neat.DefaultGenome(1)",
         "neat.DefaultSpeciesSet(config, None)",
         "population.reproduction",

@@ -1,6 +1,7 @@
 """neat.Config"""
 
 import configparser
+import functools
 import io
 import math
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ from neatgpu.genome.aggregations import Aggregation, add_aggregations
 from neatgpu.genome.genome import MAX_INPUTS_OR_OUTPUTS
 from neatgpu.interop.neat.functions import with_functions, without_functions
 from neatgpu.interop.neat.genome import DefaultGenome
-from neatgpu.interop.neat.uncovered import StandIn, Steering, refuse
+from neatgpu.interop.neat.uncovered import StandIn, Steering, refuse, refuse_member
 from neatgpu.kernels.activations import Activation, register_activation
 from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text, write_text
 
+__getattr__ = functools.partial(refuse_member, "neat.config")
 ENDING = ("fitness_criterion", "fitness_threshold", "no_fitness_termination")
 Sections = dict[str, dict[str, str]]
 _HOW_TO_CHANGE = "give the population the Config of another file, or replace config.settings"

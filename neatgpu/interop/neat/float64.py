@@ -1,6 +1,6 @@
 """One genome's network in float64, as neat-python computes it. In float32, saturated outputs would tie.
 
-Sums and the built-in activations are compiled. For any other function the kernel hands its neuron over to Python.
+A network of sums and built-in activations is compiled. Any other runs in Python, as a script's own functions must.
 """
 
 import functools
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.genome.aggregations import added_aggregations, aggregation_names
+from neatgpu.genome.aggregations import Aggregation, added_aggregations, aggregation_names
 from neatgpu.genome.flattening import traced_layout
 from neatgpu.genome.population import Population, columns_of
 from neatgpu.kernels.activations import BUILT_IN, Activation, registered_activations
@@ -21,11 +21,10 @@ from neatgpu.kernels.layout import SUM, Array, Layout, weight_mask
 from neatgpu.kernels.plain import fingerprint
 from neatgpu.kernels.routines import Refused
 
-_IN_PYTHON, _DONE = 0, -1  # in place of an address, and of a neuron
 _NEURON = np.dtype(
     [
         ("connections_end", np.int64),
-        ("address", np.int64),  # of its activation
+        ("address", np.int64),  # of its activation, or 0 if the kernel cannot compute this neuron
         ("bias", np.float64),
         ("response", np.float64),
         ("activation", np.int64),
@@ -43,6 +42,15 @@ class _Columns(NamedTuple):
     layout: Layout
     connections: Array
     neurons: Array
+
+
+class _PythonNeuron(NamedTuple):
+    point: int
+    feeding: list[tuple[int, float]]  # points and their weights
+    aggregation: Aggregation
+    bias: float
+    response: float
+    activation: Activation
 
 
 _flattened: weakref.WeakKeyDictionary[Population, _Columns] = weakref.WeakKeyDictionary()
@@ -63,32 +71,33 @@ class Float64Network:
         self._memory_points, self._output_points = layout.memory_points[memory], layout.output_points[index]
         self._values = np.zeros(layout.inputs + len(self._neurons) + len(self._memory_points))
         self.inputs, self.memory = self._values[: layout.inputs], self._values[layout.inputs + len(self._neurons) :]
-        self._activations, self._own_aggregations = list(registered_activations().values()), added_aggregations()
-        self._aggregates_nothing = aggregates_nothing
+        self._in_python = None if self._neurons["address"].all() else self._python_neurons(aggregates_nothing)
 
     def step(self) -> list[float]:
         """The outputs for what `inputs` holds."""
-        i = _compute(self._connections, self._neurons, self._memory_points, self._values, 0)
-        while i != _DONE:
-            self._finish(i)
-            i = _compute(self._connections, self._neurons, self._memory_points, self._values, i + 1)
-        outputs: list[float] = self._values.take(self._output_points).tolist()
-        return outputs
+        if self._in_python is None:
+            _compute(self._connections, self._neurons, self._memory_points, self._values)
+            outputs: list[float] = self._values.take(self._output_points).tolist()
+            return outputs
+        values = self._values.tolist()
+        for point, feeding, aggregation, bias, response, activation in self._in_python:
+            terms = [weight * values[source] for source, weight in feeding]
+            values[point] = activation(bias + response * aggregation(terms))
+        if len(self.memory):
+            self.memory[:] = [values[point] for point in self._memory_points.tolist()]
+        return [float(values[point]) for point in self._output_points.tolist()]
 
-    def _finish(self, i: int) -> None:
-        end, _, bias, response, activation, aggregation = self._neurons.item(i)
-        point, values = len(self.inputs) + i, self._values
-        argument = values.item(point)
-        if aggregation != SUM:
-            feeding = self._connections[self._neurons.item(i - 1)[0] if i else 0 : end].tolist()
-            terms = [weight * values.item(source) for source, weight in feeding]
-            argument = bias + response * self._aggregated(aggregation_names()[aggregation], terms)
-        values[point] = self._activations[activation](argument)
-
-    def _aggregated(self, name: str, terms: list[float]) -> float:
-        if name in self._own_aggregations and (terms or self._aggregates_nothing):
-            return self._own_aggregations[name](terms)
-        return aggregate(name, terms)
+    def _python_neurons(self, aggregates_nothing: bool) -> list[_PythonNeuron]:
+        activations, names, own = list(registered_activations().values()), aggregation_names(), added_aggregations()
+        connections, neurons, begin = self._connections.tolist(), list[_PythonNeuron](), 0
+        for point, row in enumerate(self._neurons.tolist(), len(self.inputs)):
+            end, _, bias, response, activation, code = row
+            name, feeding, begin = names[code], connections[begin:end], end
+            aggregation: Aggregation = sum if code == SUM else functools.partial(aggregate, name)
+            if name in own and (feeding or aggregates_nothing):
+                aggregation = own[name]
+            neurons.append(_PythonNeuron(point, feeding, aggregation, bias, response, activations[activation]))
+        return neurons
 
 
 def _columns(population: Population) -> _Columns:
@@ -118,21 +127,15 @@ def _activate_first(values: Array) -> None:
 
 
 @kernel
-def _compute(connections: Array, neurons: Array, memory_points: Array, values: Array, first: int) -> int:
-    """Compute the neurons from `first` on, then update the memory.
-
-    It stops at a neuron that is left to Python and returns its number, with its argument for a sum as its value.
-    """
+def _compute(connections: Array, neurons: Array, memory_points: Array, values: Array) -> None:
+    """Compute every neuron from the inputs and memory in `values`, then update the memory."""
     memory = len(values) - len(memory_points)
     inputs = memory - len(neurons)
-    for i in range(first, len(neurons)):
+    for i in range(len(neurons)):
         neuron, total = neurons[i], 0.0
         for c in range(neurons[i - 1].connections_end if i else 0, neuron.connections_end):
             total += connections[c].weight * values[connections[c].point]
         values[inputs + i] = neuron.bias + neuron.response * total
-        if neuron.address == _IN_PYTHON:
-            return i
         call_address(neuron.address, (values[inputs + i :],))
     for slot in range(len(memory_points)):
         values[memory + slot] = values[memory_points[slot]]
-    return _DONE

@@ -27,6 +27,9 @@ class Genes(dict[K, G]):
 class _Keyed(StandIn):
     __setattr__ = __delattr__ = refuse_edit
 
+    def __lt__(self: Any, other: Any) -> bool:
+        return bool(self.key < other.key)
+
 
 class NodeGene(_Keyed, Node):
     @property

@@ -7,8 +7,9 @@ from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.genome.population import Population, population_of_one
 from neatgpu.interop.neat.functions import with_functions, without_functions
 from neatgpu.interop.neat.genes import ConnectionGene, NodeGene, connection_genes, node_genes, refuse_edit
-from neatgpu.interop.neat.uncovered import StandIn, refuse
+from neatgpu.interop.neat.uncovered import StandIn, refuse, refuse_member
 
+__getattr__ = functools.partial(refuse_member, "neat.genome")
 _DERIVED = ("_population", "_index", "_genome", "_nodes", "_connections")
 
 

@@ -40,7 +40,10 @@ class Population(Steering):
         self.best_genome: DefaultGenome | None = None
         self.population: dict[int, DefaultGenome] = {}
         ours, seed = current_settings(config), config.seed if seed is None else seed
-        if isinstance(initial_state, tuple | list):
+        if not isinstance(initial_state, Evolution | None):
+            if not isinstance(initial_state, tuple | list) or len(initial_state) != 3:
+                expected = "(population, species, generation) or an ng.Evolution"
+                raise UsageError(f"initial_state must be {expected}, got {describe(initial_state)}")
             self.population, self.species, self.generation = initial_state
         else:
             sizes = {"inputs": config.genome_config.num_inputs, "outputs": config.genome_config.num_outputs}

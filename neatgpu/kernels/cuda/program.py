@@ -14,7 +14,7 @@ from neatgpu.compiler.translate import of_numbers, translate
 from neatgpu.errors import UsageError
 from neatgpu.kernels import decoding, episodes, layout, update_rules
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
-from neatgpu.kernels.devices import install_hint
+from neatgpu.kernels.devices import install_hint, keep_gpu_code_in_memory
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
 from neatgpu.kernels.propagation import SCORINGS
@@ -139,7 +139,11 @@ def compiled(source: Callable[..., str], *arguments: Any) -> Any:
     logging.getLogger("neatgpu").info("compiling for the GPU, or loading the code from CuPy's cache")
     module = cupy.RawModule(code=source(*arguments), options=OPTIONS)
     try:
-        module.compile()
+        try:
+            module.compile()
+        except OSError as error:  # the disk has filled up since the start, or a file of the cache is another user's
+            keep_gpu_code_in_memory(str(error))
+            module.compile()
     except (RuntimeError, ImportError, OSError) as error:
         reason = str(error).strip().splitlines()[0]
         raise UsageError(f"CuPy cannot compile for the GPU ({reason}); {install_hint('cuda13')}") from error

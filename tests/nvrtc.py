@@ -6,11 +6,10 @@ import pytest
 def compile_for_hopper(source):
     """The cubin. Fails the test with NVRTC's log if there is an error."""
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    from cupy._core.core import assemble_cupy_compiler_options
-
     from neatgpu.kernels.cuda.program import OPTIONS
 
-    options = [text.encode() for text in (*assemble_cupy_compiler_options(OPTIONS), "--gpu-architecture=sm_90")]
+    # CuPy adds -ftz, and folders of headers, which the kernels do not use.
+    options = [text.encode() for text in (*OPTIONS, "-ftz=true", "--gpu-architecture=sm_90")]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])  # not bytes: Python shares those of length 1

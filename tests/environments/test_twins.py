@@ -75,10 +75,33 @@ def test_compiled_steps_from_injected_states(name, device):
         assert second.steps == 2 * len(genomes) - sum(ended)
 
 
+def real_episode(env, genome, seed):
+    """The score, and then the last observation."""
+    policy, score, ended = ng.Policy(genome, env.observation_space, env.action_space), 0.0, False
+    observation, _ = env.reset(seed=seed)
+    while not ended:
+        observation, reward, terminated, truncated, _ = env.step(policy.act(observation))
+        score, ended = score + reward, terminated or truncated
+    return score, *observation
+
+
 def test_whole_episodes_agree_with_gymnasium(name, device):
-    twin = own_task(name)
-    sizes = {"inputs": twin.observation_space.shape[0], "outputs": gym.spaces.flatdim(twin.action_space)}
+    twin, env, seeds = own_task(name), gym.make(name), range(3)
+    size = twin.observation_space.shape[0]
+    sizes = {"inputs": size, "outputs": gym.spaces.flatdim(twin.action_space)}
     population = ng.Evolution(ng.Config(population=12), **sizes, seed=0).ask()
-    compiled = ng.evaluate(name, population, episodes=3, device=device).scores
-    real = ng.evaluate(name, population, episodes=3, config={"evaluation.compiled": False}, workers=0).scores
-    assert np.isclose(compiled, real, rtol=1e-3).mean() >= 0.8  # the rest are chaotic, and part at a rounding error
+
+    def compiled(device, nudge=0.0):
+        nudged = dataclasses.replace(twin, reset=lambda rng: np.add(twin.reset(rng), nudge))
+        task = CompiledTask(dataclasses.replace(nudged, behaviour=twin.observe, behaviour_size=size))
+        played = [task.evaluate(population, ng.Trial(seeds=(seed,), device=device)) for seed in seeds]
+        return np.vstack([np.c_[each.fitness, each.behaviours] for each in played])
+
+    real = np.array([real_episode(env, genome, seed) for seed in seeds for genome in population])
+    if device == "cpu":
+        assert_allclose(compiled("cpu"), real, rtol=1e-4, atol=1e-4)
+    else:  # float32 may part from the real episode only where a slightly different start does so too
+        nudged = [compiled("cpu", nudge)[:, 0] for nudge in (-1e-4, -1e-5, 1e-5, 1e-4)]
+        steady = np.isclose(nudged, real[:, 0], rtol=1e-3).all(axis=0)
+        assert steady.mean() > 0.5
+        assert_allclose(compiled("cuda")[steady, 0], real[steady, 0], rtol=1e-3)

@@ -6,6 +6,7 @@ import time
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from numba.core.compiler_lock import global_compiler_lock
 
 import neatgpu as ng
 
@@ -44,6 +45,7 @@ FAULTS = {
     "die": lambda: os._exit(7),
     "hang": lambda: time.sleep(600),
     "dawdle": lambda: time.sleep(0.1),
+    "compile": global_compiler_lock(lambda: time.sleep(2.5)),
     "print": lambda: print("chatter", flush=True),
 }
 gym.register("Echo-v0", Echo)

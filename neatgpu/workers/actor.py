@@ -6,7 +6,7 @@ import pickle
 import sys
 import time
 
-from neatgpu.workers.pool import START_SECONDS, JobRunner
+from neatgpu.workers.pool import START_SECONDS, JobRunner, allowing_for_compilation
 
 _STANDARD_ERROR = 2
 
@@ -30,7 +30,8 @@ class Worker:
         self._wind_up()
         self._allowance, began = 0.0, time.monotonic()
         try:
-            return pickle.dumps((self._runner.outcome(job, self._heartbeat), time.monotonic() - began))
+            with allowing_for_compilation(self._allow):
+                return pickle.dumps((self._runner.outcome(job, self._heartbeat), time.monotonic() - began))
         finally:
             faulthandler.cancel_dump_traceback_later()
 
@@ -40,6 +41,10 @@ class Worker:
     def _heartbeat(self) -> None:
         if time.monotonic() > self._next_winding:
             self._wind_up()
+
+    def _allow(self, seconds: float) -> None:
+        self._allowance = seconds
+        self._wind_up()
 
     def _wind_up(self) -> None:
         if self._timeout is not None:

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import cloudpickle
+from numba.core import event
 
 from neatgpu.errors import UsageError, WorkerError
 from neatgpu.workers.parts import parts_of
 from neatgpu.workers.registrations import adopt_registry, packed_registry
 
 RESULT, MISTAKE, FAILURE = range(3)
-START_SECONDS = 60.0  # what a new worker may take for its imports, on top of the timeout
+START_SECONDS = 60.0  # what a new worker may take for its imports, or for compiling, on top of the timeout
 GRACE_SECONDS = 2.0  # to close its environment
 THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -85,6 +86,26 @@ class JobRunner:
     def close(self) -> None:
         if self._handler is not None:
             self._handler.close()
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def __init__(self, allow: Callable[[float], None]) -> None:
+        self._allow, self._depth = allow, 0
+
+    def on_start(self, _: object) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._allow(START_SECONDS)
+
+    def on_end(self, _: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._allow(0.0)
+
+
+def allowing_for_compilation(allow: Callable[[float], None]) -> Any:
+    """A block in which loading or compiling a kernel is no hang. `allow` gets the seconds to add to the timeout."""
+    return event.install_listener("numba:compiler_lock", _Compiling(allow))
 
 
 def unpacked(kind: int, content: Any) -> Any:

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from neatgpu.errors import WorkerError
+from neatgpu.errors import WorkerError, quantity
 from neatgpu.workers.pool import (
     GRACE_SECONDS,
     START_SECONDS,
@@ -54,7 +54,7 @@ class _Worker:
                     outgoing.flush()
                     unsent, allowance = b"", 0.0
                     while (reply := pickle.load(incoming))[0] == ALIVE:
-                        self.silent_since = time.monotonic()
+                        self.silent_since = time.monotonic() + reply[1]
                     self.silent_since = None
                     replies.put((index, *reply))
                 outgoing.close()
@@ -96,7 +96,7 @@ class ProcessPool(Pool):
         self._workers = []
 
     def _start(self) -> None:
-        logging.getLogger("neatgpu").info("starting %d worker processes", self._count)
+        logging.getLogger("neatgpu").info("starting %s", quantity(self._count, "worker process", "worker processes"))
         recipe, heartbeat_seconds = recipe_for(self._make_handler), min(1.0, (self._timeout or 4.0) / 4)
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()

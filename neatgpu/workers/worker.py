@@ -1,15 +1,16 @@
 """The program that a worker process runs. It is started afresh, so the user's script needs no main guard."""
 
 import contextlib
+import functools
 import os
 import pickle
 import signal
 import time
 from typing import IO
 
-from neatgpu.workers.pool import JobRunner
+from neatgpu.workers.pool import JobRunner, allowing_for_compilation
 
-ALIVE = -2  # beside the kinds of outcome
+ALIVE = -2  # beside the kinds of outcome; it comes with the seconds to add to the timeout
 
 
 def main(heartbeat_seconds: float) -> None:
@@ -24,7 +25,7 @@ def main(heartbeat_seconds: float) -> None:
 def _serve(requests: IO[bytes], replies: IO[bytes], heartbeat_seconds: float) -> None:
     last_reply = time.monotonic()
 
-    def reply(kind: int, content: object = None) -> None:
+    def reply(kind: int, content: object = 0.0) -> None:
         nonlocal last_reply
         replies.write(pickle.dumps((kind, content)))
         replies.flush()
@@ -36,6 +37,6 @@ def _serve(requests: IO[bytes], replies: IO[bytes], heartbeat_seconds: float) ->
 
     recipe = pickle.load(requests)
     reply(ALIVE)  # the imports are done, so the timeout applies from here
-    with contextlib.closing(JobRunner(recipe)) as runner:
+    with contextlib.closing(JobRunner(recipe)) as runner, allowing_for_compilation(functools.partial(reply, ALIVE)):
         while True:
             reply(*runner.outcome(pickle.load(requests), heartbeat))

@@ -80,6 +80,11 @@ def test_an_episode_longer_than_the_timeout_is_no_hang():
     assert ng.evaluate(Echo, GENOME, episodes=1, workers=1, **slow).steps == 45
 
 
+def test_compiling_for_longer_than_the_timeout_is_no_hang():
+    slow = {"env_args": {"fault": "compile", "length": 1}, "config": {"evaluation.worker_timeout": 2}}
+    assert ng.evaluate(Echo, GENOME, episodes=1, workers=1, **slow).steps == 1
+
+
 def test_an_environment_may_print():
     assert ng.evaluate(Echo, GENOME, env_args={"fault": "print"}, workers=1).steps == 50
 

@@ -102,5 +102,4 @@ def _settings(start: _Start, config: ConfigLike, steps: int | None, seed: int | 
     limits, count = settings.limits, len(start.genomes)
     if limits.generations is limits.steps is limits.seconds is None:
         return settings.updated({"limits.steps": STEPS_WITHOUT_A_LIMIT * count})
-    shorter = limits.steps is not None and limits.steps < settings.ppo.steps * count
-    return settings.updated({"ppo.steps": max(1, (limits.steps or 0) // count)}) if shorter else settings
+    return settings

@@ -26,12 +26,12 @@ def launch(run: Run, out: StrPath | None, callbacks: list[Callback], display: Pr
     """Take a run to its end. `out` must be locked, and holds the last whole generation however the run ends."""
     interruptions = Interruptions()
     if out is None:
-        return result_of(run, run.until_stopped(callbacks, display.update, None, interruptions), None)
+        return result_of(run, run.until_stopped(callbacks, display, None, interruptions), None)
     with interruptions.watched():
         with interruptions.held_back():
             folder = RunFolder(out, run.checkpoint())
         try:
-            stopped_by = run.until_stopped(callbacks, display.update, folder, interruptions)
+            stopped_by = run.until_stopped(callbacks, display, folder, interruptions)
             folder.save()
             result = result_of(run, stopped_by, Path(out))
             folder.summarise(result)

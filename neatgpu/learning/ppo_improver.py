@@ -1,7 +1,9 @@
 """Improving weights by rounds of PPO in an environment."""
 
+import copy
 import dataclasses
 import math
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +17,7 @@ from neatgpu.kernels.exploration import Experience
 from neatgpu.kernels.flat import FlatPopulation, layout_of
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.distributions import Distribution
-from neatgpu.learning.improver import Improvement, Improver
+from neatgpu.learning.improver import UNLIMITED, Allowance, Improvement, Improver
 from neatgpu.learning.orthogonal import orthogonal_mlp
 from neatgpu.learning.ppo import Diagnostics, Learners, PolicyGradient, horizon_of, new_learners
 from neatgpu.learning.returns import beginnings, episode_sums
@@ -30,6 +32,7 @@ from neatgpu.tasks.task import Task, Trial
 
 _LEAST_STARTS = 64  # of a rollout, which begins them again if it plays more episodes
 _COPIES_OF_EXPERIENCE = 6
+_LEAST_HORIZON = 256  # to which a limit may shorten it
 
 
 class PPOImprover(Improver):
@@ -39,13 +42,27 @@ class PPOImprover(Improver):
         if not isinstance(task, EpisodicTask):
             raise UsageError(f"PPO needs an environment with rewards for each step, and {task.name} is not one")
         self._task, self._settings, self._seed, self._device = task, config.ppo, run_seed(config), device
-        self._heads = codec_of(task.inputs, task.action_space, None).heads
+        self._heads, self._is_shortened = codec_of(task.inputs, task.action_space, None).heads, False
 
-    def improve(self, genomes: Population, trial: Trial, generation: int) -> Improvement:
+    def improve(
+        self, genomes: Population, trial: Trial, generation: int, allowance: Allowance = UNLIMITED
+    ) -> Improvement:
         """Train for one round with new critics, under a normalization that stays as it is."""
-        learners, steps = self.prepared(genomes, trial.normalization, generation)
-        _, improvement = self.train(learners, trial.normalization, generation, track=False)
+        fitting = self.fitting(allowance.steps / len(genomes))
+        learners, steps = fitting.prepared(genomes, trial.normalization, generation)
+        rest = allowance._replace(steps=allowance.steps - steps)
+        _, improvement = fitting.train(learners, trial.normalization, generation, False, rest)
         return improvement._replace(steps=steps + improvement.steps)
+
+    def fitting(self, steps: float) -> Self:
+        """This improver, with shorter rollouts if the fewest that a new learner needs would take more than `steps`."""
+        settings = self._settings
+        horizon = max(_LEAST_HORIZON, steps / (settings.environments * (settings.calibrate + settings.warmup + 1)))
+        if horizon > settings.horizon - 1:
+            return self
+        shortened = copy.copy(self)
+        shortened._settings, shortened._is_shortened = settings.updated({"horizon": math.ceil(horizon)}), True
+        return shortened
 
     def prepared(
         self, genomes: Population, normalization: Normalization | None, generation: int
@@ -66,19 +83,31 @@ class PPOImprover(Improver):
         return learners, 0 if pilot is None else pilot.rewards.size
 
     def train(
-        self, learners: Learners, normalization: Normalization | None, generation: int, track: bool
+        self,
+        learners: Learners,
+        normalization: Normalization | None,
+        generation: int,
+        track: bool,
+        allowance: Allowance = UNLIMITED,
     ) -> tuple[Learners, Improvement]:
-        """Train for one round of `ppo.steps` each, and past the warm-up.
+        """Train for one round of `ppo.steps` each, or what the allowance leaves of it, and past the warm-up.
 
         With `track`, it finds a newer normalization.
         """
         settings, training = self._settings, PolicyGradient(learners, self._heads, self._settings, self._device)
         self._require_room(len(learners.actors))
         length = settings.environments * horizon_of(training.actors, settings)
-        rollouts = max(math.ceil(settings.steps / length), settings.warmup - learners.rollouts + 1)
+        count, fewest = len(learners.actors), max(1, settings.warmup - learners.rollouts + 1)
+        whole, rollouts = (
+            max(math.ceil(steps / length), fewest)
+            for steps in (settings.steps, min(settings.steps, allowance.steps / count))
+        )
         episodes, diagnostics, moments = [], [], []
         with np.errstate(all="ignore"):
             for i in range(rollouts):
+                if i and allowance.is_overdue():
+                    break
+                allowance.show(f"PPO, {i * length * count:,} of {rollouts * length * count:,} steps")
                 rng = generator(self._seed, Purpose.PPO_ROLLOUT, generation, i)
                 trial = dataclasses.replace(self._trial(normalization, rng), track_observations=track)
                 experience = self._task.explore(training.actors, trial, training.noise(rng))
@@ -88,12 +117,12 @@ class PPOImprover(Improver):
                 episodes.append(episode_sums(experience.rewards, experience.endings))
                 moments.append(experience.moments.sum(axis=1))
             scores = _mean_scores(to_device(np.stack(episodes), "cpu"))
-        newer, trained = None, training.learners()
+        newer, trained, played = None, training.learners(), len(episodes)
         if track and normalization is not None:
             sums = to_device(sum(moments), "cpu")
-            newer = merged(normalization, sums, np.full(len(sums), rollouts * length))
-        steps = rollouts * length * len(scores)
-        return trained, Improvement(trained.actors, scores, steps, _medians(diagnostics), newer)
+            newer = merged(normalization, sums, np.full(len(sums), played * length))
+        steps, cut_short = played * length * count, played < whole or self._is_shortened
+        return trained, Improvement(trained.actors, scores, steps, _medians(diagnostics), newer, cut_short)
 
     def _pilot(self, networks: FlatPopulation, normalization: Normalization | None, rng: Generator) -> Experience:
         settings, distribution = self._settings, Distribution(self._heads, layout_of(networks), self._device)

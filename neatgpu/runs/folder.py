@@ -52,6 +52,7 @@ class RunFolder:
 
     def __init__(self, path: StrPath, start: Checkpoint) -> None:
         self.path, self.latest = Path(path), start
+        self._resumable = start
         self._metrics = self.path / METRICS_FILE
         self._log: TextIO | None = None  # open from a generation's record until the file is written anew
         self._stored: Checkpoint | None = None
@@ -66,9 +67,9 @@ class RunFolder:
             for name in (SUMMARY_FILE, ANCESTRY_FILE, FRONT_FILE):
                 (self.path / name).unlink(missing_ok=True)
 
-    def record(self, checkpoint: Checkpoint) -> None:
-        """Take note of one more generation."""
-        self.latest = checkpoint
+    def record(self, checkpoint: Checkpoint, is_whole: bool = True) -> None:
+        """Take note of one more generation. One that a limit has cut short is played again by a run that resumes."""
+        self.latest, self._resumable = checkpoint, checkpoint if is_whole else self._resumable
         with writing(self._metrics):
             self._log = self._log or self._metrics.open("a", encoding="utf-8", buffering=1)
             self._log.write(json_text(metrics_section(checkpoint.history[-1])))
@@ -120,10 +121,10 @@ class RunFolder:
         write_text(self.path / FRONT_FILE, json.dumps(listed, indent=1) + "\n")
 
     def _save_checkpoint(self) -> None:
-        if self.latest is not self._stored:
+        if self._resumable is not self._stored:
             began = time.monotonic()
-            write_checkpoint(self.path / CHECKPOINT_FILE, self.latest)
-            self._stored, ended = self.latest, time.monotonic()
+            write_checkpoint(self.path / CHECKPOINT_FILE, self._resumable)
+            self._stored, ended = self._resumable, time.monotonic()
             wish = self.latest.config.record.checkpoint_seconds
             self._checkpoint_due = ended + (wish and max(wish, (ended - began) / _MOST_TIME_FOR_CHECKPOINTS))
 

@@ -1,7 +1,11 @@
 """When a run ends."""
 
+import math
+from collections.abc import Callable
+
 from neatgpu.config.settings import LimitSettings
 from neatgpu.errors import UsageError
+from neatgpu.learning.improver import Allowance
 from neatgpu.runs.records import Metrics
 
 GENERATIONS_WITHOUT_A_LIMIT = 500
@@ -18,3 +22,9 @@ def limit_reached(limits: LimitSettings, metrics: Metrics, seconds: float, task_
     if limits.steps is not None and metrics.env_steps >= limits.steps:
         return "steps"
     return "seconds" if limits.seconds is not None and seconds >= limits.seconds else None
+
+
+def allowance_under(limits: LimitSettings, steps: int, started: float, show: Callable[[str], None]) -> Allowance:
+    """What is left to a run that has taken `steps` since the time `started`."""
+    seconds = math.inf if limits.seconds is None else limits.seconds
+    return Allowance((limits.steps or math.inf) - steps, started + seconds, show)

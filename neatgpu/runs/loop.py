@@ -2,8 +2,8 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from neatgpu.runs.clock import Clock
 from neatgpu.runs.folder import RunFolder
 from neatgpu.runs.held_out import HeldOutEpisodes
 from neatgpu.runs.interruption import Interruptions
-from neatgpu.runs.limits import limit_reached
+from neatgpu.runs.limits import allowance_under, limit_reached
 from neatgpu.runs.records import Callback, Generation, Metrics, figures_of
 from neatgpu.runs.validation import Validation
 from neatgpu.search.contract import SearchContext, enter_generation
@@ -32,6 +32,12 @@ from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial
 
 _NOTHING_SCORED = Evaluation(np.zeros(0))
+
+
+class Display(Protocol):
+    def update(self, metrics: Metrics) -> None: ...
+
+    def show(self, line: str) -> None: ...
 
 
 class Run:
@@ -53,7 +59,7 @@ class Run:
     def until_stopped(
         self,
         callbacks: Sequence[Callback],
-        show: Callable[[Metrics], None],
+        display: Display,
         folder: RunFolder | None,
         interruptions: Interruptions,
     ) -> str:
@@ -61,16 +67,17 @@ class Run:
         stopped_by = self._reason_to_stop(()) if self.history else None
         while stopped_by is None:
             interruptions.check()
-            self._generation()
-            show(self.history[-1])
+            is_whole = self._generation(display)
+            display.update(self.history[-1])
             try:
                 stopped_by = self._reason_to_stop(callbacks)
-            finally:  # after the callbacks, for what they inject; even if one fails, since the generation is whole
+            finally:  # after the callbacks, for what they inject; even if one fails, since the generation is over
                 if folder is not None:
-                    folder.record(self.checkpoint())
+                    folder.record(self.checkpoint(), is_whole)
         return stopped_by
 
-    def _generation(self) -> None:
+    def _generation(self, display: Display) -> bool:
+        """Go through a generation. It is whole unless a limit has cut it short."""
         search, validation, phase, number = self.search, self.validation, self._clock.phase, len(self.history) + 1
         enter_generation(self._context, number - 1)
         trial, evaluation, improvement = self._trial(), _NOTHING_SCORED, None
@@ -99,8 +106,12 @@ class Run:
                 self._await(self.review(batch, evaluation), meanwhile="reproduce")
 
         if not self._is_on_target():
+            steps = self._training_steps + evaluation.steps + validation.steps
+            allowance = allowance_under(
+                self.config.limits, steps, self._started, lambda line: display.show(f"generation {number}: {line}")
+            )
             with phase("learn"):
-                improvement = search.improve(trial)
+                improvement = search.improve(trial, allowance)
         if improvement is not None and improvement.scores is not None:
             with phase("validate"):
                 validation.review_improved(
@@ -108,6 +119,7 @@ class Run:
                 ).result()
 
         self._record(search.last_generation(), evaluation, improvement)
+        return improvement is None or not improvement.cut_short
 
     def review(self, batch: Batch, evaluation: Evaluation) -> Pending[None]:
         """Let the search's candidates challenge the champion, or the best of the batch if it offers none."""

@@ -9,7 +9,7 @@ from neatgpu.errors import UsageError
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
-from neatgpu.learning.improver import Improvement
+from neatgpu.learning.improver import Allowance, Improvement
 from neatgpu.search.contract import Search
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import Evaluation, Task, Trial
@@ -57,7 +57,7 @@ class ExtendedSearch(Search):
     def work_ahead(self) -> None:
         """Do some of the next `tell` or `ask` now, while the GPU is busy."""
 
-    def improve(self, trial: Trial) -> Improvement | None:
+    def improve(self, trial: Trial, allowance: Allowance) -> Improvement | None:
         """Improve some weights once the generation has been validated. The results challenge the champion too."""
         return None
 

@@ -1,5 +1,7 @@
 """PPO alone: each generation is a round of training for the same actors."""
 
+import math
+
 import numpy as np
 
 from neatgpu.config.schema import differences
@@ -7,7 +9,7 @@ from neatgpu.config.settings import FINE_TUNING
 from neatgpu.errors import UsageError, whole_number
 from neatgpu.genome.population import NO_PARENT, Metadata, Population, population_of, with_metadata
 from neatgpu.kernels.layout import Array
-from neatgpu.learning.improver import Improvement
+from neatgpu.learning.improver import Allowance, Improvement
 from neatgpu.learning.ppo import Learners, new_learners
 from neatgpu.learning.ppo_improver import PPOImprover
 from neatgpu.search.contract import SearchContext
@@ -50,12 +52,14 @@ class FineTuning(ExtendedSearch):
     def candidates(self) -> Batch:
         return self.ask()
 
-    def improve(self, trial: Trial) -> Improvement:
-        context, learners, steps = self._context, self._learners, 0
-        if learners is None:
-            learners, steps = self._improver.prepared(self._actors, trial.normalization, 0)
-        learners, done = self._improver.train(
-            learners, trial.normalization, context.generation, trial.track_observations
+    def improve(self, trial: Trial, allowance: Allowance) -> Improvement:
+        context, improver, learners, steps = self._context, self._improver, self._learners, 0
+        if learners is None:  # validating the given policy may take a small limit whole, and must not prevent training
+            allowance = allowance._replace(steps=context.config.limits.steps or math.inf)
+            improver = improver.fitting(allowance.steps / len(self._actors))
+            learners, steps = improver.prepared(self._actors, trial.normalization, 0)
+        learners, done = improver.train(
+            learners, trial.normalization, context.generation, trial.track_observations, allowance
         )
         if done.scores is None or not np.isfinite(done.scores).any():
             raise UsageError(f"{context.task.name} gave rewards that are not finite, so there is nothing to learn from")

@@ -2,7 +2,7 @@
 
 from neatgpu.genome.population import Metadata, with_metadata
 from neatgpu.genome.scores import best_of_each_species, comparable
-from neatgpu.learning.improver import Improvement
+from neatgpu.learning.improver import Allowance, Improvement
 from neatgpu.learning.ppo_improver import PPOImprover
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.neat import NEAT
@@ -22,14 +22,16 @@ class Hybrid(NEAT):
         self.description += " with PPO"
         self._improver = PPOImprover(context.task, context.config, context.device)
 
-    def improve(self, trial: Trial) -> Improvement | None:
+    def improve(self, trial: Trial, allowance: Allowance) -> Improvement | None:
         settings, generation = self._context.config.ppo, self._evolution.generation
         if generation % (settings.every or 1):
             return None
         population = self.last_generation().population
+        if allowance.steps <= 0 or allowance.is_overdue():
+            return Improvement(population, cut_short=True)
         leaders = best_of_each_species(population.species, comparable(population.fitness))
         chosen = population[leaders[: min(settings.champions, len(population) // 2)]]
-        improvement = self._improver.improve(chosen, trial, generation)
+        improvement = self._improver.improve(chosen, trial, generation, allowance)
         self.inject(improvement.population)
         return improvement._replace(
             population=with_metadata(improvement.population, Metadata(chosen.ids, chosen.parents))

@@ -1,6 +1,7 @@
 import functools
 import itertools
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -138,6 +139,52 @@ def test_the_hybrid_resumes_exactly_and_shows_in_the_report(device):
     assert (without_timings(parts), list(parts.population)) == (without_timings(whole), list(whole.population))
     assert "Plot of ppo" in ng.report("run").read_text(encoding="utf-8")
     assert [axes.lines[0].get_xdata().tolist() for axes in plots.ppo("run").axes] == [[2, 4]] * 3
+
+
+def hybrid_within(limits, ppo, **arguments):
+    config = QUICK | {"population": 10, "evaluation.episodes": 1, "validation.episodes": 2, "limits": limits}
+    config["ppo"] = SMALL | {"every": 1, "epochs": 1} | ppo
+    return ng.evolve("Pendulum-v1", config=config, seed=0, **({"progress": False, "device": "cpu"} | arguments))
+
+
+@pytest.mark.parametrize(("limit", "horizon", "trains"), [(9000, 150, True), (9000, 2048, True), (2000, 150, False)])
+def test_a_round_of_the_hybrid_ends_at_the_limit_of_steps(limit, horizon, trains, device):
+    result = hybrid_within({"steps": limit}, {"steps": 100_000, "horizon": horizon}, device=device)
+    rounding, validation = 2 * 300, 1200
+    assert limit <= result.env_steps <= limit + rounding + validation
+    assert (result.stopped_by, result.generations, result.history[0].kl is not None) == ("steps", 1, trains)
+
+
+def test_so_does_one_of_fine_tuning():
+    config = QUICK | {"validation.episodes": 1, "ppo": SMALL | {"steps": 6000, "epochs": 1}}
+    assert 8000 <= tune(config=config, steps=8000).env_steps <= 8000 + 320 + 200
+    long_rollouts = config | {"ppo.horizon": 2048, "ppo.steps": 100_000}
+    assert 3000 <= tune(config=long_rollouts, steps=3000).env_steps <= 4600  # a pilot and validation come on top
+
+
+def test_a_round_ends_on_time_and_shows_how_far_it_is(capsys):
+    endless = {"steps": 10**9}
+    hybrid_within({"generations": 1}, {})  # compiling would take the time
+    hybrid = hybrid_within({"seconds": 0.5}, endless, progress=True)
+    tuned = tune(config=QUICK | {"ppo": SMALL | endless, "limits.seconds": 0.1}, progress=True)
+    assert [(each.stopped_by, each.generations) for each in (hybrid, tuned)] == [("seconds", 1)] * 2
+    assert re.search(r"generation 1: PPO, [\d,]+ of 1,000,000,\d+ steps", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("steps", [3000, 10_000])
+def test_a_round_that_a_limit_cut_short_is_played_whole_when_the_run_goes_on(steps):
+    ppo = {"steps": 5000, "horizon": 500, "epochs": 1, "minibatches": 1}
+
+    def tune_within(limits, ppo, **arguments):
+        return tune(config=QUICK | {"validation.episodes": 2, "ppo": SMALL | ppo, "limits": limits}, **arguments)
+
+    for run in (hybrid_within, tune_within):
+        whole, cut = run({"steps": 20_000}, ppo), run({"steps": steps}, ppo, out=run.__name__)
+        assert without_timings(cut)[-1] not in without_timings(whole)
+        assert len(Path(cut.folder, "metrics.jsonl").read_text().splitlines()) == cut.generations
+        assert ng.load(cut.folder).genome == cut.champion.genome
+        resumed = ng.resume(cut.folder, config={"limits.steps": 20_000}, progress=False)
+        assert (without_timings(resumed), resumed.test_score) == (without_timings(whole), whole.test_score)
 
 
 @pytest.mark.parametrize(

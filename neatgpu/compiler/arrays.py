@@ -13,6 +13,7 @@ from neatgpu.compiler.builder import Builder
 from neatgpu.compiler.dialect import Refusal
 from neatgpu.compiler.ir import Buffer, Fault, Kind, Operand, Place, Value, is_number, kind_of
 from neatgpu.compiler.journal import Items, Journal
+from neatgpu.errors import quantity
 
 Elements = Any  # a NumPy array of operands
 MOST_LOCAL_NUMBERS = 16_384
@@ -186,7 +187,7 @@ class Arrays:
                 fixed.append(key)
                 continue
             if axis == len(view.shape):
-                raise Refusal(f"the array has only {axis} axes")
+                raise Refusal(f"the array has only {quantity(axis, 'axis', 'axes')}")
             moved, key = self._key(key, view.shape[axis], literal)
             stride = view.positions.strides[axis] // view.positions.itemsize
             offset = builder.apply("add", offset, builder.apply("mul", moved, stride))

@@ -18,6 +18,7 @@ from neatgpu.compiler.ir import Kind, Operand, Value, is_number
 from neatgpu.compiler.journal import UNDEFINED, Items, Variables
 from neatgpu.compiler.series import item_of, items_of
 from neatgpu.compiler.source import Source
+from neatgpu.errors import quantity
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.Pow: "power"},
@@ -80,7 +81,7 @@ class Expressions(Context):
             case ast.Tuple(elts=targets) | ast.List(elts=targets):
                 items = [value] if is_number(value) else items_of(self, value)
                 if len(items) != len(targets) or is_number(value):
-                    raise Refusal(f"cannot unpack {len(items)} values into {len(targets)}")
+                    raise Refusal(f"cannot unpack {quantity(len(items), 'value')} into {len(targets)}")
                 for each, item in zip(targets, items, strict=True):
                     self.assign(each, item)
             case _:

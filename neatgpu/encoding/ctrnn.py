@@ -12,7 +12,7 @@ import numpy as np
 
 from neatgpu.config.variants import CTRNNSettings
 from neatgpu.encoding.encoding import Encoding
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.genome.genes import Genes, connections_of, nodes_of, room_for
 from neatgpu.genome.population import Metadata, Population, columns_of, population_from
 from neatgpu.genome.structure import has_connection, innovation_between, insert_connection
@@ -37,7 +37,9 @@ class CTRNN(Encoding):
     def express(self, genomes: Population, inputs: int, outputs: int, device: str = "cpu") -> Population:
         if (genomes.inputs, genomes.outputs) != (inputs, outputs):
             found = f"{genomes.inputs} and {genomes.outputs}"
-            raise UsageError(f"the genomes must have {inputs} inputs and {outputs} outputs, but have {found}")
+            raise UsageError(
+                f"the genomes must have {quantity(inputs, 'input')} and {quantity(outputs, 'output')}, but have {found}"
+            )
         genes, substeps = columns_of(genomes)[0], self._settings.substeps
         connections, nodes = genes.spans["connections"], genes.spans["nodes"]
         networks = room_for(

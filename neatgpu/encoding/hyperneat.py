@@ -9,7 +9,7 @@ import numpy as np
 from neatgpu.config.variants import HyperNEATSettings
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.encoding.substrate import Substrate, dimensions, layer_sizes, substrate_of
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.genome.genes import Genes, connections_of, nodes_of, plain_nodes, room_for
 from neatgpu.genome.population import Metadata, Population, population_from
 from neatgpu.kernels.cpu.intrinsics import copy_items
@@ -47,7 +47,8 @@ class HyperNEAT(Encoding):
     def express(self, genomes: Population, inputs: int, outputs: int, device: str = "cpu") -> Population:
         if (genomes.inputs, genomes.outputs) != (sizes := self.genome_sizes(inputs, outputs)):
             found = f"{genomes.inputs} and {genomes.outputs}"
-            raise UsageError(f"this substrate's CPPNs have {sizes[0]} inputs and {sizes[1]} outputs, not {found}")
+            wanted = f"{sizes[0]} inputs and {quantity(sizes[1], 'output')}"
+            raise UsageError(f"this substrate's CPPNs have {wanted}, not {found}")
         blank, count = self._blank(inputs, outputs), len(genomes)
         networks = room_for(inputs, outputs, np.full(count, len(blank.connections)), np.full(count, len(blank.nodes)))
         answers = genomes.flatten().to(device).forward(blank.queries)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.config.variants import HyperNEATSettings
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.genome.genes import CONNECTION, require_room
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.kernels.layout import Array
@@ -31,7 +31,7 @@ def dimensions(settings: HyperNEATSettings) -> int:
 def layer_sizes(settings: HyperNEATSettings, inputs: int, outputs: int) -> list[int]:
     sizes = list(map(len, settings.coordinates)) or [inputs, *settings.hidden, outputs]
     if (sizes[0], sizes[-1]) != (inputs, outputs):
-        found = f"{sizes[0]} inputs and {sizes[-1]} outputs"
+        found = f"{quantity(sizes[0], 'input')} and {quantity(sizes[-1], 'output')}"
         raise UsageError(f"hyperneat.coordinates places {found}, but the networks need {inputs} and {outputs}")
     return sizes
 

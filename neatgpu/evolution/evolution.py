@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config, population_size
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
 from neatgpu.evolution.ranking import Archives, RankingHook, ranked_by, ranking_for
 from neatgpu.evolution.selection import SelectionHook, less_costs, ranking_of
@@ -232,7 +232,7 @@ class Evolution:
         parts = [genes_of(genome, "each genome", self._state.sizes) for genome in listed]
         room = population_size(self.config) - (0 if waiting is None else len(waiting.spans))
         if len(parts) > room:
-            raise UsageError(f"got {len(parts)} genomes, but the population has room for {room}")
+            raise UsageError(f"got {quantity(len(parts), 'genome')}, but the population has room for {room}")
         return joined(parts if waiting is None else [waiting, *parts]) if parts else waiting
 
     def _waiting(self, method: str) -> Population:

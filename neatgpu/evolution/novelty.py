@@ -4,7 +4,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.config.variants import NoveltySettings
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.evolution.selection import less_costs
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.threads import thread_count
@@ -28,7 +28,9 @@ def novelty(
     if not len(valid):
         return scores
     if archive is not None and archive.behaviours.shape[1] != own.shape[1]:
-        raise UsageError(f"behaviours had {archive.behaviours.shape[1]} numbers each, and now have {own.shape[1]}")
+        raise UsageError(
+            f"behaviours had {quantity(archive.behaviours.shape[1], 'number')} each, and now have {own.shape[1]}"
+        )
     known = own if archive is None else np.concatenate([own, archive.behaviours])
     count, workers = (
         min(settings.neighbours, len(known) - 1),

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 
 from neatgpu.config.settings import Config, checked_config
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.genome import records, topology
 from neatgpu.genome.attributes import ATTRIBUTE_NAMES
 from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
@@ -57,7 +57,7 @@ class Genome:
 
     def __repr__(self) -> str:
         hidden, connections = hidden_count(self), len(self._genes.connections)
-        return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {connections} connections>"
+        return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {quantity(connections, 'connection')}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Genome) and (self.nodes, self.connections) == (other.nodes, other.connections)
@@ -274,7 +274,9 @@ def genes_of(genome: object, name: str, sizes: tuple[int, int] | None = None) ->
     if sizes not in (None, (genome.inputs, genome.outputs)):
         assert sizes is not None
         found = f"{genome.inputs} and {genome.outputs}"
-        raise UsageError(f"{name} must have {sizes[0]} inputs and {sizes[1]} outputs, but has {found}")
+        raise UsageError(
+            f"{name} must have {quantity(sizes[0], 'input')} and {quantity(sizes[1], 'output')}, but has {found}"
+        )
     return genome._genes
 
 

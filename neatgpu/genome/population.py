@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neatgpu.config.settings import Config, checked_config
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome import flattening
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
 from neatgpu.genome.genes import SPAN, Genes, copy_of, joined, latest_birth, take
@@ -109,7 +109,7 @@ class Population(Sequence[Genome]):
         return len(self._genes.spans)
 
     def __repr__(self) -> str:
-        return f"<Population of {len(self)} genomes, {self.inputs} -> {self.outputs}>"
+        return f"<Population of {quantity(len(self), 'genome')}, {self.inputs} -> {self.outputs}>"
 
     @overload
     def __getitem__(self, index: int) -> Genome: ...

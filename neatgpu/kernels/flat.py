@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
@@ -51,7 +51,7 @@ class FlatPopulation:
         return len(self._shape.layout.output_points)
 
     def __repr__(self) -> str:
-        return f"<FlatPopulation of {len(self)} networks, {self.inputs} -> {self.outputs}>"
+        return f"<FlatPopulation of {quantity(len(self), 'network')}, {self.inputs} -> {self.outputs}>"
 
     @property
     def inputs(self) -> int:

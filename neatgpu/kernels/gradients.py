@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.kernels import costs
 from neatgpu.kernels.devices import array_module, as_float32, is_gpu_array, to_device
 from neatgpu.kernels.layout import Array
@@ -145,7 +145,7 @@ def _place_of(time_axis: int, axes: int, own: int) -> int:
     place = whole_number("time_axis", time_axis, low=-axes, high=axes - 1) % axes - (axes - 1 - own)
     if not 0 <= place < own:
         allowed = " or ".join(map(str, range(axes - 1 - own, axes - 1)))
-        raise UsageError(f"time_axis must be {allowed} for an x of {axes} axes, got {time_axis}")
+        raise UsageError(f"time_axis must be {allowed} for an x of {quantity(axes, 'axis', 'axes')}, got {time_axis}")
     return place
 
 

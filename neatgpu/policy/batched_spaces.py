@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.dlpack import taken
 from neatgpu.kernels.layout import Array
@@ -33,7 +33,9 @@ def batch_reader(space: Space, lanes: int, device: str) -> Callable[[Any], Any]:
     def rows(batch: Any) -> Any:
         array = taken(batch, device)
         if array.shape[:1] != (lanes,) or array.size != lanes * math.prod(space.shape or ()):
-            raise UsageError(f"the environment gave observations of shape {array.shape} for {lanes} lanes of {space}")
+            raise UsageError(
+                f"the environment gave observations of shape {array.shape} for {quantity(lanes, 'lane')} of {space}"
+            )
         return array.reshape(lanes, -1)
 
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

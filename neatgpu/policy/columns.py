@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe, is_number
+from neatgpu.errors import UsageError, describe, is_number, quantity
 from neatgpu.kernels.devices import to_host
 from neatgpu.kernels.layout import Array
 
@@ -56,7 +56,9 @@ def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Arr
     """The columns as a new float64 array of (rows, columns)."""
     if len(columns) != len(names):
         advice = "; for one row, pass [row]" if len(columns) == 1 and len(columns[0]) == len(names) else ""
-        raise UsageError(f"{role} must have {len(names)} columns, {describe(list(names))}, got {len(columns)}{advice}")
+        raise UsageError(
+            f"{role} must have {quantity(len(names), 'column')}, {describe(list(names))}, got {len(columns)}{advice}"
+        )
     for name, column in zip(names, columns, strict=True):
         if column.dtype.kind in "mM":
             raise UsageError(f"{role}, column {describe(name)} holds dates or durations; turn them into numbers first")

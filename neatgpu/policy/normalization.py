@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.errors import UsageError, real_number
+from neatgpu.errors import UsageError, quantity, real_number
 from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.devices import array_module, is_gpu_array
 from neatgpu.kernels.layout import Array
@@ -70,7 +70,9 @@ def limit_of(normalization: Normalization) -> float:
 
 def require_entries(normalization: Normalization, inputs: int) -> None:
     if len(normalization.mean) != inputs:
-        raise UsageError(f"the normalization must have {inputs} entries, got {len(normalization.mean)}")
+        raise UsageError(
+            f"the normalization must have {quantity(inputs, 'entry', 'entries')}, got {len(normalization.mean)}"
+        )
 
 
 def normalized(normalization: Normalization | None, rows: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.genome.genome import Genome, genes_of, genome_section, individual_from_section, individual_section
 from neatgpu.policy.normalization import Normalization, normalization_section, require_entries
 from neatgpu.policy.schema import Schema, schema_from_section, schema_section
@@ -41,9 +41,11 @@ def require_matching(parts: PolicyParts) -> None:
     spaces = ("observation", parts.observation_space, genome.inputs), ("action", parts.action_space, genome.outputs)
     for role, space, size in spaces:
         if space is not None and flat_size(space, role) != size:
-            raise UsageError(f"the {role} space needs {flat_size(space, role)} values, but the genome has {size}")
+            raise UsageError(
+                f"the {role} space needs {quantity(flat_size(space, role), 'value')}, but the genome has {size}"
+            )
     if schema is not None and (len(schema.features), schema.outputs) != (genome.inputs, genome.outputs):
-        needs = f"the dataset needs {len(schema.features)} inputs and {schema.outputs} outputs"
+        needs = f"the dataset needs {quantity(len(schema.features), 'input')} and {quantity(schema.outputs, 'output')}"
         raise UsageError(f"{needs}, but the genome has {genome.inputs} and {genome.outputs}")
     if parts.normalization is not None:
         require_entries(parts.normalization, genome.inputs)

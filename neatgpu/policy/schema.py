@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.errors import UsageError, describe, quantity, real_number, whole_number
 from neatgpu.kernels.costs import log_softmax
 from neatgpu.kernels.layout import Array
 
@@ -49,7 +49,7 @@ class Schema:
         """What the test score measures, and on which rows."""
         measure, (training, validation, test) = "accuracy" if self.classes else "R-squared", self.rows
         if test:
-            return f"held-out {measure} ({test:,} rows)"
+            return f"held-out {measure} ({quantity(test, 'row')})"
         part = f"{validation:,} validation" if validation else f"{training:,} training"
         return f"{measure} (on the {part} rows, as none are held out for a test)"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import ArrayLike
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population, population_of
 from neatgpu.genome.replicas import replicated
@@ -41,7 +41,7 @@ class Batch:
         return len(self._population)
 
     def __repr__(self) -> str:
-        return f"<Batch of {len(self)} networks, {self._population.inputs} -> {self._population.outputs}>"
+        return f"<Batch of {quantity(len(self), 'network')}, {self._population.inputs} -> {self._population.outputs}>"
 
     @property
     def population(self) -> Population:

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from neatgpu.errors import describe, is_number
+from neatgpu.errors import describe, is_number, quantity
 from neatgpu.tasks.environment import CompiledEnvironment, with_parameters
 from neatgpu.tasks.global_generators import seeded_generators
 from neatgpu.tasks.layers import Layers, layers_of, reward_changers, time_limit_of
@@ -33,7 +33,7 @@ def changed(task: _Task, how: str | None) -> _Task:
 def change_of_limit(own: int | None, wanted: int | None) -> str | None:
     if wanted == own:
         return None
-    return "no time limit" if wanted is None else f"a time limit of {wanted:,} steps"
+    return "no time limit" if wanted is None else f"a time limit of {quantity(wanted, 'step')}"
 
 
 def adapted(

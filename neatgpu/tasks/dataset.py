@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.kernels.costs import checked_target, chosen_cost
@@ -200,7 +200,7 @@ def _described(schema: Schema) -> str:
     classes = f"{len(schema.classes)} classes {describe(list(schema.classes))}"
     aim = f"classification of {targets} into {classes}" if schema.classes else f"regression of {targets}"
     rows = f"{training:,} training, {validation:,} validation and {test:,} test rows"
-    return f"{aim} from {len(schema.features):,} features; {rows}"
+    return f"{aim} from {quantity(len(schema.features), 'feature')}; {rows}"
 
 
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -224,7 +224,9 @@ def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[st
     if names is None:
         names = tuple(f"{role}{i}" for i in range(len(columns)))
     if not columns or len(names) != len(columns):
-        raise UsageError(f"{role} must have columns, and a name for each; got {len(columns)} and {len(names)} names")
+        raise UsageError(
+            f"{role} must have columns, and a name for each; got {len(columns)} and {quantity(len(names), 'name')}"
+        )
     return names, columns
 
 

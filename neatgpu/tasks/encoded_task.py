@@ -3,7 +3,7 @@
 from neatgpu.config.settings import Config
 from neatgpu.encoding.choice import encoding_of
 from neatgpu.encoding.encoding import Encoding
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import Population
 from neatgpu.kernels.pending import Pending
@@ -57,6 +57,7 @@ class EncodedTask(BatchTask):
         wanted = len(genomes), self._task.inputs, self._task.outputs
         networks = self._encoding.express(genomes, self._task.inputs, self._task.outputs, device)
         if not isinstance(networks, Population) or (len(networks), networks.inputs, networks.outputs) != wanted:
-            expected = "an ng.Population of {} genomes with {} inputs and {} outputs".format(*wanted)
+            amounts = map(quantity, wanted, ("genome", "input", "output"))
+            expected = "an ng.Population of {} with {} and {}".format(*amounts)
             raise UsageError(f"Encoding.express must return {expected}, got {describe(networks)}")
         return networks

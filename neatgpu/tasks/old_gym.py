@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.tasks.layers import layers_of
 
 _RESET = "reset(self, *, seed=None, options=None) must return (observation, info)"
@@ -48,4 +48,4 @@ def _fault_of(env: gym.Env[Any, Any], is_wrapped: bool) -> str | None:
     if not isinstance(start, tuple) or len(start) != 2 or not isinstance(start[1], dict | None):
         return f"its reset gives no info, but {_RESET}"
     count = len(env.step(env.action_space.sample()))
-    return None if count == 5 else f"its step gives {count} values, but {_STEP}"
+    return None if count == 5 else f"its step gives {quantity(count, 'value')}, but {_STEP}"

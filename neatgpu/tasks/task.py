@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import per_genome
@@ -140,7 +140,7 @@ def checked(evaluation: object, genomes: int) -> Evaluation:
 
 def require_sizes(task: Task, sizes: tuple[int, int], owners: str) -> None:
     if sizes != (task.inputs, task.outputs):
-        needs = f"{task.name} needs {task.inputs} inputs and {task.outputs} outputs"
+        needs = f"{task.name} needs {quantity(task.inputs, 'input')} and {quantity(task.outputs, 'output')}"
         raise UsageError(f"{needs}, but {owners} have {sizes[0]} and {sizes[1]}")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from neatgpu.config.settings import EvaluationSettings
-from neatgpu.errors import UsageError, describe, whole_number
+from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import array_module, is_gpu_array
@@ -115,7 +115,9 @@ class VectorTask(EpisodicTask):
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         each, codec, parts = noise.draws.shape[2], self._codec(trial.normalization), []
         if each > self._lanes:
-            raise UsageError(f"ppo.environments is {each}, but a batch of {self.name} has only {self._lanes} lanes")
+            raise UsageError(
+                f"ppo.environments is {each}, but a batch of {self.name} has only {quantity(self._lanes, 'lane')}"
+            )
         for own, actors, simulator in self._batches(as_they_are_now(networks), codec, trial, trial.seeds[:each]):
             share = moved(noise.part(own.start, own.stop), simulator.device)
             play(simulator, explorer := Explorer(actors, simulator, share, self._given_limit))

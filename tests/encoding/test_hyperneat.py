@@ -58,7 +58,7 @@ def test_a_cppn_that_gives_nan_expresses_nothing():
 
 
 def test_sizes_that_do_not_fit():
-    with pytest.raises(ng.UsageError, match="places 1 inputs and 1 outputs, but the networks need 2 and 1"):
+    with pytest.raises(ng.UsageError, match="places 1 input and 1 output, but the networks need 2 and 1"):
         ng.evolve("xor", config={"encoding": "hyperneat", "hyperneat.coordinates": [[[0]], [[1]]]})
     with pytest.raises(ng.UsageError, match="CPPNs have 5 inputs and 2 outputs, not 3 and 2"):
         expressed([grown()], 2, 1)

@@ -94,7 +94,7 @@ def test_injected_genomes_join_the_next_generation_unchanged():
     run.tell(xor_fitness(population))
     assert (len(run.ask()), list(run.ask()).count(guest), run.ask()[0]) == (30, 2, run.best)
     assert len(set(run.ask().ids)) == 30
-    with pytest.raises(ng.UsageError, match="must have 2 inputs and 1 outputs"):
+    with pytest.raises(ng.UsageError, match="must have 2 inputs and 1 output"):
         run.inject(grown())
     with pytest.raises(ng.UsageError, match="room for 30"):
         run.inject([guest] * 31)

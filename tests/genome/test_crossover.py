@@ -78,7 +78,7 @@ def test_genomes_from_different_runs_align_only_where_their_origin_is_the_same(f
 
 
 def test_parents_must_have_the_same_sizes():
-    with pytest.raises(ng.UsageError, match="must have 2 inputs and 1 outputs, but has 3 and 2"):
+    with pytest.raises(ng.UsageError, match="must have 2 inputs and 1 output, but has 3 and 2"):
         FITTER.crossover(grown(), PICKING, seed=0)
 
 

@@ -170,7 +170,7 @@ def test_a_seeded_genome_is_in_the_checkpoint_and_one_of_another_size_is_refused
     neat.Checkpointer().save_checkpoint(population.config, population.population, population.species, 0)
     assert neat.Checkpointer.restore_checkpoint("neat-checkpoint-0").population[3].genome == chain(4)
     population.population[7] = ng.Genome(3, 1)
-    with pytest.raises(ng.UsageError, match="genome 7 must have 2 inputs and 1 outputs"):
+    with pytest.raises(ng.UsageError, match="genome 7 must have 2 inputs and 1 output"):
         population.run(by_size, 1)
 
 

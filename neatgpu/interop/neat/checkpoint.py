@@ -8,7 +8,7 @@ import time
 import warnings
 from typing import Any
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.evolution.evolution import restored, state_of
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.evolution.state import evolution_in, write_evolution
@@ -74,7 +74,8 @@ class Checkpointer(StandIn, BaseReporter):
             (state, _), script = evolution_in(sections), sections["neat-python"]
             config = new_config or config_from(state.config, state.sizes, script)
         if (config.genome_config.num_inputs, config.genome_config.num_outputs) != state.sizes:
-            raise UsageError(f"{filename} has {state.sizes[0]} inputs and {state.sizes[1]} outputs, unlike new_config")
+            found = f"{quantity(state.sizes[0], 'input')} and {quantity(state.sizes[1], 'output')}"
+            raise UsageError(f"{filename} has {found}, unlike new_config")
         population = Population(config, restored(state, current_settings(config), Hooks()))
         if "random_state" in script:
             with loading(filename):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from neatgpu.errors import UsageError
+from neatgpu.errors import UsageError, quantity
 from neatgpu.interop.neat.float64 import Float64Network
 from neatgpu.interop.neat.genome import DefaultGenome, as_member, place_of
 from neatgpu.interop.neat.uncovered import StandIn, refuse, refuse_member
@@ -48,7 +48,7 @@ class FeedForwardNetwork(StandIn):
     def activate(self, inputs: Sequence[float]) -> list[float]:
         count = len(self._network.inputs)
         if len(inputs) != count:
-            raise UsageError(f"expected {count} inputs, got {len(inputs)}")
+            raise UsageError(f"expected {quantity(count, 'input')}, got {len(inputs)}")
         self._network.inputs[:] = np.asarray(inputs, np.float64).reshape(count)
         return self._network.step()
 

@@ -5,6 +5,7 @@ import sys
 import time
 from typing import Any
 
+from neatgpu.errors import quantity
 from neatgpu.interop.neat.config import Config
 from neatgpu.interop.neat.fitness import mean
 from neatgpu.interop.neat.generation import SpeciesSet
@@ -43,12 +44,12 @@ class StdOutReporter(StandIn, BaseReporter):
         nodes, connections = best_genome.size()
         sys.stdout.write(
             f"generation {self.generation}: best {best_genome.fitness:.5g} "
-            f"({nodes} nodes, {connections} connections), "
+            f"({quantity(nodes, 'node')}, {quantity(connections, 'connection')}), "
             f"mean {average:.5g}, {len(species.species)} species, {time.perf_counter() - self._started:.3f} s\n"
         )
         for key, each in sorted(species.species.items()) if self._detailed else ():
             best = max(genome.fitness for genome in each.members.values())
-            sys.stdout.write(f"    species {key}: {len(each.members)} genomes, best {best:.5g}\n")
+            sys.stdout.write(f"    species {key}: {quantity(len(each.members), 'genome')}, best {best:.5g}\n")
 
     def found_solution(self, config: Any, generation: int, best: Any) -> None:
         if not config.no_fitness_termination:

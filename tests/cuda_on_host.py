@@ -12,7 +12,7 @@ from neatgpu.compiler.cuda import device_function
 _PRELUDE = """
 #include <math.h>
 #define __device__ extern "C"
-#define __noinline__
+#define keep_pace()
 #define rough_div(a, b) ((a) / (b))
 #define rough_sqrt sqrtf
 #define __float_as_int(x) __builtin_bit_cast(int, x)

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neatgpu.compiler.ir import Block, Branch, Buffer, Kind, Loop, Operand, Place, Store, Value, kind_of
+from neatgpu.compiler.ir import Block, Branch, Buffer, Kind, Loop, Operand, Place, Store, Value, kind_of, walk
 from neatgpu.compiler.operations import INSTRUCTIONS, LIBRARY, wrapped
 from neatgpu.compiler.program import Program
 
-_MOST_INLINED = 1500  # instructions. A longer function is compiled once, not into each kernel that calls it
+_MOST_CACHED = 3500  # of our instructions, which make about as much machine code as a multiprocessor keeps at hand
 _SIGNS = {
     **{"add": "+", "sub": "-", "mul": "*", "div": "/", "quotient": "/", "and": "&", "or": "|", "xor": "^"},
     **{"lt": "<", "le": "<=", "eq": "==", "ne": "!="},
@@ -35,9 +35,25 @@ def device_function(name: str, program: Program) -> str:
     return "\n".join(_Writer(name, program).lines()) + "\n"
 
 
+def paced_loops(program: Program) -> list[Loop]:
+    """The loops at whose start the threads of a block wait for each other.
+
+    Each turn of a long loop fetches its code anew, and warps that run close together fetch it once. Loops within
+    branches and innermost loops are left out, since threads differ in how often they take them.
+    """
+    return list(_long_outer_loops(program.body)) if program.relaxed else []
+
+
+def _long_outer_loops(block: Block) -> Iterator[Loop]:
+    for loop in (each for each in block if isinstance(each, Loop)):
+        if len(list(walk(loop.body))) > _MOST_CACHED and any(isinstance(each, Loop) for each in loop.body):
+            yield from list(_long_outer_loops(loop.body)) or [loop]
+
+
 class _Writer:
     def __init__(self, name: str, program: Program) -> None:
         self._name, self._program, self._escaping = name, program, dict.fromkeys(program.escaping())
+        self._paced = set(map(id, paced_loops(program)))
         real = "float" if program.bits == 32 else "double"
         self._types = {Kind.BOOL: "bool", Kind.INT: "long long", Kind.SINGLE: "float", Kind.REAL: real}
 
@@ -50,8 +66,7 @@ class _Writer:
             f"{types[each.kind]}{'' if each.by_value else '*'} {self._buffer(each)}" for each in program.parameters
         ]
         returned = types[program.result.kind] if program.result else "void"
-        apart = "__noinline__ " * (program.size > _MOST_INLINED)
-        yield f"__device__ {apart}{returned} {self._name}({', '.join(parameters)}) {{"
+        yield f"__device__ {returned} {self._name}({', '.join(parameters)}) {{"
         yield from (
             f"{types[each.kind]} {self._buffer(each)}[{each.size}];" for each in program.buffers_in(Place.LOCAL)
         )
@@ -70,7 +85,8 @@ class _Writer:
                 yield f"if ({self._operand(each.condition)}) {{"
                 yield from [*self._block(each.chosen), "} else {", *self._block(each.otherwise), "}"]
             elif isinstance(each, Loop):
-                yield from ["#pragma unroll 1", "for (;;) {", *self._block(each.body)]
+                yield from ["#pragma unroll 1", "for (;;) {", "keep_pace();" * (id(each) in self._paced)]
+                yield from self._block(each.body)
                 yield f"if (!{self._operand(each.again)}) break;\n}}"
             else:
                 yield f"if ({self._operand(each.condition)}) index_fault[0] = 1.0f;"

@@ -64,12 +64,15 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
     tables = _tables(1 if isinstance(genomes, Genome) else len(genomes), parameters)
     counts = tuple(len(table) for table in tables)
     distinct, replicas, widths = _topologies(genomes, counts, tuple(registered_activations().values()))
-    for i, (table, width) in enumerate(zip(tables, widths, strict=True)):
-        _require_fit("parameters" if len(tables) == 1 else f"parameters[{i}]", table, width)
-    if len(tables) > 1:
-        device = "cuda" if is_gpu_array(tables[0]) else "cpu"
-        tables = [array_module(tables[0]).concatenate([to_device(table, device).ravel() for table in tables])]
-    return ReplicatedPopulation(distinct, replicas, tables[0].ravel(), Metadata())
+    names = ["parameters"] if len(tables) == 1 else [f"parameters[{i}]" for i in range(len(tables))]
+    for name, table, width in zip(names, tables, widths, strict=True):
+        _require_width(name, table, width)
+    vectors = [to_device(table, "cuda" if is_gpu_array(tables[0]) else "cpu").ravel() for table in tables]
+    joined = array_module(tables[0]).concatenate(vectors) if len(vectors) > 1 else vectors[0]
+    if not np.isfinite(joined).all():  # asked once, since each answer waits for the GPU
+        for name, table in zip(names, tables, strict=True):
+            _require_finite(name, table)
+    return ReplicatedPopulation(distinct, replicas, joined, Metadata())
 
 
 @functools.lru_cache(2)  # a search's batch and its candidates take turns
@@ -111,10 +114,13 @@ def _table(given: Any) -> Array:
         return table.astype(np.float32, order="C")
 
 
-def _require_fit(name: str, table: Array, width: int) -> None:
+def _require_width(name: str, table: Array, width: int) -> None:
     if table.shape[1] != width:
         expected = f"({len(table)}, {width}), as the genome expresses {width} parameters"
         raise UsageError(f"{name} must have shape {expected}, got {table.shape}; {_ORDER}")
+
+
+def _require_finite(name: str, table: Array) -> None:
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(to_device(table, "cpu")))[0]
         raise UsageError(f"{name} must be finite in float32, but row {row}, column {column} is not")

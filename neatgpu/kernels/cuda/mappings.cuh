@@ -5,8 +5,8 @@ struct alignas(ROWS < 4 ? 4 * ROWS : 16) Rows {
     float of[ROWS];
 };
 
-// One thread runs a network alone, on `ROWS` rows at once, with the loads of `AHEAD` quads in flight. A block is one
-// warp. The values lie in shared memory, interleaved so that no two threads meet in a bank.
+// One thread runs a network alone, on `ROWS` rows at once, with the loads of `AHEAD` quads in flight. Each warp's
+// values lie in shared memory, interleaved so that no two threads meet in a bank.
 template <int ROWS, int AHEAD>
 struct Alone {
     static constexpr int rows = ROWS;
@@ -16,14 +16,14 @@ struct Alone {
 
     __device__ Alone(const Layout& layout, const Work& work, long long genome) : quads(quads_of(layout, work, genome)) {
         extern __shared__ float4 block_values[];
-        zero = reinterpret_cast<Value*>(block_values) + threadIdx.x;
+        zero = reinterpret_cast<Value*>(block_values) + threadIdx.x / WARP * WARP * work.values_each + threadIdx.x;
         *zero = {};
     }
     __device__ Value& all_rows(int point) const { return zero[(point + 1) * WARP]; }
     __device__ Strided<ROWS * WARP> row(int r) const { return {all_rows(0).of + r}; }
     __device__ float& operator[](int point) const { return row(0)[point]; }
-    __device__ static long long first_job() { return (long long)blockIdx.x * WARP + threadIdx.x; }
-    __device__ static long long job_stride() { return (long long)gridDim.x * WARP; }
+    __device__ static long long first_job() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+    __device__ static long long job_stride() { return (long long)gridDim.x * blockDim.x; }
     __device__ static int rank() { return 0; }
     __device__ static int size() { return 1; }
     __device__ static void wait() {}

@@ -1,12 +1,14 @@
 """A population's networks on the GPU, and the launches that run them."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
+from neatgpu.compiler.cuda import paced_loops
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, HUGE, SMALL, Group, grouped, most_shared_bytes, solo_bytes
 from neatgpu.kernels.cuda.program import (
@@ -25,10 +27,12 @@ from neatgpu.kernels.exploration import Experience, Exploration, Noise, new_expl
 from neatgpu.kernels.layout import MEMORY, Array, Layout
 from neatgpu.kernels.pending import Pending, T
 from neatgpu.kernels.propagation import Propagation, Sums, summed, zeroed_shares
+from neatgpu.kernels.routines import Routine, required
 
 _TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
 _MOST_BLOCKS = 2**30
 _ENOUGH_WARPS = 16_000
+_WARPS_IN_STEP = 4  # one for each scheduler of a multiprocessor
 _QUAD_BYTES = 32
 _EXPLORATION_FIELDS = 10
 _MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
@@ -48,6 +52,11 @@ def _threads_for_rows(networks: int, bundles: int) -> int:
     """
     turns = max(1, networks * bundles // (WARP * _ENOUGH_WARPS))
     return -(-bundles // (WARP * turns)) * WARP
+
+
+@functools.lru_cache(16)
+def _warps_in_a_block(step: Routine) -> int:
+    return _WARPS_IN_STEP if paced_loops(required(step)) else 1
 
 
 def _exploration_fields(exploration: Exploration | None) -> tuple[Array | int | None, ...]:
@@ -134,7 +143,7 @@ class DeviceNetworks:
         fault: Array = cupy.ndarray(1, np.float32, flag)
         flag.memset_async(0, fault.nbytes)
         job = record(*coding, len(codec.limit), *playing, *outcomes, *_exploration_fields(exploration))
-        self._launch(module, outcomes.scores.shape[1], job)
+        self._launch(module, outcomes.scores.shape[1], job, warps=_warps_in_a_block(physics.step))
         return fault
 
     def propagate(self, propagation: Propagation) -> Sums:
@@ -159,10 +168,10 @@ class DeviceNetworks:
             kernel((blocks,), (WARP,), (self._layout, work, record(*room), job), shared_mem=4 * shared)
         return summed(shares, self._count)
 
-    def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False) -> None:
+    def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False, warps: int = 1) -> None:
         """Launch a kernel for each group of networks.
 
-        `wide` says that the repeats are many rows, of which a thread may take several.
+        `wide` says that the repeats are many rows, of which a thread may take several. A block has up to `warps`.
         """
         for group in self._groups if repeats else ():
             if group.kind == HUGE:
@@ -172,14 +181,13 @@ class DeviceNetworks:
                 continue
             name, rows = ("wide", WIDE_ROWS) if wide and group.kind == SMALL else ("solo", 1)
             threads_each = _threads_for_rows(group.size, -(-repeats // rows)) if wide else repeats
-            blocks, shared = (
-                min(-(-group.size * threads_each // WARP), _MOST_BLOCKS),
-                solo_bytes(group.values_each) * rows,
-            )
+            own_bytes = solo_bytes(group.values_each) * rows
+            together = min(warps, most_shared_bytes() // own_bytes)
+            blocks, shared = min(-(-group.size * threads_each // (together * WARP)), _MOST_BLOCKS), together * own_bytes
             kernel, work = module.get_function(name), self._work(group, threads_each, self._written_quads(module))
             if shared > GRANTED_BYTES:
                 kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
-            kernel((blocks,), (WARP,), (self._layout, work, job), shared_mem=shared)
+            kernel((blocks,), (together * WARP,), (self._layout, work, job), shared_mem=shared)
 
     def _work(self, group: Group, repeats: int, scratch: Array) -> Any:
         return record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)

@@ -17,3 +17,6 @@ __device__ float rough_sqrt(float x) {
     asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x));
     return root;
 }
+
+// Unlike __syncthreads(), this barrier may be reached from anywhere, and does not wait for threads that have ended.
+__device__ void keep_pace() { asm volatile("barrier.sync 1;"); }

@@ -13,6 +13,7 @@ _PRELUDE = """
 #include <math.h>
 #define __device__ extern "C"
 #define keep_pace()
+#define opaque(x) (x)
 #define rough_div(a, b) ((a) / (b))
 #define rough_sqrt sqrtf
 #define __float_as_int(x) __builtin_bit_cast(int, x)

@@ -8,7 +8,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neatgpu.compiler.ir import Block, Branch, Buffer, Kind, Loop, Operand, Place, Store, Value, kind_of, walk
+from neatgpu.compiler.ir import (
+    Block,
+    Branch,
+    Buffer,
+    Kind,
+    Loop,
+    Operand,
+    Place,
+    Store,
+    Value,
+    inputs_of,
+    kind_of,
+    walk,
+)
 from neatgpu.compiler.operations import INSTRUCTIONS, LIBRARY, wrapped
 from neatgpu.compiler.program import Program
 
@@ -50,10 +63,17 @@ def _long_outer_loops(block: Block) -> Iterator[Loop]:
             yield from list(_long_outer_loops(loop.body)) or [loop]
 
 
+def _reals_from_outside(block: Block) -> list[Value]:
+    own = {each for each in walk(block) if type(each) is Value}
+    read = dict.fromkeys(one for each in walk(block) for one in inputs_of(each) if type(one) is Value)
+    return [each for each in read if each.kind is Kind.REAL and each not in own]
+
+
 class _Writer:
     def __init__(self, name: str, program: Program) -> None:
         self._name, self._program, self._escaping = name, program, dict.fromkeys(program.escaping())
         self._paced = set(map(id, paced_loops(program)))
+        self._names: dict[Value, str] = {}  # of the copies that stand in for values
         real = "float" if program.bits == 32 else "double"
         self._types = {Kind.BOOL: "bool", Kind.INT: "long long", Kind.SINGLE: "float", Kind.REAL: real}
 
@@ -74,7 +94,7 @@ class _Writer:
         yield from self._block(program.body)
         yield f"return {self._element(program.result, 0)};\n}}" if program.result else "}"
 
-    def _block(self, block: Block) -> Iterator[str]:
+    def _block(self, block: Block, repeats: bool = False) -> Iterator[str]:
         for each in block:
             if isinstance(each, Value):
                 declaration = "" if each in self._escaping else f"const {self._types[each.kind]} "
@@ -83,13 +103,26 @@ class _Writer:
                 yield f"{self._element(each.buffer, each.position)} = {self._operand(each.value)};"
             elif isinstance(each, Branch):
                 yield f"if ({self._operand(each.condition)}) {{"
-                yield from [*self._block(each.chosen), "} else {", *self._block(each.otherwise), "}"]
+                yield from [*self._side(each.chosen, repeats), "} else {", *self._side(each.otherwise, repeats), "}"]
             elif isinstance(each, Loop):
                 yield from ["#pragma unroll 1", "for (;;) {", "keep_pace();" * (id(each) in self._paced)]
-                yield from self._block(each.body)
+                yield from self._block(each.body, repeats=True)
                 yield f"if (!{self._operand(each.again)}) break;\n}}"
             else:
                 yield f"if ({self._operand(each.condition)}) index_fault[0] = 1.0f;"
+
+    def _side(self, block: Block, repeats: bool) -> Iterator[str]:
+        """One side of a branch. In a robot's loops it reads opaque copies of the values from outside.
+
+        Otherwise NVRTC would work out all that it can before the loop, for every contact that does not touch too, and
+        spill the results to memory.
+        """
+        outside = _reals_from_outside(block) if repeats and self._program.relaxed else []
+        copies = {each: f"{self._operand(each)}_" for each in outside}
+        yield from (f"const float {name} = opaque({self._operand(each)});" for each, name in copies.items())
+        names, self._names = self._names, self._names | copies
+        yield from self._block(block)
+        self._names = names
 
     def _expression(self, value: Value) -> str:
         if value.buffer:
@@ -108,9 +141,9 @@ class _Writer:
         return self._buffer(buffer) + ("" if buffer.by_value else f"[{self._operand(position)}]")
 
     def _operand(self, operand: Operand) -> str:
-        return (
-            f"v{self._program.values[operand]}" if type(operand) is Value else self._literal(operand, kind_of(operand))
-        )
+        if type(operand) is not Value:
+            return self._literal(operand, kind_of(operand))
+        return self._names.get(operand) or f"v{self._program.values[operand]}"
 
     def _literal(self, number: float, kind: Kind) -> str:
         if kind is Kind.BOOL:

@@ -20,3 +20,9 @@ __device__ float rough_sqrt(float x) {
 
 // Unlike __syncthreads(), this barrier may be reached from anywhere, and does not wait for threads that have ended.
 __device__ void keep_pace() { asm volatile("barrier.sync 1;"); }
+
+// The same number, though the optimiser cannot tell.
+__device__ float opaque(float x) {
+    asm volatile("" : "+f"(x));
+    return x;
+}

@@ -106,6 +106,20 @@ def test_a_card_or_driver_too_old_for_the_installed_cuda_leaves_the_cpu_and_advi
     assert machine(75) == machine(61, installed=12) == ("cuda", "found Card")
 
 
+def test_a_kernel_compiles_in_memory_once_cupys_cache_has_filled_up(monkeypatch):
+    cupy = pytest.importorskip("cupy")
+    from neatgpu.kernels.cuda.program import compiled
+
+    def compile_and_save():
+        if os.environ.get("CUPY_CACHE_IN_MEMORY") != "1":
+            raise OSError("No space left on device")
+
+    module = SimpleNamespace(compile=compile_and_save)
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(cupy, "RawModule", lambda code, options: module)
+    assert compiled.__wrapped__(lambda: "") is module
+
+
 def test_cupy_does_without_a_cache_that_cannot_be_written(machine):
     assert (machine().name, "CUPY_CACHE_IN_MEMORY" in os.environ) == ("cuda", False)
     Path("kernels").rmdir()

@@ -144,8 +144,12 @@ def record_of(result):
     """Each generation's figures, and the run's end. JSON keeps every bit of a float."""
     genomes = [result.champion.genome, *result.population, *(member.policy.genome for member in result.front)]
     ending = ("solved", "stopped_by", "test_score", "validation_score", "test_steps")
+    rows = without_timings(result)
+    for row in rows:
+        if row["species_scores"] is None:  # the record is older than this field
+            del row["species_scores"]
     return {
-        "history": [" ".join(map(str, row.values())) for row in without_timings(result)],
+        "history": [" ".join(map(str, row.values())) for row in rows],
         "end": " ".join(str(getattr(result, name)) for name in ending),
         "genomes": digest([(each.nodes, each.connections, each.id, each.fitness, each.species) for each in genomes]),
     }

@@ -116,6 +116,7 @@ def test_a_kernel_compiles_in_memory_once_cupys_cache_has_filled_up(monkeypatch)
 
     module = SimpleNamespace(compile=compile_and_save)
     monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr("neatgpu.kernels.cuda.card.has_watchdog", lambda: False)
     monkeypatch.setattr(cupy, "RawModule", lambda code, options: module)
     assert compiled.__wrapped__(lambda: "") is module
 

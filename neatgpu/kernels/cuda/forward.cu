@@ -80,6 +80,7 @@ template <class Values>
 __device__ void forward(const Layout& layout, const Work& work, const Batch& batch) {
     const long long bundles = (batch.rows + Values::rows - 1) / Values::rows;
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
+        if (work.shift.leaves_out<Values>(job)) continue;
         const long long genome = work.genomes[job / work.repeats];
         const Network network = network_of(layout, genome);
         const Values values(layout, work, genome);
@@ -91,6 +92,7 @@ __device__ void forward(const Layout& layout, const Work& work, const Batch& bat
             write_rows(network, values, own, at);
             Values::wait();
         }
+        if (Values::rank() == 0) work.shift.mark(job, DONE);
     }
 }
 

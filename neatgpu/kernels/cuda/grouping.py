@@ -1,13 +1,12 @@
 """Sorting networks into launches. Every block of a launch takes the shared memory that its largest network needs."""
 
-import functools
 import itertools
 from typing import NamedTuple
 
-import cupy
 import numpy as np
 
 from neatgpu.kernels.cpu.jit import kernel
+from neatgpu.kernels.cuda.card import most_shared_bytes
 from neatgpu.kernels.cuda.program import WARP
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 
@@ -38,11 +37,6 @@ class _Sorting(NamedTuple):
 def solo_bytes(values: int) -> int:
     """The shared memory of a warp whose threads each keep `values`, and a zero."""
     return 4 * WARP * (values + 1)
-
-
-@functools.cache
-def most_shared_bytes() -> int:
-    return int(cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"])
 
 
 def grouped(layout: Layout) -> tuple[Array, list[Group]]:

@@ -27,6 +27,7 @@ struct Alone {
     __device__ static int rank() { return 0; }
     __device__ static int size() { return 1; }
     __device__ static void wait() {}
+    __device__ static bool all(bool own) { return own; }
 };
 using Solo = Alone<1, 2>;
 using Wide = Alone<WIDE_ROWS, 2>;  // its threads share a network
@@ -45,6 +46,7 @@ struct Team {
     __device__ static int rank() { return threadIdx.x; }
     __device__ static int size() { return blockDim.x; }
     __device__ static void wait() { __syncthreads(); }
+    __device__ static bool all(bool own) { return __syncthreads_and(own); }
 };
 
 template <class Values>

@@ -22,6 +22,7 @@ struct Work {
     long long count, repeats;
     long long values_each;  // room for the longest row of values
     float* scratch;         // what the mapping keeps in global memory
+    Shift shift;
 };
 
 struct Network {

@@ -10,7 +10,8 @@ import numpy as np
 
 from neatgpu.compiler.cuda import paced_loops
 from neatgpu.kernels.activations import Activation
-from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, HUGE, SMALL, Group, grouped, most_shared_bytes, solo_bytes
+from neatgpu.kernels.cuda import card, launching
+from neatgpu.kernels.cuda.grouping import HUGE, SMALL, grouped
 from neatgpu.kernels.cuda.program import (
     PREFETCHED_QUADS,
     WARP,
@@ -29,13 +30,11 @@ from neatgpu.kernels.pending import Pending, T
 from neatgpu.kernels.propagation import Propagation, Sums, summed, zeroed_shares
 from neatgpu.kernels.routines import Routine, required
 
-_TEAM_THREADS, _MOST_TEAMS, _MOST_SCRATCH = 128, 2048, 2**28
-_MOST_BLOCKS = 2**30
-_ENOUGH_WARPS = 16_000
-_WARPS_IN_STEP = 4  # one for each scheduler of a multiprocessor
+_BRIEF = 10**9  # products of a weight and a value, which no card takes long over
+_SAVED_COUNTS = 4  # that a paused episode keeps, beside its state and its memory
 _QUAD_BYTES = 32
 _EXPLORATION_FIELDS = 10
-_MOST_WARPS, _MOST_SHARED = 4096, 12 * 1024
+_MOST_SHARED = 12 * 1024
 
 
 class _Room(NamedTuple):
@@ -45,18 +44,9 @@ class _Room(NamedTuple):
     scratch: int
 
 
-def _threads_for_rows(networks: int, bundles: int) -> int:
-    """The threads for each network, in whole warps.
-
-    Where they would be more than fill the GPU, a thread takes several bundles.
-    """
-    turns = max(1, networks * bundles // (WARP * _ENOUGH_WARPS))
-    return -(-bundles // (WARP * turns)) * WARP
-
-
 @functools.lru_cache(16)
-def _warps_in_a_block(step: Routine) -> int:
-    return _WARPS_IN_STEP if paced_loops(required(step)) else 1
+def _keeps_pace(step: Routine) -> bool:
+    return bool(paced_loops(required(step)))
 
 
 def _exploration_fields(exploration: Exploration | None) -> tuple[Array | int | None, ...]:
@@ -109,7 +99,15 @@ class DeviceNetworks:
         batch = record(x, bundled, rows * inputs * (len(x) > 1), rows, bundles, self._outputs, y, state)
         if bundled is not None:
             module.get_function("bundle_rows")((-(-inputs * bundles // WARP),), (WARP,), (self._layout, batch))
-        self._launch(module, rows, batch, wide)
+        for group in self._groups if rows else ():
+            if group.kind == HUGE:
+                launch = launching.in_teams(module.get_function("team"), group, rows)
+            elif wide:
+                kernel = module.get_function("wide" if group.kind == SMALL else "solo")
+                launch = launching.over_rows(kernel, group, rows, group.kind == SMALL, self._written_quads(module))
+            else:
+                launch = launching.alone(module.get_function("solo"), group, rows, self._written_quads(module))
+            launch.run(self._layout, self._order, batch, brief=self._is_brief(rows))
         return y
 
     def forward_from_host(self, x: Array, state: Array | None) -> tuple[Array, Array | None]:
@@ -143,7 +141,15 @@ class DeviceNetworks:
         fault: Array = cupy.ndarray(1, np.float32, flag)
         flag.memset_async(0, fault.nbytes)
         job = record(*coding, len(codec.limit), *playing, *outcomes, *_exploration_fields(exploration))
-        self._launch(module, outcomes.scores.shape[1], job, warps=_warps_in_a_block(physics.step))
+        lanes = outcomes.scores.shape[1]
+        saved = _SAVED_COUNTS + physics.state_size + self._most_memory if card.has_watchdog() else 0
+        for group in self._groups if lanes else ():
+            if group.kind == HUGE:
+                launch = launching.in_teams(module.get_function("team"), group, lanes)
+            else:
+                launch = launching.alone(module.get_function("solo"), group, lanes, self._written_quads(module))
+                launch = launching.in_step(launch) if _keeps_pace(physics.step) else launch
+            launch.run(self._layout, self._order, job, saved_each=saved)
         return fault
 
     def propagate(self, propagation: Propagation) -> Sums:
@@ -156,46 +162,26 @@ class DeviceNetworks:
         job = record(
             *tables, *propagation[3:7], float(propagation.scale), steps, rows, shares, shares.shape[1], self._count
         )
-        slots = int(np.diff(self._host.offsets[:, MEMORY]).max()) if propagation.backward and steps > 1 else 0
+        slots = self._most_memory if propagation.backward and steps > 1 else 0
         for group in self._groups if rows else ():
             tile, tape = WARP * group.values_each * (3 if propagation.backward else 1), WARP * slots * (steps - 1)
             shared = tile * (tile <= _MOST_SHARED)
             room = _Room(shared, tile - shared + tape)
-            blocks = min(group.size * len(shares), _MOST_WARPS if room.scratch else _MOST_BLOCKS)
-            blocks = max(1, min(blocks, _MOST_SCRATCH // room.scratch)) if room.scratch else blocks
-            scratch = cupy.empty(blocks * room.scratch, np.float32)
-            work = self._work(group, len(shares), scratch)
-            kernel((blocks,), (WARP,), (self._layout, work, record(*room), job), shared_mem=4 * shared)
+            launch = launching.in_warps(kernel, group, len(shares), *room)
+            launch.run(self._layout, self._order, record(*room), job, brief=self._is_brief(steps * rows))
         return summed(shares, self._count)
 
-    def _launch(self, module: Any, repeats: int, job: Any, wide: bool = False, warps: int = 1) -> None:
-        """Launch a kernel for each group of networks.
+    def _is_brief(self, passes: int) -> bool:
+        return len(self._host.parameters) * passes < _BRIEF
 
-        `wide` says that the repeats are many rows, of which a thread may take several. A block has up to `warps`.
-        """
-        for group in self._groups if repeats else ():
-            if group.kind == HUGE:
-                blocks = max(1, min(group.size * repeats, _MOST_TEAMS, _MOST_SCRATCH // group.values_each))
-                work = self._work(group, repeats, cupy.empty(blocks * group.values_each, np.float32))
-                module.get_function("team")((blocks,), (_TEAM_THREADS,), (self._layout, work, job))
-                continue
-            name, rows = ("wide", WIDE_ROWS) if wide and group.kind == SMALL else ("solo", 1)
-            threads_each = _threads_for_rows(group.size, -(-repeats // rows)) if wide else repeats
-            own_bytes = solo_bytes(group.values_each) * rows
-            together = min(warps, most_shared_bytes() // own_bytes)
-            blocks, shared = min(-(-group.size * threads_each // (together * WARP)), _MOST_BLOCKS), together * own_bytes
-            kernel, work = module.get_function(name), self._work(group, threads_each, self._written_quads(module))
-            if shared > GRANTED_BYTES:
-                kernel.max_dynamic_shared_size_bytes = most_shared_bytes()
-            kernel((blocks,), (together * WARP,), (self._layout, work, job), shared_mem=shared)
-
-    def _work(self, group: Group, repeats: int, scratch: Array) -> Any:
-        return record(self._order + 8 * group.first, group.size, repeats, group.values_each, scratch)
+    @functools.cached_property
+    def _most_memory(self) -> int:
+        return int(np.diff(self._host.offsets[:, MEMORY]).max())
 
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
             room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
             self._quads = device_bytes(room * _QUAD_BYTES)
-            work = record(None, self._count, 0, 0, self._quads.ptr)
+            work = record(None, self._count, 0, 0, self._quads.ptr, *card.NO_SHIFT)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))
         return self._quads.ptr

@@ -14,6 +14,7 @@ from neatgpu.compiler.translate import of_numbers, translate
 from neatgpu.errors import UsageError
 from neatgpu.kernels import decoding, episodes, layout, update_rules
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
+from neatgpu.kernels.cuda import card
 from neatgpu.kernels.devices import install_hint, keep_gpu_code_in_memory
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
@@ -59,9 +60,8 @@ def _dispatch(name: str, arguments: tuple[str, ...], functions: Mapping[int, Fun
 
 def _network_source(activations: Activations) -> str:
     activate = _dispatch("activate", ("z",), dict(activations))
-    return "".join(
-        [_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, _file("warp.cuh"), _file("network.cuh")]
-    )
+    files = map(_file, ("warp.cuh", "shifts.cuh", "network.cuh"))
+    return "".join([_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, *files])
 
 
 def _mapped_source(activations: Activations) -> str:
@@ -120,7 +120,7 @@ def rollout_source(activations: Activations, physics: Physics, exploring: bool =
     constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
     parts = [_constants(constants), *(f"#define {name} {int(value)}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", required(routine)) for name, routine in routines.items()]
-    files = map(_file, ("episode.cuh", "experience.cuh", "rollout.cu"))
+    files = map(_file, ("episode.cuh", "experience.cuh", "pausing.cuh", "rollout.cu"))
     return "".join([_mapped_source(activations), *parts, _decoding_source(32), *files])
 
 
@@ -137,7 +137,7 @@ def activations_to_compile(used: dict[int, Activation]) -> Activations:
 def compiled(source: Callable[..., str], *arguments: Any) -> Any:
     """The module for `source(*arguments)`."""
     logging.getLogger("neatgpu").info("compiling for the GPU, or loading the code from CuPy's cache")
-    module = cupy.RawModule(code=source(*arguments), options=OPTIONS)
+    module = cupy.RawModule(code=f"#define WATCHED {int(card.has_watchdog())}\n{source(*arguments)}", options=OPTIONS)
     try:
         try:
             module.compile()

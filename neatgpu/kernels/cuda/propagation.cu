@@ -121,6 +121,7 @@ extern "C" __global__ void propagate_shares(Layout layout, Work work, Room room,
     float* tape = room.shared ? scratch : scratch + 3 * table;
 
     for (long long job = blockIdx.x; job < work.count * work.repeats; job += gridDim.x) {
+        if (work.shift.leaves_out<Warp>(job)) continue;
         const long long genome = work.genomes[job / work.repeats], share = job % work.repeats;
         const Network network = network_of(layout, genome);
         const Column memory{&tile.values[network.memory_start()]};
@@ -139,6 +140,6 @@ extern "C" __global__ void propagate_shares(Layout layout, Work work, Room room,
             if (!BACKWARD && propagation.state && lane.counts) copy(memory, state, network.memory_count);
         }
         loss = warp_total(loss);
-        if (threadIdx.x == 0) sums[genome] = (float)propagation.scale * loss;
+        if (threadIdx.x == 0) sums[genome] = (float)propagation.scale * loss, work.shift.mark(job, DONE);
     }
 }

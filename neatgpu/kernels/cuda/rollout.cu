@@ -28,8 +28,16 @@ struct Rollout {
     Exploration exploration;
 };
 
+// A job's number in its launch, and its place among the outcomes.
+struct Ticket {
+    const Shift& shift;
+    long long number, index;
+};
+
 template <class Values>
-__device__ void play(const Network& network, const Values& values, const Rollout& job, Place at, long long index) {
+__device__ void play(const Network& network, const Values& values, const Rollout& job, Place at, Ticket ticket) {
+    const Shift& shift = ticket.shift;
+    const long long index = ticket.index;
     const Codec codec = job.codec.of(at.genome);
     const Encoder encoder(codec);
     const Exploration& exploration = job.exploration;
@@ -43,8 +51,14 @@ __device__ void play(const Network& network, const Values& values, const Rollout
 
     double total = 0.0, moments[MOMENTS] = {};
     int steps = 0;
-    bool finite = true;
-    for (bool playing = true; playing;) {
+    if (shift.is_limited() && shift.progress[ticket.number] == PAUSED) {
+        keep<false>(shift, ticket.number, network, values, state, episode, steps, at.step, total);
+        if (job.episodes.track_observations)
+            for (int i = 0; i < MOMENTS; ++i) moments[i] = job.outcomes.moments[index * MOMENTS + i];
+    }
+    bool finite = true, playing = true;
+    for (int turn = 1; playing; ++turn) {
+        if (shift.is_limited() && turn % STEPS_BETWEEN_LOOKS == 0 && Values::all(shift.is_over())) break;
         user_observe(state, constants_of(job.episodes, episode), observation);
         if (leads) encoder.write_inputs(observation, values);
         if (job.episodes.track_observations) add_moments(codec, observation, moments);
@@ -72,7 +86,9 @@ __device__ void play(const Network& network, const Values& values, const Rollout
         if (leads) store_reward(exploration, at, reward, ending);
         ++at.step;
     }
-    if (!EXPLORING && leads) {
+    if (playing) keep<true>(shift, ticket.number, network, values, state, episode, steps, at.step, total);
+    if (leads) shift.mark(ticket.number, playing ? PAUSED : DONE);
+    if (!EXPLORING && leads && !playing) {
         float* constants = constants_of(job.episodes, episode);
         const double score = score_of(state, constants, total, steps);
         record(job.outcomes, index, state, constants, finite ? score : NAN, steps);
@@ -84,9 +100,11 @@ __device__ void play(const Network& network, const Values& values, const Rollout
 template <class Values>
 __device__ void play_all(const Layout& layout, const Work& work, const Rollout& rollout) {
     for (long long job = Values::first_job(); job < work.count * work.repeats; job += Values::job_stride()) {
+        if (work.shift.leaves_out<Values>(job)) continue;
         const long long genome = work.genomes[job / work.repeats], lane = job % work.repeats;
         const Values values(layout, work, genome);
-        play(network_of(layout, genome), values, rollout, {genome, 0, lane}, genome * work.repeats + lane);
+        const Ticket ticket{work.shift, job, genome * work.repeats + lane};
+        play(network_of(layout, genome), values, rollout, {genome, 0, lane}, ticket);
     }
 }
 

@@ -1,0 +1,85 @@
+"""A card with a display's watchdog, or with little memory, gives the same bits."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import neatgpu as ng
+from neatgpu.kernels.activations import BUILT_IN
+from neatgpu.kernels.devices import to_device
+from neatgpu.kernels.exploration import Noise
+from neatgpu.tasks.compiled_task import CompiledTask
+from neatgpu.tasks.marshalling import physics_of
+
+from nvrtc import compile_for_hopper
+from support import grown, wide
+from toy_envs import DRIFT
+
+LONG = dataclasses.replace(DRIFT, max_steps=60, reset=lambda rng: [rng.normal(), 0, rng.integers(5, 70)])
+TRIAL = ng.Trial(
+    seeds=(1, 2, 3), device="cuda", normalization=ng.Normalization([0, 0, 9], [1, 1, 99]), track_observations=True
+)
+
+
+def genomes():
+    return ng.Population([*(grown(seed, recurrent=True) for seed in range(4)), wide(150), wide(2500)])
+
+
+def scoring():
+    found = CompiledTask(LONG).evaluate(genomes(), TRIAL)
+    return found.scores, found.lengths, found.behaviours, found.normalization.variance
+
+
+def exploring():
+    rng = np.random.default_rng(0)
+    noise = Noise(rng.standard_normal((100, 2, 5), np.float32), rng.random((6, 2), np.float32))
+    return CompiledTask(LONG).explore(genomes().flatten(), TRIAL, Noise._make(to_device(x, "cuda") for x in noise))
+
+
+def passes():
+    networks, x = genomes().flatten().to("cuda"), np.random.default_rng(0).normal(size=(300, 3))
+    return networks.forward(x), *networks.step(x[:5]), *networks.loss_and_gradient(x, x[:, :2])
+
+
+def robots():
+    pytest.importorskip("mujoco")
+    batch = np.random.default_rng(0).normal(0, 0.1, (5000, 108))
+    links = [ng.Connection(source, output, 0.0) for output in range(6) for source in range(-17, 0)]
+    genome = ng.Genome(17, 6, connections=links)
+    return [ng.evaluate("Walker2d-v5", genome, parameters=batch, episodes=1, device="cuda").scores]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("work", [scoring, exploring, passes, robots])
+def test_short_shifts_and_little_scratch_change_nothing(work, monkeypatch, request):
+    from neatgpu.kernels.cuda import card, networks, program
+
+    expected, shifts, longest = work(), card.shifts, [0]
+
+    def counted(*sizes):
+        for count, shift in enumerate(shifts(*sizes), 1):
+            longest[0] = max(longest[0], count)
+            yield shift
+
+    monkeypatch.setattr(card, "has_watchdog", lambda: True)
+    monkeypatch.setattr(card, "_SHIFT_SECONDS", 1e-5)
+    monkeypatch.setattr(card, "_scratch_bytes", lambda: 30_000)
+    monkeypatch.setattr(card, "shifts", counted)
+    monkeypatch.setattr(networks, "_BRIEF", 0)
+    program.compiled.cache_clear()
+    request.addfinalizer(program.compiled.cache_clear)
+    for found, wanted in zip(work(), expected, strict=True):
+        assert_array_equal(to_device(found, "cpu"), to_device(wanted, "cpu"))
+    assert longest[0] > 3
+
+
+def test_the_kernels_compile_for_a_watchdog():
+    pytest.importorskip("cupy")
+    from neatgpu.kernels.cuda import program
+
+    used, physics = ((0, BUILT_IN["sigmoid"]),), physics_of(DRIFT, "cuda")
+    sources = program.forward_source(used), program.propagation_source(used, True)
+    for source in (*sources, program.rollout_source(used, physics), program.rollout_source(used, physics, True)):
+        assert compile_for_hopper("#define WATCHED 1\n" + source)

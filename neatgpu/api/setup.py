@@ -75,7 +75,7 @@ def warn_of_dropped_preset(config: ConfigLike, tuned: Callable[[], Config]) -> N
         listed = ", ".join(dropped[:_MOST_LISTED]) + (" and more" if dropped[_MOST_LISTED:] else "")
         warnings.warn(
             f"a Config is taken whole, so it drops the task's preset ({listed}); to keep that, give config as a dict "
-            'of changes, or start from ng.preset(task). ng.preset("default") drops it without this warning',
+            'of changes, or start from the task\'s ng.preset; one from ng.preset("default") gets no warning',
             stacklevel=3,
         )
 

@@ -23,7 +23,7 @@ SCALED_ACTIVATIONS = {
     "gauss": ("gauss", math.sqrt(5.0)),
     "softplus": ("softplus_steep", 1.0),
 }
-_HEADER = re.compile(r"^\s*\[(NEAT|DefaultGenome)\]", re.MULTILINE)
+_HEADER = re.compile(r"^[^\S\n]*+\[(NEAT|DefaultGenome)\]", re.MULTILINE)
 _SECTIONS = ("NEAT", "DefaultGenome", "DefaultSpeciesSet", "DefaultStagnation", "DefaultReproduction")
 _MOST_NOTES = 60
 _LEAST_LIKENESS = 0.75  # of a misspelt name to the one that was meant

@@ -1,3 +1,4 @@
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -10,6 +11,7 @@ BEYOND = {
     "a" + ".a" * 20_000 + " = 1": "a key of more than 16 parts",
     "[a" + " . 'a'" * 20_000 + "]": "a key of more than 16 parts",
     'x = "#"\ny = """ "" """\n"a"' + '."a"' * 16 + " = 1": "a key of more than 16 parts",
+    "\n" * 200_000 + "a" + ".a" * 16 + " = 1": "a key of more than 16 parts",
     "seed = " + "9" * 5000: "a key or number of over 1,000 characters",
     "seed = 0x" + "f" * 5000: "a key or number of over 1,000 characters",
     "seed = " + "[" * 17 + "]" * 17: "nested more than 16 deep",
@@ -23,8 +25,9 @@ BEYOND = {
 
 
 @pytest.mark.parametrize("text", BEYOND, ids=range(len(BEYOND)))
-def test_a_file_beyond_a_limit_is_refused_briefly_and_in_little_memory(text):
+def test_a_file_beyond_a_limit_is_refused_briefly_quickly_and_in_little_memory(text):
     Path("mine.toml").write_text(text)
+    began = time.thread_time()
     tracemalloc.start()
     try:
         with pytest.raises(ng.UsageError, match=rf"mine\.toml.* {BEYOND[text]}") as refusal:
@@ -33,6 +36,7 @@ def test_a_file_beyond_a_limit_is_refused_briefly_and_in_little_memory(text):
     finally:
         tracemalloc.stop()
     assert len(str(refusal.value)) < 250
+    assert time.thread_time() - began < 5
     assert peak < 20 * 2**20
 
 

@@ -10,6 +10,7 @@ import functools
 import runpy
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,17 +21,29 @@ from machine import hardware, verdict
 from records import kept
 
 SEEDS, SMALL_SEEDS = range(100, 103), range(100, 120)  # nothing was tuned on them
-# The score to reach, and the seconds for it. None is the task's own threshold.
+
+
+class Target(NamedTuple):
+    robot: str
+    score: float | None  # None is the task's own threshold, at which a run also ends unless it has a `stop_at`
+    seconds: float
+    stop_at: float | None = None
+
+
 TARGETS = {
-    "cpu": {
-        **{"Hopper": (3000, 120), "HalfCheetah": (4800, 120), "Walker2d": (2500, 120), "Swimmer": (350, 120)},
-        **dict.fromkeys(["InvertedPendulum", "InvertedDoublePendulum"], (None, 120)),
-    },
-    "cuda": {
-        **{"Hopper": (3800, 10), "HalfCheetah": (10_000, 120), "Walker2d": (6000, 40), "Swimmer": (360, 10)},
-        **{"Ant": (6000, 240), "Reacher": (None, 30)},
-        **dict.fromkeys(["InvertedPendulum", "InvertedDoublePendulum"], (None, 3)),
-    },
+    "cpu": [
+        *(Target(robot, score, 120) for robot, score in [("Hopper", 3000), ("HalfCheetah", 4800), ("Walker2d", 2500)]),
+        Target("Swimmer", 350, 120),
+        *(Target(robot, None, 120) for robot in ("InvertedPendulum", "InvertedDoublePendulum")),
+    ],
+    "cuda": [
+        *(Target(robot, None, 3) for robot in ("InvertedPendulum", "InvertedDoublePendulum", "HalfCheetah")),
+        *(Target(robot, None, 10) for robot in ("Swimmer", "Hopper")),
+        Target("Walker2d", 6000, 40, stop_at=6000.0),
+        Target("Reacher", None, 30),
+        Target("HalfCheetah", 10_000, 120, stop_at=10_000.0),
+        Target("Ant", None, 240),
+    ],
 }
 SMALL_LIMITS = {"Pendulum-v1": {"steps": 40_000_000}, "double-pole": {"generations": 500}}
 RIVAL_SECONDS = {"Hopper": 20, "HalfCheetah": 20, "Walker2d": 20, "Swimmer": 20, "Ant": 60}
@@ -61,6 +74,7 @@ SEARCHES = {
 RIVALS = list(SEARCHES)
 SEARCHES |= {
     "the task's classic preset": (None, {}, ng.evolve),
+    "thrifty es": ("es", {"es": {"parsimony": 0.05, "prune": 0.8, "grow": 0}}, ng.evolve),
     "es of 16": ("es", {"population": 16, "validation.every": 1}, ng.evolve),
     **{f"CMA-ES of {size}": ("es", {"population": size, "validation.every": 1}, _cma) for size in (8, 16)},
 }
@@ -74,7 +88,10 @@ def _config(search: str, task: str) -> ng.Config:
 @functools.cache
 def _warm_up(search: str, task: str, device: str) -> None:
     run = SEARCHES[search][-1]
-    brief = {"limits.generations": 2, "evaluation.max_steps": 5, "ppo.steps": 1, "es.every": 1}
+    brief = {"limits": {"generations": 2, "stop_at": None}, "evaluation.max_steps": 5, "ppo.steps": 1}
+    brief |= (
+        {"limits.generations": 4, "es.species": 4, "es.every": 1} if search == "es" else {}
+    )  # so that it has children
     run(task, config=_config(search, task).updated(brief), device=device, workers=0, progress=False)
 
 
@@ -130,11 +147,20 @@ def median(found: list[dict], name: str) -> float:
 
 def robots(out: Path, device: str) -> bool:
     met = []
-    for robot, (score, seconds) in TARGETS[device].items():
-        found = runs(out, "robots", "es", f"{robot}-v5", {"seconds": seconds}, SEEDS, device)
+    for robot, score, seconds, stop_at in TARGETS[device]:
+        limits = {"seconds": seconds} | ({} if stop_at is None else {"stop_at": stop_at})
+        found = runs(out, f"robots-{seconds}", "es", f"{robot}-v5", limits, SEEDS, device)
         reached = median(found, "solved") == 1 if score is None else median(found, "score") >= score
         met.append(verdict(f"{score or 'solved'} in {seconds} s", reached))
     return all(met)
+
+
+def thrift(out: Path, device: str) -> bool:
+    """Hopper's threshold with a small network. The run goes on past the threshold, so that it can prune."""
+    found = runs(out, "thrift", "thrifty es", "Hopper-v5", {"seconds": 20, "stop_at": None}, SEEDS, device)
+    return verdict(
+        "3,800 with at most 25 connections", median(found, "score") >= 3800 and median(found, "connections") <= 25
+    )
 
 
 def rivals(out: Path, device: str) -> bool:
@@ -201,7 +227,7 @@ def covariance(out: Path, device: str) -> bool:
     return True
 
 
-PARTS = {part.__name__: part for part in (robots, rivals, structure, small, covariance)}
+PARTS = {part.__name__: part for part in (robots, thrift, rivals, structure, small, covariance)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

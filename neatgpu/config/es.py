@@ -8,7 +8,7 @@ from neatgpu.config.schema import Section, bounded, probability
 @dataclass(frozen=True, kw_only=True)
 class ESSettings(Section):
     species: int | None = bounded(None, 1, 10_000)
-    every: int = bounded(10, 1)
+    every: int | None = bounded(None, 1)
     step: float = bounded(0.25, 1e-9, 1e9)
     grow: float = probability(0.5)
     prune: float = probability(0.5)

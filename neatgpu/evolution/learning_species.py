@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.config.settings import Config
+from neatgpu.config.settings import Config, population_size
 from neatgpu.evolution.restructuring import crossed, grown, thinned
-from neatgpu.evolution.strategy import Strategy
+from neatgpu.evolution.strategy import Strategy, rate_for
 from neatgpu.genome.flattening import parameter_keys
 from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.genome.population import NO_PARENT, Population
@@ -16,7 +16,8 @@ from neatgpu.kernels.layout import Array
 from neatgpu.storage.archive import column
 
 _MOST_PRUNED = 0.25  # of the connections, at once
-_MOST_NEW_NEURONS = 3
+_MOST_NEW_NEURONS = 3  # of a child, unless the population has spare networks for more
+_NETWORKS_PER_SPARE_NEURON = 1280
 _FRESH_WEIGHTS, _FRESH_STEPS = 0.1, 0.2  # the chances of each, for a child
 _STEP_CHANGE, _SHARE_CHANGE = 0.4, 0.2  # standard deviations, from a parent to its child
 _MOST_SHARE = 0.99  # with all of the bonus gone, a task that pays for nothing else would rank nothing
@@ -43,7 +44,8 @@ def founded(id: int, genome: Genome, config: Config, born: int, rng: np.random.G
 
 
 def _fresh_step(genome: Genome, config: Config, rng: np.random.Generator) -> float:
-    return float(config.es.step / math.sqrt(genome.inputs) * 10 ** rng.uniform(-0.5, 0.5))
+    rate = rate_for(population_size(config) // (config.es.species or 1))
+    return float(config.es.step / math.sqrt(genome.inputs * rate) * 10 ** rng.uniform(-0.5, 0.5))
 
 
 def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
@@ -73,9 +75,20 @@ def _restructured(parent: Species, mate: Species, config: Config, rng: np.random
         genome = thinned(genome, saliency, math.ceil(rng.uniform(0, _MOST_PRUNED) * len(genome.connections)))
     if rng.random() < config.es.cross:
         genome = crossed(genome, mate.mean_genome())
-    for _ in range((rng.random() < config.es.grow) * (1 + rng.integers(_MOST_NEW_NEURONS))):
-        genome = grown(genome, config, rng)
-    return genome
+    return _perhaps_grown(genome, max(_MOST_NEW_NEURONS, _spare_neurons(config)), config, rng)
+
+
+def with_head_start(genome: Genome, config: Config, rng: np.random.Generator) -> Genome:
+    """A large population learns more weights as quickly as few, so some of its first species may have neurons."""
+    return _perhaps_grown(genome, _spare_neurons(config), config, rng) if _spare_neurons(config) else genome
+
+
+def _spare_neurons(config: Config) -> int:
+    return population_size(config) // _NETWORKS_PER_SPARE_NEURON
+
+
+def _perhaps_grown(genome: Genome, most: int, config: Config, rng: np.random.Generator) -> Genome:
+    return grown(genome, 1 + int(rng.integers(most)), config, rng) if rng.random() < config.es.grow else genome
 
 
 def _keys(genome: Genome) -> list[int]:

@@ -35,6 +35,7 @@ def verdict(standings: list[Species], settings: ESSettings, generation: int, rng
     children of the best do.
     """
     assert settings.species is not None
+    assert settings.every is not None
     final_size = min(settings.species, max(_SMALLEST_FIELD, settings.species // 4))
     quarter = math.ceil(len(standings) / 4)
     grown_up = [each.id for each in standings[quarter:] if generation - each.born >= _PROTECTED_ROUNDS * settings.every]

@@ -11,24 +11,33 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.records import Connection, Node
 
-_FAN_IN = 3  # of a new neuron, beside the connection that it splits
+_FAN_IN, _FAN_OUT = 3, 8  # the most inputs and outputs of a new neuron, beside the connection that it splits
+_BIAS = 0.7  # the standard deviation of its bias. With none, tanh could not begin to multiply two inputs
 
 
-def grown(genome: Genome, config: Config, rng: np.random.Generator) -> Genome:
-    """The genome after NEAT's mutations that add a neuron and some connections."""
-    child = _mutated(genome, config, rng, add_node=1.0)
-    new = {node.id for node in child.nodes} - {node.id for node in genome.nodes}
-    for _ in range(_FAN_IN):
-        child = _mutated(child, config, rng, add_node=0.0)
-    # With one input a neuron could only bend a weight, so it gets a few more, and with them a feature of its own.
-    sources = -1 - rng.permutation(genome.inputs)[:_FAN_IN]
-    feeding = [Connection(int(source), node, rng.normal(0.0, _FAN_IN**-0.5)) for node in new for source in sources]
-    return _with_silent_genes(genome, child.nodes, [*child.connections, *feeding])
+def grown(genome: Genome, neurons: int, config: Config, rng: np.random.Generator) -> Genome:
+    """The genome after NEAT's mutations that add neurons and some connections."""
+    splitting, linking = (_mutating(config, add_node) for add_node in (1.0, 0.0))
+    population = Population([genome])
+    for each in [splitting] * neurons + [linking] * _FAN_IN:
+        population = population.mutate(each, seed=rng)
+    child, old = population[0], {node.id for node in genome.nodes}
+    spread = _BIAS * bool(config.bias.rate)
+    new = [dataclasses.replace(node, bias=rng.normal(0.0, spread)) for node in child.nodes if node.id not in old]
+    links = [link for node in new for link in _links_of(node.id, genome, rng)]
+    return _with_silent_genes(genome, new, [*child.connections, *links])
 
 
-def _mutated(genome: Genome, config: Config, rng: np.random.Generator, add_node: float) -> Genome:
+def _links_of(node: int, genome: Genome, rng: np.random.Generator) -> list[Connection]:
+    """With one input a neuron could only bend a weight. A few more give it a feature, which every output may use."""
+    sources, targets = -1 - rng.permutation(genome.inputs)[:_FAN_IN], rng.permutation(genome.outputs)[:_FAN_OUT]
+    feeding = [Connection(source, node, rng.normal(0.0, _FAN_IN**-0.5)) for source in sources.tolist()]
+    return feeding + [Connection(node, target, 0.0) for target in targets.tolist()]
+
+
+def _mutating(config: Config, add_node: float) -> Config:
     odds = {"values": 0, "delete_node": 0, "delete_connection": 0, "toggle": 0, "add_connection": 1}
-    return Population([genome]).mutate(config.updated({"mutation": odds | {"add_node": add_node}}), seed=rng)[0]
+    return config.updated({"mutation": odds | {"add_node": add_node}})
 
 
 def crossed(genome: Genome, mate: Genome) -> Genome:

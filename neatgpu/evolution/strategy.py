@@ -9,7 +9,8 @@ import numpy as np
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.layout import Array
 
-_MOMENTUM, _RATE, _STEP_RATE = 0.7, 1.0, 0.03
+_MOMENTUM, _STEP_RATE = 0.7, 0.03
+_SAMPLES_PER_RATE, _MOST_RATE = 64, 4.0
 _WIDENING = 1.2  # of the steps, when all samples score alike
 _LEAST_STEP, _MOST_STEP = 1e-6, 10.0
 _OFFSETS = 2**20
@@ -32,12 +33,17 @@ class Strategy(NamedTuple):
         # Sums rather than matrix products, whose bits would depend on the number of threads.
         velocity = _MOMENTUM * self.velocity + (1 - _MOMENTUM) * weighted.sum(axis=0)
         steps = (self.steps * xp.exp(_STEP_RATE * (weighted * deviates).sum(axis=0))).clip(_LEAST_STEP, _MOST_STEP)
-        moved = self.mean + _RATE * self.steps * velocity, steps * (self.steps > 0), velocity
+        moved = self.mean + rate_for(len(deviates)) * self.steps * velocity, steps * (self.steps > 0), velocity
         widened, ranked = self._replace(steps=xp.minimum(_WIDENING * self.steps, _MOST_STEP)), weights.any(axis=0)
         return Strategy._make(xp.where(ranked, *pair) for pair in zip(moved, widened, strict=True))
 
     def on(self, device: str) -> "Strategy":
         return Strategy._make(to_device(each, device) for each in self)
+
+
+def rate_for(samples: int) -> float:
+    """The steps by which the mean follows the gradient, which more samples make surer."""
+    return min(max(samples / _SAMPLES_PER_RATE, 1.0), _MOST_RATE)
 
 
 def utilities(fitness: Array) -> Array:

@@ -16,6 +16,7 @@ from neatgpu.evolution.learning_species import (
     founded,
     species_from_section,
     species_section,
+    with_head_start,
 )
 from neatgpu.evolution.lineup import Lineup
 from neatgpu.genome.genome import Genome
@@ -39,6 +40,7 @@ from neatgpu.tasks.task import Evaluation, Task, require_sizes
 
 _POPULATIONS = {"cpu": 256, "cuda": 16_384}
 _FEWEST_SAMPLES, _MOST_SPECIES = 16, 64  # for the default number of species
+_SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
 _MEMORY = 0.7  # of a species' running score
 
 
@@ -58,7 +60,8 @@ class ES(ExtendedSearch):
         if 2 * species > population:
             raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
         normalize = config.evaluation.normalize and task.observation_space is not None
-        return config.updated({"population": population, "es.species": species, "evaluation.normalize": normalize})
+        es = {"species": species, "every": config.es.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species))}
+        return config.updated({"population": population, "es": es, "evaluation.normalize": normalize})
 
     def start(self, context: SearchContext) -> None:
         task, config = context.task, context.config
@@ -67,13 +70,15 @@ class ES(ExtendedSearch):
         self.description = f"population {self._population:,}, search es"
         self._field: list[Species] = []
         self._lineup: Lineup | None = None
-        genomes = self._given or population_from(
-            first_genes(config, task.inputs, task.outputs, config.es.species, context.rng), Metadata()
-        )
-        self._add_species(_founders(genomes, config.es.species))
+        if self._given:
+            self._add_species(_founders(self._given, config.es.species))
+            return
+        genes = first_genes(config, task.inputs, task.outputs, config.es.species, context.rng)
+        self._add_species([with_head_start(each, config, context.rng) for each in population_from(genes, Metadata())])
 
     def ask(self) -> Batch:
         context = self._context
+        assert context.config.es.every is not None
         if context.generation and not context.generation % context.config.es.every:
             self._hold_round()
         self._field = self._field[: self._population // 2]

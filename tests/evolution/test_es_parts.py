@@ -62,15 +62,18 @@ def test_steps_widen_on_a_plateau():
 @pytest.mark.parametrize("seed", range(8))
 def test_new_structure_changes_no_output(seed, recurrent):
     genome, mate = (support.grown(each, recurrent=recurrent).pruned() for each in (seed, seed + 100))
-    larger = crossed(grown(genome, ng.Config(genome={"recurrent": recurrent}), np.random.default_rng(seed)), mate)
+    larger = crossed(
+        grown(genome, 1 + seed % 3, ng.Config(genome={"recurrent": recurrent}), np.random.default_rng(seed)), mate
+    )
     assert_allclose(outputs_over_time(larger), outputs_over_time(genome), atol=1e-6)
 
 
 def test_growth_adds_a_neuron_and_crossing_brings_a_mates_learned_one():
     plain = support.linear(3, 1, [], [(-1, 0, 0.5)])
-    mate = grown(plain, ng.Config(), np.random.default_rng(0))
+    mate = grown(plain, 1, ng.Config(), np.random.default_rng(0))
     (neuron,) = [node.id for node in mate.nodes if node.kind == "hidden"]
     assert crossed(plain, mate) == mate
+    assert next(node.bias for node in mate.nodes if node.id == neuron)
     assert {each.source for each in mate.connections if each.target == neuron and each.weight} >= {-1, -2, -3}
     assert [each.weight for each in mate.connections if each.source == neuron] == [0]
 
@@ -108,7 +111,7 @@ def test_a_larger_network_must_earn_its_size():
 
 
 def test_the_field_shrinks_and_then_renews_itself_and_spares_the_young():
-    settings, rng = ng.Config(es={"species": 16}).es, np.random.default_rng(0)
+    settings, rng = ng.Config(es={"species": 16, "every": 10}).es, np.random.default_rng(0)
     survivors, parents = race.verdict([runner(i, -i) for i in range(16)], settings, 100, rng)
     assert ([each.id for each in survivors], parents) == (list(range(12)), [])
     survivors, parents = race.verdict([runner(i, -i, born=90 * (i == 3)) for i in range(4)], settings, 100, rng)

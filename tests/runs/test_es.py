@@ -78,8 +78,18 @@ def test_the_devices_size_is_recorded(device, capsys):
     config = ng.preset("es").updated({"limits.generations": 1})
     ng.evolve("CartPole-v1", config=config, device=device, out="run")
     stored = ng.Config.load("run/config.toml")
-    assert (stored.population, stored.es.species) == {"cpu": (256, 16), "cuda": (16_384, 64)}[device]
+    assert (stored.population, stored.es.species, stored.es.every) == {"cpu": (256, 16, 10), "cuda": (16_384, 64, 25)}[
+        device
+    ]
     assert "search es" in capsys.readouterr().err.splitlines()[0]
+
+
+def test_only_a_large_population_starts_with_hidden_neurons():
+    def neurons(**changes):
+        config = ng.preset("es").updated({"limits.generations": 1, "es.species": 16}).updated(changes)
+        return ng.evolve("xor", config=config, seed=0, progress=False).history[0].mean_neurons
+
+    assert neurons(population=256) == neurons(population=4000, es={"grow": 0}) == 1 < neurons(population=4000)
 
 
 def test_reported_scores_are_true_and_weights_keep_their_bounds():

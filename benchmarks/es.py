@@ -74,7 +74,7 @@ SEARCHES = {
 RIVALS = list(SEARCHES)
 SEARCHES |= {
     "the task's classic preset": (None, {}, ng.evolve),
-    "thrifty es": ("es", {"es": {"parsimony": 0.05, "prune": 0.8, "grow": 0}}, ng.evolve),
+    "thrifty es": ("es", {"es": {"parsimony": 0.04, "prune": 0.8, "grow": 0, "every": 15}}, ng.evolve),
     "es of 16": ("es", {"population": 16, "validation.every": 1}, ng.evolve),
     **{f"CMA-ES of {size}": ("es", {"population": size, "validation.every": 1}, _cma) for size in (8, 16)},
 }
@@ -89,9 +89,8 @@ def _config(search: str, task: str) -> ng.Config:
 def _warm_up(search: str, task: str, device: str) -> None:
     run = SEARCHES[search][-1]
     brief = {"limits": {"generations": 2, "stop_at": None}, "evaluation.max_steps": 5, "ppo.steps": 1}
-    brief |= (
-        {"limits.generations": 4, "es.species": 4, "es.every": 1} if search == "es" else {}
-    )  # so that it has children
+    if search == "es":
+        brief |= {"limits.generations": 4, "es.species": 4, "es.every": 1}  # so that it has children
     run(task, config=_config(search, task).updated(brief), device=device, workers=0, progress=False)
 
 

@@ -41,6 +41,7 @@ from neatgpu.tasks.task import Evaluation, Task, require_sizes
 _POPULATIONS = {"cpu": 256, "cuda": 16_384}
 _FEWEST_SAMPLES, _MOST_SPECIES = 16, 64  # for the default number of species
 _SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
+_VALIDATION_SHARE = 1 / 16
 _MEMORY = 0.7  # of a species' running score
 
 
@@ -61,7 +62,8 @@ class ES(ExtendedSearch):
             raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
         normalize = config.evaluation.normalize and task.observation_space is not None
         es = {"species": species, "every": config.es.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species))}
-        return config.updated({"population": population, "es": es, "evaluation.normalize": normalize})
+        config = config.updated({"population": population, "es": es, "evaluation.normalize": normalize})
+        return _without_needless_screening(config)
 
     def start(self, context: SearchContext) -> None:
         task, config = context.task, context.config
@@ -172,6 +174,13 @@ class ES(ExtendedSearch):
 
     def _on_device(self, species: Species) -> Species:
         return species._replace(strategy=species.strategy.on(self._context.device))
+
+
+def _without_needless_screening(config: Config) -> Config:
+    """Beside a large population, screening saves next to no episodes, and on a GPU it takes as long as a generation."""
+    validation = config.validation
+    is_cheap = validation.candidates * validation.episodes <= _VALIDATION_SHARE * population_size(config)
+    return config.updated({"validation.screening_episodes": validation.episodes}) if is_cheap else config
 
 
 def _batch(genomes: Population, tables: list[Array], metadata: Metadata) -> Batch:

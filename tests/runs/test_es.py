@@ -84,6 +84,13 @@ def test_the_devices_size_is_recorded(device, capsys):
     assert "search es" in capsys.readouterr().err.splitlines()[0]
 
 
+@pytest.mark.parametrize(("population", "screening"), [(256, 4), (1600, 50)])
+def test_a_large_population_needs_no_screening(population, screening):
+    validation = {"candidates": 2, "screening_episodes": 4, "episodes": 50}
+    config = {"search": "es", "population": population, "limits.generations": 1, "validation": validation}
+    assert ng.evolve("CartPole-v1", config=config, progress=False).config.validation.screening_episodes == screening
+
+
 def test_only_a_large_population_starts_with_hidden_neurons():
     def neurons(**changes):
         config = ng.preset("es").updated({"limits.generations": 1, "es.species": 16}).updated(changes)

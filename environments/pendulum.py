@@ -37,6 +37,7 @@ pendulum = ng.CompiledEnvironment(
     observation_space=spaces.Box(-_BOUND, _BOUND),
     action_space=spaces.Box(-STRONGEST, STRONGEST, (1,)),
     max_steps=200,
+    threshold=-200.0,
     reset=reset,
     observe=observe,
     step=step,

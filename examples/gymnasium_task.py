@@ -19,5 +19,7 @@ while not ended:
 print(f"one more episode: {total:.0f}")
 
 # With arguments there is no compiled twin, so this one runs as it is, in worker processes.
-lake = ng.evolve("FrozenLake-v1", env_args={"is_slippery": False}, config={"evaluation.episodes": 1}, seed=0)
+# Gymnasium's threshold is for slippery ice, so this task needs a target of its own.
+config = {"evaluation.episodes": 1, "limits.stop_at": 1}
+lake = ng.evolve("FrozenLake-v1", env_args={"is_slippery": False}, config=config, seed=0)
 print(f"crossed the lake: {lake.solved}")

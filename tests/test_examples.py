@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import ROOT, python
+from support import ROOT, neat_python_ini, python
 
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text("utf-8")
@@ -38,6 +38,8 @@ def test_the_code_on_a_page_runs_from_top_to_bottom(page, tmp_path):
     if page.name == "robots.md":
         pytest.importorskip("mujoco")
         shutil.copy(ROOT / "examples/crawler.xml", tmp_path)
+    if page.name == "neat-python.md":
+        (tmp_path / "config-feedforward").write_text(neat_python_ini())
     (tmp_path / "page.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)))
     run = python("page.py")
     assert run.returncode == 0, run.stderr

@@ -1,6 +1,7 @@
 """Small environments for the tests. Worker processes import this module too."""
 
 import os
+import random
 import time
 
 import gymnasium as gym
@@ -98,3 +99,15 @@ DRIFT = ng.CompiledEnvironment(
     behaviour=where,
     behaviour_size=2,
 )
+
+
+class Careless(Echo):
+    """It draws from the global generators."""
+
+    def __init__(self):
+        super().__init__()
+        self.level = np.random.uniform()
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward * self.level + random.random() + np.random.normal(), *rest

@@ -14,7 +14,7 @@ from neatgpu.api.setup import (
     warn_of_dropped_preset,
     warn_of_unsuitable_outputs,
 )
-from neatgpu.api.target import with_valid_target
+from neatgpu.api.target import change_of, warn_of_lost_threshold
 from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import chosen_seed
@@ -108,12 +108,14 @@ def new_run(
         resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,
     ):
         device = device_for(resolved, options.device)
-        config = with_valid_target(search.settled(config, resolved, device.name), task, resolved)
+        config = search.settled(config, resolved, device.name)
+        warn_of_lost_threshold(config, resolved)
         warn_of_unsuitable_outputs(resolved, config)
         genome_task = encoded(resolved, config, encoding) if search.uses_encoding else resolved
         start = Checkpoint(
             config=config,
             task_name=resolved.name,
+            task_change=change_of(resolved),
             recipe=recipe_of(task, config.evaluation, options.env_args),
             device=device.name,
             sizes=(genome_task.inputs, genome_task.outputs),

@@ -9,7 +9,7 @@ from typing import Any
 
 from neatgpu.api.launch import checked_callbacks, launch
 from neatgpu.api.setup import device_for
-from neatgpu.api.target import resumed_target, with_valid_target
+from neatgpu.api.target import change_of, task_differs, warn_of_lost_threshold, without_old_target
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
 from neatgpu.encoding.encoding import Encoding
@@ -29,6 +29,7 @@ from neatgpu.storage.archive import read_archive
 from neatgpu.storage.files import StrPath, loading
 from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, locked, refuse_newer_folder
 from neatgpu.tasks.encoded_task import encoded
+from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.recipe import Recipe, imported, parsed_recipe, recipe_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.task import require_same_data, require_sizes
@@ -84,11 +85,14 @@ def resume(
                 stored,
                 config=settings,
                 task_name=resolved.name,
+                task_change=change_of(resolved),
                 recipe=recipe_of(task, settings.evaluation, env_args),
                 device=used.name,
             )
-            settings = with_valid_target(resumed_target(stored, start, config, resolved), task, resolved)
-            start = dataclasses.replace(start, config=settings)
+            if isinstance(resolved, EpisodicTask) and task_differs(stored, start):
+                settings = without_old_target(settings, stored.config, config)
+                start = dataclasses.replace(start, config=settings)
+            warn_of_lost_threshold(settings, resolved)
             resumed = Run(genome_task, chosen, start)
             _restore(chosen, stored, file)
             display.introduce(resolved, chosen.description, settings, used)
@@ -161,4 +165,4 @@ def _terms_differ(old: Checkpoint, new: Checkpoint) -> bool:
         return config.seed, config.validation, config.evaluation.max_steps, config.hyperneat, config.ctrnn
 
     other_recipe = None not in (old.recipe, new.recipe) and old.recipe != new.recipe
-    return other_recipe or old.task_name != new.task_name or terms(old.config) != terms(new.config)
+    return other_recipe or task_differs(old, new) or terms(old.config) != terms(new.config)

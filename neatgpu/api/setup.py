@@ -26,13 +26,10 @@ def preset(name: str | Sequence[str], task: object = None) -> Config:
     if isinstance(task, Config):
         raise UsageError("the second argument is the task; to combine presets, give a list of their names")
     names: Sequence[Any] = name if isinstance(name, list | tuple) else [name]
-    config, target_owner = Config(), None
-    owners = {file: task if is_general(each) else each for each in names for file in preset_files(each, task)}
-    for file, owner in owners.items():
-        earlier, config = config.limits.stop_at, Config.load(file, base=config)
-        if config.limits.stop_at != earlier:
-            target_owner = owner if isinstance(owner, str) and isinstance(config.limits.stop_at, float) else None
-    return config if task is None and all(map(is_general, names)) else from_preset(config, target_owner)
+    config = Config()
+    for file in dict.fromkeys(file for each in names for file in preset_files(each, task)):
+        config = Config.load(file, base=config)
+    return config if task is None and all(map(is_general, names)) else from_preset(config)
 
 
 def layered_config(task: object, *changes: ConfigLike, presets: str | Sequence[str] | None = None) -> Config:

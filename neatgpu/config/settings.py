@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from neatgpu.config.es import ESSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
-from neatgpu.config.origin import with_origin_of
+from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
@@ -209,7 +209,8 @@ class Config(Section):
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes` applied. Keys are nested (`{"genome": {"hidden": 2}}`) or dotted."""
-        return with_origin_of(self, super().updated(changes), changes)
+        changed = super().updated(changes)
+        return from_preset(changed) if is_from_preset(self) else changed
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:

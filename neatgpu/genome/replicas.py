@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome import flattening
 from neatgpu.genome.genes import Genes, take
 from neatgpu.genome.genome import Genome
@@ -92,7 +92,7 @@ def _tables(count: int, parameters: Any) -> list[Array]:
         listed = [parameters]
     if len(listed) != count:
         got = f"one of shape {parameters.shape}" if hasattr(parameters, "shape") else describe(parameters)
-        raise UsageError(f"for {count} genomes, parameters must be a list of {count} tables, one for each, got {got}")
+        raise UsageError(f"parameters must be a list of {quantity(count, 'table')}, one for each genome, got {got}")
     tables = list(map(_table, listed))
     for table in tables:
         if table.ndim != 2 or not len(table):

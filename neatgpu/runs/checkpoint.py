@@ -30,6 +30,7 @@ class Checkpoint:
 
     config: Config
     task_name: str
+    task_change: str | None = None  # how it differs from the usual task of that name. None if that is not known
     recipe: dict[str, Any] | None
     device: str
     sizes: tuple[int, int]  # the genomes' inputs and outputs
@@ -48,6 +49,7 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
     run = {
         "config": table.stored(checkpoint.config),
         "task_name": checkpoint.task_name,
+        "task_change": checkpoint.task_change,
         "recipe": checkpoint.recipe,
         "device": checkpoint.device,
         "inputs": checkpoint.sizes[0],
@@ -82,6 +84,7 @@ def checkpoint_from(sections: Section) -> Checkpoint:
     return Checkpoint(
         config=checked_config(table.loaded(run["config"])),
         task_name=str(run["task_name"]),
+        task_change=run.get("task_change"),
         recipe=run["recipe"],
         device=str(run["device"]),
         sizes=checked_sizes(run["inputs"], run["outputs"]),

@@ -14,12 +14,13 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.errors import describe, is_number, quantity
 from neatgpu.tasks.environment import CompiledEnvironment, with_parameters
 from neatgpu.tasks.global_generators import seeded_generators
+from neatgpu.tasks.gym_ids import threshold_of
 from neatgpu.tasks.layers import Layers, layers_of, reward_changers, time_limit_of
 from neatgpu.tasks.task import BatchTask, Change
 
 _Task = TypeVar("_Task", bound=BatchTask)
-_FOR_DRAWING = {"width", "height", "camera_id", "camera_name", "default_camera_config", "max_geom", "visual_options"}
-_FOR_DRAWING |= {"render_mode", "screen_width", "screen_height", "screen_dim"}
+FOR_DRAWING = {"width", "height", "camera_id", "camera_name", "default_camera_config", "max_geom", "visual_options"}
+FOR_DRAWING |= {"render_mode", "screen_width", "screen_height", "screen_dim"}
 _FOR_MAKING = {"render_mode", "num_envs", "vectorization_mode", "max_episode_steps"}
 
 
@@ -57,6 +58,11 @@ def change_from_registration(layers: Layers, max_steps: int | None) -> str | Non
         return _further_wrapper(layers, []) or change_of_limit(time_limit_of(layers), limit)
     if argument := _other_argument(bare, registered):
         return argument
+    if bare.spec.entry_point != registered.entry_point:
+        return "another entry point than its id has"
+    looks_plain = not reward_changers(layers) and limit == registered.max_episode_steps
+    if not _is_gymnasiums(bare) and (looks_plain or threshold_of(registered) is None):  # it may allow only one copy
+        return _further_wrapper(layers, []) or change_of_limit(time_limit_of(layers), limit)
     plain = _plain_layers(registered, bare)
     return (
         change_of_limit(time_limit_of(plain), limit)
@@ -80,7 +86,7 @@ def _plain_layers(spec: EnvSpec, bare: Any) -> Layers:
 
 def _other_argument(bare: Any, registered: EnvSpec) -> str | None:
     defaults = {name: each.default for name, each in inspect.signature(type(bare).__init__).parameters.items()}
-    ignored = _FOR_MAKING | _FOR_DRAWING if _is_gymnasiums(bare) else _FOR_MAKING
+    ignored = _FOR_MAKING | FOR_DRAWING if _is_gymnasiums(bare) else _FOR_MAKING
     given = {name: value for name, value in bare.spec.kwargs.items() if name not in ignored}
     return _other_value(given, defaults | registered.kwargs)
 
@@ -96,9 +102,14 @@ def _other_constant(bare: Any, plain: Any) -> str | None:
     """An attribute that was set after the making, as CartPole's length often is. A user's own may be anything."""
     if not _is_gymnasiums(bare):
         return None
-    constants = {name: getattr(plain, name, None) for name in vars(bare).keys() - _FOR_DRAWING - _FOR_MAKING}
-    constants = {name: value for name, value in constants.items() if name[0] != "_" and is_number(value, below=np.inf)}
+    constants = {name: getattr(plain, name, None) for name in vars(bare).keys() - FOR_DRAWING - _FOR_MAKING}
+    constants = {name: value for name, value in constants.items() if name[0] != "_" and _is_constant(name, value)}
     return _other_value({name: getattr(bare, name) for name in sorted(constants)}, constants)
+
+
+def _is_constant(name: str, value: object) -> bool:
+    """Other lists and arrays are the state of an episode."""
+    return is_number(value, below=np.inf) or (name.isupper() and isinstance(value, list | tuple | np.ndarray))
 
 
 def _is_gymnasiums(bare: Any) -> bool:

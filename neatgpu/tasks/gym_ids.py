@@ -13,6 +13,7 @@ from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.kernels.devices import install_hint
 
 _EXTRAS = {"box2d": "gymnasium.envs.box2d", "mujoco": "gymnasium.envs.mujoco", "mjx": "neatgpu.environments.mjx"}
+_OWN_THRESHOLDS = {"Pendulum-v1": -200.0}  # for ids to which Gymnasium gives none
 
 
 def spec_of(name: str, other_names: Callable[[], Iterable[str]] = tuple) -> EnvSpec:
@@ -33,6 +34,12 @@ def spec_of(name: str, other_names: Callable[[], Iterable[str]] = tuple) -> EnvS
         newest = [known[key] for key in known if key.startswith(env_id.lower().rpartition("-v")[0] + "-v")]
         suggestion = newest[-1] if newest else known[nearest(env_id.lower(), known)]
         raise UsageError(f"unknown task {describe(env_id)}; the nearest is {suggestion!r}") from None
+
+
+def threshold_of(spec: EnvSpec | None) -> float | None:
+    if spec is None:
+        return None
+    return _OWN_THRESHOLDS.get(spec.id) if spec.reward_threshold is None else spec.reward_threshold
 
 
 def import_user_module(module: str) -> ModuleType:

@@ -21,6 +21,7 @@ from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
 from neatgpu.tasks.factories import sample_of
 from neatgpu.tasks.gym_episode import Env
+from neatgpu.tasks.gym_ids import threshold_of
 from neatgpu.tasks.layers import layers_of, may_remember, time_limit_of, warn_of_statistics
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
 from neatgpu.tasks.step_limit import warn_if_cut
@@ -48,7 +49,7 @@ class GymTask(EpisodicTask):
             spec, layers = env.unwrapped.spec, layers_of(env)
         warn_of_statistics(layers)
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = spec.reward_threshold if spec else None
+        self.threshold = threshold_of(spec)
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
         self._is_endless, self._may_remember = not (settings.max_steps or time_limit_of(layers)), may_remember(layers)

@@ -18,6 +18,7 @@ _NORMALIZING = (
     wrappers.vector.NormalizeObservation,
     wrappers.vector.NormalizeReward,
 )
+_PLAYING = "step", "reset"
 ADDED_BY_MAKE = wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
 # The classes whose `step` hands rewards and endings on as they are. By name, since some need further packages.
 _KEEP_REWARDS = {
@@ -51,11 +52,12 @@ def time_limit_of(layers: Layers) -> int | None:
 
 
 def reward_changers(layers: Layers) -> list[str]:
-    """The names of the wrappers that may change rewards or endings, which is any with a `step` that we do not know."""
+    """The names of the wrappers that may change scores: those with an unknown `step`, or a user's `reset`."""
 
     def keeps_rewards(layer: Any) -> bool:
-        owner = next(kind for kind in type(layer).__mro__ if "step" in vars(kind))
-        return owner.__module__.startswith("gymnasium.") and owner.__name__ in _KEEP_REWARDS
+        stepping, resetting = (next(kind for kind in type(layer).__mro__ if name in vars(kind)) for name in _PLAYING)
+        are_known = all(kind.__module__.startswith("gymnasium.") for kind in (stepping, resetting))
+        return are_known and stepping.__name__ in _KEEP_REWARDS
 
     return [type(layer).__name__ for layer in layers if isinstance(layer, _WRAPPERS) and not keeps_rewards(layer)]
 

@@ -20,7 +20,7 @@ from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.factories import Factory, checked_factory, lending, sample_of, sharing, takes_size
 from neatgpu.tasks.function_task import in_workers, is_called_for_each_genome
 from neatgpu.tasks.gym_episode import Env
-from neatgpu.tasks.gym_ids import factory_for, spec_of
+from neatgpu.tasks.gym_ids import factory_for, spec_of, threshold_of
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.layers import layers_of, statistics_keepers
 from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task, registered_tasks
@@ -95,7 +95,7 @@ def _by_id(
         task = GymTask(factory, settings, worker_options, sample)
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
         task = _robot(factory, task, settings, worker_options)
-    if twin is not None and not reproduces and spec.reward_threshold == twin.threshold:
+    if twin is not None and not reproduces and threshold_of(spec) == twin.threshold:
         return changed(task, "another registration")
     is_plain = not env_args and settings.max_steps is None
     return changed(task, None if is_plain else change_from_registration(layers_of(sample), settings.max_steps))
@@ -149,7 +149,7 @@ def _from_factory(
 
 def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
     """Whether a twin matches an id, which may have been registered again with other arguments, wrappers or limits."""
-    registered = (spec.entry_point, spec.max_episode_steps, spec.reward_threshold)
+    registered = (spec.entry_point, spec.max_episode_steps, threshold_of(spec))
     plain = not spec.kwargs and not spec.additional_wrappers
     return plain and registered == (twin.stands_in_for, twin.max_steps, twin.threshold)
 

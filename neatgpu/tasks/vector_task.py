@@ -17,6 +17,7 @@ from neatgpu.kernels.pending import Pending, ready
 from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.episodic_task import STEPS_WITHOUT_A_TIME_LIMIT, EpisodicTask
 from neatgpu.tasks.global_generators import seeded_generators
+from neatgpu.tasks.gym_ids import threshold_of
 from neatgpu.tasks.layers import layers_of, may_remember, time_limit_of, warn_of_statistics
 from neatgpu.tasks.lockstep import Actors, Explorer, Scorer, play
 from neatgpu.tasks.old_gym import naming_old_methods
@@ -78,7 +79,7 @@ class VectorTask(EpisodicTask):
         self.inputs, self.outputs = checked_sizes(*sizes)
         spec = env.unwrapped.spec
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = spec.reward_threshold if spec else None
+        self.threshold = threshold_of(spec)
         own_limit, self._given_limit = time_limit_of(self.layers), settings.max_steps
         if own_limit is not None:
             whole_number("max_episode_steps", own_limit, low=1)

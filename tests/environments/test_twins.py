@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import neatgpu as ng
 from neatgpu.tasks.compiled_task import CompiledTask
+from neatgpu.tasks.gym_ids import threshold_of
 from neatgpu.tasks.registry import own_task, registered_tasks
 
 # Boxes of states that reach past every wall, speed limit and ending.
@@ -32,7 +33,7 @@ def test_the_twin_declares_what_gymnasium_registers(name):
     twin, env = own_task(name), gym.make(name)
     assert name in registered_tasks()
     assert (twin.observation_space, twin.action_space) == (env.observation_space, env.action_space)
-    assert (twin.max_steps, twin.threshold) == (env.spec.max_episode_steps, env.spec.reward_threshold)
+    assert (twin.max_steps, twin.threshold) == (env.spec.max_episode_steps, threshold_of(env.spec))
     for seed in range(5):
         assert_allclose(twin.to_gymnasium().reset(seed=seed)[0], env.reset(seed=seed)[0], atol=1e-7)
 

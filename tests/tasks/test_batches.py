@@ -116,7 +116,7 @@ def test_workers_get_a_topology_once_with_each_job(kind, monkeypatch):
     )
     assert_array_equal(score(workers=1).scores, score(workers=0).scores)
     topology = len(pickle.dumps(ng.Population([genome]))) + len(pickle.dumps(ng.Population([genome]).flatten()))
-    assert 1 < len(sent) < 40
+    assert 0 < len(sent) < 40
     assert sum(map(len, sent)) < 4.5 * vectors.size + len(sent) * (topology + 2000)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import pickle
 
 import gymnasium as gym
 import pytest
@@ -45,6 +44,21 @@ class Bonus(wrappers.RecordEpisodeStatistics):
         return observation, reward + 1, *rest
 
 
+class Curriculum(gym.Wrapper):
+    def reset(self, **arguments):
+        return super().reset(**arguments | {"options": {"low": 0.0, "high": 0.0}})
+
+
+def stronger():
+    env = gym.make("Acrobot-v1")
+    env.unwrapped.AVAIL_TORQUE = [-30.0, 0.0, 30.0]
+    return env
+
+
+def other_entry():
+    return gym.make(dataclasses.replace(gym.spec("CartPole-v1"), entry_point=Echo))
+
+
 class Halved(gym.ObservationWrapper):
     def observation(self, observation):
         return observation / 2
@@ -62,6 +76,9 @@ CHANGED = {
     "unwrapped": (pole(lambda env: env.unwrapped), {}, {}),
     "rewards": (pole(lambda env: wrappers.ClipReward(env, 0, 0.5)), {}, {}),
     "own step": (pole(Bonus), {}, {}),
+    "own reset": (pole(Curriculum), {}, {}),
+    "list": (stronger, {}, {}),
+    "entry point": (other_entry, {}, {}),
     "attribute": (pole(longer), {}, {}),
     "lent": (pole(max_episode_steps=100)(), {}, {}),
     "native batch": (poles("vector_entry_point", sutton_barto_reward=True), {}, {}),
@@ -134,28 +151,44 @@ def test_the_worst_score_solves_nothing():
     assert (result.test_score, result.solved, result.stopped_by) == (-9, False, "generations")
 
 
-def test_a_presets_target_is_only_for_its_own_task():
-    preset = ng.preset("Pendulum-v1")
-    for task, config, message in [
-        ("Pendulum-v1", BRIEF, "target of -200 does not hold with a time limit of 5"),
-        ("Pendulum-v1", pickle.loads(pickle.dumps(preset.updated(BRIEF))), "target of -200 does not hold"),
-        (functools.partial(gym.make, "Pendulum-v1", 5), ng.preset("hybrid", "Pendulum-v1").updated(TINY), "not hold"),
-        ("MountainCar-v0", preset.updated(TINY), "is for Pendulum-v1"),
-    ]:
-        config = config if isinstance(config, dict) else config.updated({"ppo.every": None})
-        with pytest.warns(UserWarning, match=message):
-            result = evolve(task, config)
-        assert (result.test_score >= -200, result.solved, result.config.limits.stop_at) == (True, False, "task")
-    assert evolve("Pendulum-v1", TINY | {"search": "neat"}).config.limits.stop_at == -200
+def test_pendulums_threshold_stays_out_of_its_configs():
+    assert threshold_of("Pendulum-v1") == threshold_of(functools.partial(gym.make, "Pendulum-v1")) == -200
+    evolve("Pendulum-v1", TINY | {"search": "neat"}, out="run")
+    for config in (BRIEF, ng.preset("Pendulum-v1").updated(BRIEF), ng.Config.load("run/config.toml").updated(BRIEF)):
+        with pytest.warns(UserWarning, match="threshold of -200 does not hold with a time limit of 5"):
+            result = evolve("Pendulum-v1", config)
+        assert (result.test_score >= -200, result.solved) == (True, False)
     assert evolve("Pendulum-v1", BRIEF | {"limits.stop_at": -199}).solved
     with pytest.warns(UserWarning, match="stop_at is -200 as for the usual Pendulum-v1"):
-        assert evolve("Pendulum-v1", BRIEF | {"limits.stop_at": -200}).solved
+        evolve("Pendulum-v1", BRIEF | {"limits.stop_at": -200})
+
+
+@pytest.mark.filterwarnings("ignore:.*does not hold")
+def test_a_resume_sees_what_a_factory_has_changed():
+    def resumed(**arguments):
+        task = functools.partial(gym.make, "MountainCar-v0", **arguments)
+        return ng.resume("run", task=task, workers=0, progress=False)
+
+    evolve(functools.partial(gym.make, "MountainCar-v0"), TINY | {"limits.stop_at": -100}, out="run")
+    assert resumed(render_mode="rgb_array").config.limits.stop_at == -100
+    with pytest.warns(UserWarning, match="-100 was set before the task was changed"):
+        short = resumed(max_episode_steps=9)
+    assert (short.validation_score, short.solved) == (-9, False)
+    assert (resumed().validation_score, resumed().solved) == (-200, False)
+
+
+def test_an_environment_that_allows_one_copy_gets_no_second(monkeypatch):
+    made = []
+    spec = gym.envs.registration.EnvSpec("Own-v0", lambda: made.append(1) or Echo(), 7.0, max_episode_steps=9)
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    assert (threshold_of(gym.make("Own-v0")), len(made)) == (7, 1)
 
 
 @pytest.mark.filterwarnings("ignore:.*does not hold")
 def test_resuming_fine_tuning_and_studies_drop_it_too():
-    champion = evolve("Pendulum-v1", TINY | {"search": "neat"}, out="run").champion
-    with pytest.warns(UserWarning, match="-200 was set before the task was changed"):
+    champion = evolve("Pendulum-v1", TINY | {"search": "neat", "limits.stop_at": -150}, out="run").champion
+    assert ng.resume("run", config={"evaluation.max_steps": 200}, progress=False).config.limits.stop_at == -150
+    with pytest.warns(UserWarning, match="-150 was set before the task was changed"):
         assert not ng.resume("run", config={"evaluation.max_steps": 5}, progress=False).solved
     assert ng.resume("run", config={"evaluation.max_steps": 6, "limits.stop_at": -199}, progress=False).solved
     assert ng.resume("run", config={"evaluation.max_steps": 7, "limits.stop_at": -199}, progress=False).solved

@@ -18,7 +18,7 @@ from neatgpu.policy.spaces import leaf_heads
 from neatgpu.tasks.resolve import resolve_task
 
 from support import linear, python, without_timings
-from toy_envs import Echo
+from toy_envs import Careless, Echo
 
 GENOME = ng.Genome(2, 3)
 TINY = {"population": 6, "limits.generations": 2, "validation": {"episodes": 3, "test_episodes": 4}}
@@ -34,16 +34,6 @@ def evaluate(task, genome=GENOME, **arguments):
 
 def batch_of(make):
     return lambda num_envs: SyncVectorEnv([make] * num_envs)
-
-
-class Careless(Echo):
-    def __init__(self):
-        super().__init__()
-        self.level = np.random.uniform()
-
-    def step(self, action):
-        observation, reward, *rest = super().step(action)
-        return observation, reward * self.level + random.random() + np.random.normal(), *rest
 
 
 def test_global_generators_are_seeded_and_given_back():

@@ -19,7 +19,11 @@ __device__ float rough_sqrt(float x) {
 }
 
 // Unlike __syncthreads(), this barrier may be reached from anywhere, and does not wait for threads that have ended.
-__device__ void keep_pace() { asm volatile("barrier.sync 1;"); }
+__device__ void keep_pace() {
+#if __CUDA_ARCH__ >= 700  // older cards have no such barrier, and go without
+    asm volatile("barrier.sync 1;");
+#endif
+}
 
 // The same number, though the optimiser cannot tell.
 __device__ float opaque(float x) {

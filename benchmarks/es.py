@@ -166,7 +166,10 @@ def rivals(out: Path, device: str) -> bool:
     chosen = {robot: seconds for robot, seconds in RIVAL_SECONDS.items() if device == "cuda" or robot != "Ant"}
     figure, wins = Figure(figsize=(3 * len(chosen), 3.3), layout="constrained"), 0
     for axes, (robot, seconds) in zip(figure.subplots(1, len(chosen)), chosen.items(), strict=True):
-        limits, times = {"seconds": seconds, "stop_at": None}, np.linspace(0, seconds, 200)
+        limits, times = (
+            {"seconds": seconds, "stop_at": None},
+            np.linspace(0, 1.03 * seconds, 200),
+        )  # a last round ends just past the limit
         found = {search: runs(out, "rivals", search, f"{robot}-v5", limits, SEEDS, device) for search in RIVALS}
         for search, own in found.items():
             axes.plot(times, np.median([_score_at(times, each["curve"]) for each in own], axis=0), label=search)

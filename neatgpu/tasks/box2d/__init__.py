@@ -1,0 +1,1 @@
+"""Twins of Gymnasium's Box2D environments, in our own planar physics."""

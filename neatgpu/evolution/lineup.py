@@ -7,7 +7,8 @@ import numpy as np
 from neatgpu.config.settings import Config
 from neatgpu.evolution.learning_species import Species, bounds_of
 from neatgpu.evolution.strategy import MirroredDeviates, Strategy, utilities
-from neatgpu.genome.population import Population
+from neatgpu.genome.population import Metadata, Population
+from neatgpu.genome.replicas import Blueprint
 from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.layout import Array
 
@@ -19,30 +20,29 @@ class Lineup:
     """
 
     def __init__(self, field: list[Species], population: int, config: Config, device: str) -> None:
-        sizes = [len(each.strategy.mean) for each in field]
-        self.ids, self.genomes = [each.id for each in field], Population([each.genome for each in field])
-        self.firsts = np.arange(len(field) + 1) * population // len(field)  # of each one's samples, in the population
-        self.counts: list[int] = np.diff(self.firsts).tolist()
-        self.deviates = MirroredDeviates(self.counts, sizes, device)
+        sizes, parts = [len(each.strategy.mean) for each in field], zip(*(each.strategy for each in field), strict=True)
+        self._xp = array_module(field[0].strategy.mean)
+        self._joined = Strategy._make(map(self._xp.concatenate, parts))
         self._columns = [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
         self._bounds = to_device(np.hstack([bounds_of(each.genome, config) for each in field]), device)
 
-    def samples(self, field: list[Species], deviates: Array) -> list[Array]:
-        """Each species' table of parameter vectors."""
-        table = _joined(field).samples(deviates).clip(*self._bounds)
-        return [table[:count, columns] for count, columns in zip(self.counts, self._columns, strict=True)]
+        self.ids = [each.id for each in field]
+        self.firsts = np.arange(len(field) + 1) * population // len(field)  # of each one's samples, in the population
+        self.counts: list[int] = np.diff(self.firsts).tolist()
+        self._blueprint = Blueprint(Population([each.genome for each in field]), self.counts)
+        self._normal = MirroredDeviates(self.counts, sizes, device)
+        cells = self._xp.arange(max(self.counts) * sum(sizes)).reshape(-1, sum(sizes))
+        owned = [cells[:count, columns].ravel() for count, columns in zip(self.counts, self._columns, strict=True)]
+        self._cells = self._xp.concatenate(owned)  # in the order of the networks' parameters
 
-    def updated(self, field: list[Species], deviates: Array, fitness: Array) -> list[Strategy]:
+    def sampled(self, rng: np.random.Generator, metadata: Metadata) -> Population:
+        self._deviates = self._normal.draw(rng)
+        table = self._joined.samples(self._deviates).clip(*self._bounds)
+        return self._blueprint.filled(table.take(self._cells), metadata)
+
+    def learn(self, fitness: Array) -> list[Strategy]:
         """Each species' next strategy. The fitness is on the host, and is -inf for a sample that failed."""
-        weights = np.zeros((len(deviates), len(field)), np.float32)
-        for i, own in enumerate(np.split(fitness, self.firsts[1:-1])):
-            weights[: len(own), i] = utilities(own)
-        by_parameter = array_module(deviates).asarray(weights).take(self.deviates.owners, axis=1)
-        joined = _joined(field).updated(deviates, by_parameter)
-        joined = joined._replace(mean=joined.mean.clip(*self._bounds))
-        return [Strategy._make(each[columns] for each in joined) for columns in self._columns]
-
-
-def _joined(field: list[Species]) -> Strategy:
-    parts = zip(*(each.strategy for each in field), strict=True)
-    return Strategy._make(map(array_module(field[0].strategy.mean).concatenate, parts))
+        weights = self._xp.asarray(utilities(fitness, self.counts)).take(self._normal.owners, axis=1)
+        joined = self._joined.updated(self._deviates, weights)
+        mean, steps, velocity = self._joined = joined._replace(mean=joined.mean.clip(*self._bounds))
+        return [Strategy(mean[columns], steps[columns], velocity[columns]) for columns in self._columns]

@@ -21,9 +21,10 @@ class Verdict(NamedTuple):
 
 
 def ranked(field: list[Species], parsimony: float, first_score: float) -> list[Species]:
-    """The best first. Twice the connections must earn the share `parsimony` of what the leader has gained."""
+    """The best first. Twice the connections must earn the share `parsimony` of the leader's gain or score."""
     scores = comparable(np.array([each.score for each in field]))
-    cost = parsimony * max(float(scores.max()) - first_score, 0.0)
+    best = float(scores.max())
+    cost = parsimony * min(max(best - first_score, 0.0), abs(best))  # a penalty near 0 has little left to gain
     sizes = np.log2([1 + len(each.genome.connections) for each in field])
     return [field[i] for i in best_first(scores - cost * sizes)]
 

@@ -46,15 +46,28 @@ def rate_for(samples: int) -> float:
     return min(max(samples / _SAMPLES_PER_RATE, 1.0), _MOST_RATE)
 
 
-def utilities(fitness: Array) -> Array:
-    """Weights that add up to 0, and fall with the logarithm of the rank through the better half. Ties share theirs."""
-    count = len(fitness)
-    by_rank = np.maximum(math.log(count / 2 + 1) - np.log(np.arange(count, 0, -1)), 0.0)
-    _, groups, sizes = np.unique(fitness, return_inverse=True, return_counts=True)
-    if len(sizes) == 1:
-        return np.zeros(count, np.float32)
-    shared = np.add.reduceat(by_rank / by_rank.sum(), sizes.cumsum() - sizes) / sizes
-    weights: Array = (shared[groups] - 1 / count).astype(np.float32)
+def utilities(fitness: Array, counts: list[int]) -> Array:
+    """A column of weights for each strategy, whose `counts` samples stand end to end in `fitness`.
+
+    A column adds up to 0, and falls with the logarithm of the rank through the better half. Ties share their weights.
+    """
+    firsts, owners = np.cumsum(counts) - counts, np.repeat(np.arange(len(counts)), counts)
+    rows = np.concatenate([own.argsort() for own in np.split(fitness, firsts[1:])])
+    rising, is_new = fitness[firsts[owners] + rows], np.ones(len(fitness), bool)
+    is_new[1:], is_new[firsts] = rising[1:] != rising[:-1], True
+    ties = is_new.cumsum() - 1
+    shared = np.bincount(ties, np.concatenate(list(map(_weights_by_rank, counts)))) / np.bincount(ties)
+    weights = np.zeros((max(counts), len(counts)), np.float32)
+    weights[rows, owners] = shared[ties]
+    weights[:, np.add.reduceat(is_new, firsts) == 1] = 0.0  # exactly, where all tie
+    return weights
+
+
+@functools.lru_cache(8)
+def _weights_by_rank(count: int) -> Array:
+    """The worst first."""
+    logarithms = np.maximum(math.log(count / 2 + 1) - np.log(np.arange(count, 0, -1)), 0.0)
+    weights: Array = logarithms / logarithms.sum() - 1 / count
     return weights
 
 

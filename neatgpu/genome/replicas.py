@@ -52,6 +52,20 @@ class ReplicatedPopulation(Population):
         return flattening.with_parameters(take(self._distinct, self._replicas.owners), self._networks.parameters)
 
 
+class Blueprint:
+    """Topologies, each repeated so many times, that wait for their parameters."""
+
+    def __init__(self, genomes: Genome | Population, counts: Sequence[int]) -> None:
+        population = population_of(genomes)
+        self._distinct, networks = columns_of(population)[0], population.flatten()
+        self._replicas = replicas_of(networks, np.repeat(np.arange(len(counts)), counts))
+        self.widths: list[int] = np.diff(networks.parameter_offsets).tolist()
+
+    def filled(self, parameters: Array, metadata: Metadata) -> Population:
+        """`parameters` has the networks' vectors end to end, on either device. It is neither checked nor copied."""
+        return ReplicatedPopulation(self._distinct, self._replicas, parameters, metadata)
+
+
 def topology_indices(population: Population) -> Array:
     """Which of its topologies each member of a replicated population has. Any other population counts as one."""
     if isinstance(population, ReplicatedPopulation):
@@ -63,26 +77,22 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
     """One network for each row of `parameters`, which is a table for a genome, or a list of tables for a population."""
     tables = _tables(1 if isinstance(genomes, Genome) else len(genomes), parameters)
     counts = tuple(len(table) for table in tables)
-    distinct, replicas, widths = _topologies(genomes, counts, tuple(registered_activations().values()))
+    blueprint = _blueprint(genomes, counts, tuple(registered_activations().values()))
     names = ["parameters"] if len(tables) == 1 else [f"parameters[{i}]" for i in range(len(tables))]
-    for name, table, width in zip(names, tables, widths, strict=True):
+    for name, table, width in zip(names, tables, blueprint.widths, strict=True):
         _require_width(name, table, width)
     vectors = [to_device(table, "cuda" if is_gpu_array(tables[0]) else "cpu").ravel() for table in tables]
     joined = array_module(tables[0]).concatenate(vectors) if len(vectors) > 1 else vectors[0]
     if not np.isfinite(joined).all():  # asked once, since each answer waits for the GPU
         for name, table in zip(names, tables, strict=True):
             _require_finite(name, table)
-    return ReplicatedPopulation(distinct, replicas, joined, Metadata())
+    return blueprint.filled(joined, Metadata())
 
 
 @functools.lru_cache(2)  # a search's batch and its candidates take turns
-def _topologies(
-    genomes: Genome | Population, counts: tuple[int, ...], activations: tuple[Activation, ...]
-) -> tuple[Genes, Replicas, list[int]]:
-    """The genes, their replicas and their parameter counts, which a search needs again in its next generation."""
-    population = population_of(genomes)
-    replicas = replicas_of(population.flatten(), np.repeat(np.arange(len(counts)), counts))
-    return columns_of(population)[0], replicas, np.diff(population.flatten().parameter_offsets).tolist()
+def _blueprint(genomes: Genome | Population, counts: tuple[int, ...], activations: tuple[Activation, ...]) -> Blueprint:
+    """A search needs the same one again in its next generation, unless the activations have changed."""
+    return Blueprint(genomes, counts)
 
 
 def _tables(count: int, parameters: Any) -> list[Array]:

@@ -31,7 +31,6 @@ from neatgpu.genome.population import (
 )
 from neatgpu.genome.scores import best_first, comparable
 from neatgpu.genome.start import first_genes
-from neatgpu.kernels.layout import Array
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.snapshots import PlainState
@@ -87,13 +86,12 @@ class ES(ExtendedSearch):
         if self._lineup is None or self._lineup.ids != [each.id for each in self._field]:
             self._lineup = Lineup(self._field, self._population, context.config, context.device)
         lineup = self._lineup
-        self._deviates = lineup.deviates.draw(context.rng)
         metadata = Metadata(
             ids=self._next_id + np.arange(self._population),
             parents=np.repeat([[each.ancestor, NO_PARENT] for each in self._field], lineup.counts, axis=0),
             species=np.repeat(lineup.ids, lineup.counts),
         )
-        self._asked = _batch(lineup.genomes, lineup.samples(self._field, self._deviates), metadata)
+        self._asked = Batch(lineup.sampled(context.rng, metadata))
         return self._asked
 
     def tell(self, evaluation: Evaluation) -> None:
@@ -106,7 +104,7 @@ class ES(ExtendedSearch):
         lineup, field = self._lineup, self._field
         assert lineup is not None
         left_out = np.repeat([each.bonus_share * self._bonus for each in field], lineup.counts)
-        strategies = lineup.updated(field, self._deviates, scores - left_out * lengths)
+        strategies = lineup.learn(scores - left_out * lengths)
         self._field = [
             each._replace(strategy=own, score=_running(each.score, float(scores[i])), ancestor=self._next_id + i)
             for each, own, i in zip(field, strategies, lineup.firsts[:-1].tolist(), strict=True)
@@ -120,8 +118,8 @@ class ES(ExtendedSearch):
             return None
         leaders = self._standings()[: self._context.config.validation.candidates]
         metadata = Metadata(np.array([each.ancestor for each in leaders]), np.full((len(leaders), 2), NO_PARENT))
-        means = [each.strategy.mean[None] for each in leaders]
-        return _batch(Population([each.genome for each in leaders]), means, metadata)
+        means = Batch([each.genome for each in leaders], [each.strategy.mean[None] for each in leaders])
+        return Batch(with_metadata(means.population, metadata))
 
     def last_generation(self) -> Batch:
         return self._asked
@@ -181,10 +179,6 @@ def _without_needless_screening(config: Config) -> Config:
     validation = config.validation
     is_cheap = validation.candidates * validation.episodes <= _VALIDATION_SHARE * population_size(config)
     return config.updated({"validation.screening_episodes": validation.episodes}) if is_cheap else config
-
-
-def _batch(genomes: Population, tables: list[Array], metadata: Metadata) -> Batch:
-    return Batch(with_metadata(Batch(genomes, tables).population, metadata))
 
 
 def _founders(genomes: Population, species: int) -> list[Genome]:

@@ -22,10 +22,11 @@ def outputs_over_time(genome):
 
 
 def test_utilities_go_by_rank_and_ties_share():
-    weights = utilities(np.array([5.0, -np.inf, 1e9, 5.0, 0.0]))
+    weights, all_tied, two = utilities(np.array([5.0, -np.inf, 1e9, 5.0, 0.0, *[1e9] * 3, 2e9, 1e9]), [5, 3, 2]).T
     assert weights.sum() == pytest.approx(0, abs=1e-6)
     assert weights[2] > weights[0] == weights[3] > weights[4] >= weights[1]
-    assert not utilities(np.full(4, -np.inf)).any()
+    assert not all_tied.any()
+    assert two.tolist() == [0.5, -0.5, 0, 0, 0]
 
 
 @pytest.mark.parametrize("count", [2, 7, 8])
@@ -46,8 +47,8 @@ def test_a_strategy_finds_a_minimum_and_leaves_a_fixed_parameter(device):
     strategy = Strategy(np.zeros(10, np.float32), steps, np.zeros(10, np.float32)).on(device)
     for _ in range(300):
         deviates = MirroredDeviates([32], [10], device).draw(rng)
-        weights = utilities(-((to_host(strategy.samples(deviates)) - 3) ** 2).sum(axis=1))
-        strategy = strategy.updated(deviates, to_device(weights[:, None], device))
+        weights = utilities(-((to_host(strategy.samples(deviates)) - 3) ** 2).sum(axis=1), [32])
+        strategy = strategy.updated(deviates, to_device(weights, device))
     assert_allclose(to_host(strategy.mean), [0, *[3] * 9], atol=0.1)
     assert to_host(strategy.steps).max() < 0.2
 
@@ -108,6 +109,7 @@ def test_a_larger_network_must_earn_its_size():
     field = [runner(0, np.nan), runner(1, 100.0, connections=7), runner(2, 97.0, connections=3)]
     assert [each.id for each in race.ranked(field, 0.02, 0.0)] == [1, 2, 0]
     assert [each.id for each in race.ranked(field, 0.05, 0.0)] == [2, 1, 0]
+    assert [each.id for each in race.ranked(field, 0.02, -1000.0)] == [1, 2, 0]  # a bad start sets no higher price
 
 
 def test_the_field_shrinks_and_then_renews_itself_and_spares_the_young():

@@ -48,7 +48,7 @@ TARGETS = {
 SMALL_LIMITS = {"Pendulum-v1": {"steps": 40_000_000}, "double-pole": {"generations": 500}}
 RIVAL_SECONDS = {"Hopper": 20, "HalfCheetah": 20, "Walker2d": 20, "Swimmer": 20, "Ant": 60}
 _TOLERANCE = 0.02  # a score within this share of another matches it
-_FIXED = {"es": {"grow": 0, "prune": 0, "cross": 0}}
+_FIXED = {"es": {"grow": 0, "prune": 0, "cross": 0, "first_inputs": 1}}
 _WITH_PPO = "Hopper-v5"  # its preset has the settings of PPO that suit the robots
 
 

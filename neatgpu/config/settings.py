@@ -21,7 +21,7 @@ from neatgpu.storage.toml import parsed_toml, toml_text
 FINE_TUNING = "finetune"  # what `finetune` records as its search
 BUILT_IN_SEARCHES = ("neat", "es", FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
-_USUAL_POPULATION = 150
+_USUAL_POPULATION, _USUAL_EPISODES = 150, 3
 _LARGEST_VALUE = 1e30  # leaves room in float32
 
 
@@ -130,7 +130,7 @@ class LearningSettings(Section):
 class EvaluationSettings(Section):
     """How genomes are scored on the task."""
 
-    episodes: int = bounded(3, 1, 10**6)
+    episodes: int | None = bounded(_USUAL_EPISODES, 1, 10**6)
     max_steps: int | None = bounded(None, 1, 2**31 - 1)
     normalize: bool = False
     compiled: bool = True
@@ -296,6 +296,11 @@ def _migrated(section: Mapping[str, Any]) -> dict[str, Any]:
 def population_size(config: Config) -> int:
     """How many genomes a generation of classic NEAT has."""
     return config.population or _USUAL_POPULATION
+
+
+def episode_count(config: Config) -> int:
+    """How many episodes a network plays in a generation, unless the search has settled on another number."""
+    return config.evaluation.episodes or _USUAL_EPISODES
 
 
 def run_seed(config: Config) -> int:

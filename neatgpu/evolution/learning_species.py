@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config, population_size
-from neatgpu.evolution.restructuring import crossed, grown, thinned
+from neatgpu.evolution.restructuring import crossed, grown, on_first_inputs, thinned
 from neatgpu.evolution.strategy import Strategy, rate_for
 from neatgpu.genome.flattening import parameter_keys
 from neatgpu.genome.genome import Genome, genes_of
@@ -18,6 +18,7 @@ from neatgpu.storage.archive import column
 _MOST_PRUNED = 0.25  # of the connections, at once
 _MOST_NEW_NEURONS = 3  # of a child, unless the population has spare networks for more
 _NETWORKS_PER_SPARE_NEURON = 1280
+_MANY_INPUTS = 32
 _FRESH_WEIGHTS, _FRESH_STEPS = 0.1, 0.2  # the chances of each, for a child
 _STEP_CHANGE, _SHARE_CHANGE = 0.4, 0.2  # standard deviations, from a parent to its child
 _MOST_SHARE = 0.99  # with all of the bonus gone, a task that pays for nothing else would rank nothing
@@ -45,7 +46,8 @@ def founded(id: int, genome: Genome, config: Config, born: int, rng: np.random.G
 
 def _fresh_step(genome: Genome, config: Config, rng: np.random.Generator) -> float:
     rate = rate_for(population_size(config) // (config.es.species or 1))
-    return float(config.es.step / math.sqrt(genome.inputs * rate) * 10 ** rng.uniform(-0.5, 0.5))
+    read = len({each.source for each in genome.connections if each.source < 0})
+    return float(config.es.step / math.sqrt((read or genome.inputs) * rate) * 10 ** rng.uniform(-0.5, 0.5))
 
 
 def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
@@ -69,21 +71,27 @@ def child_of(id: int, parent: Species, mate: Species, config: Config, born: int,
 
 def _restructured(parent: Species, mate: Species, config: Config, rng: np.random.Generator) -> Genome:
     genome, (mean, steps, _) = parent.mean_genome(), parent.strategy.on("cpu")
-    if rng.random() < config.es.prune:
+    if is_pruned := rng.random() < config.es.prune:
         # A weight matters if it lies many of its steps away from 0.
         saliency = dict(zip(_keys(genome), np.abs(mean) / np.maximum(steps, 1e-30), strict=True))
         genome = thinned(genome, saliency, math.ceil(rng.uniform(0, _MOST_PRUNED) * len(genome.connections)))
     if rng.random() < config.es.cross:
         genome = crossed(genome, mate.mean_genome())
-    return _perhaps_grown(genome, max(_MOST_NEW_NEURONS, _spare_neurons(config)), config, rng)
+    return genome if is_pruned else _perhaps_grown(genome, max(_MOST_NEW_NEURONS, spare_neurons(config)), config, rng)
 
 
-def with_head_start(genome: Genome, config: Config, rng: np.random.Generator) -> Genome:
-    """A large population learns more weights as quickly as few, so some of its first species may have neurons."""
-    return _perhaps_grown(genome, _spare_neurons(config), config, rng) if _spare_neurons(config) else genome
+def varied_starts(genomes: list[Genome], config: Config, rng: np.random.Generator) -> list[Genome]:
+    """The first species' topologies. Of many inputs, every second one reads only the first.
+
+    A large population learns more weights as quickly as few, so some of its first species may have neurons.
+    """
+    inputs, spare = genomes[0].inputs, spare_neurons(config)
+    read = math.ceil(config.es.first_inputs * inputs) if inputs > _MANY_INPUTS else inputs
+    grown_ones = [_perhaps_grown(each, spare, config, rng) if spare else each for each in genomes]
+    return [on_first_inputs(each, read) if i % 2 else each for i, each in enumerate(grown_ones)]
 
 
-def _spare_neurons(config: Config) -> int:
+def spare_neurons(config: Config) -> int:
     return population_size(config) // _NETWORKS_PER_SPARE_NEURON
 
 

@@ -11,7 +11,8 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.records import Connection, Node
 
-_FAN_IN, _FAN_OUT = 3, 8  # the most inputs and outputs of a new neuron, beside the connection that it splits
+_FAN_IN, _FAN_OUT = 3, 8  # the inputs and the most outputs of a new neuron, beside the connection that it splits
+_FEW_INPUTS = 10  # a new neuron reads them all
 _BIAS = 0.7  # the standard deviation of its bias. With none, tanh could not begin to multiply two inputs
 
 
@@ -30,8 +31,9 @@ def grown(genome: Genome, neurons: int, config: Config, rng: np.random.Generator
 
 def _links_of(node: int, genome: Genome, rng: np.random.Generator) -> list[Connection]:
     """With one input a neuron could only bend a weight. A few more give it a feature, which every output may use."""
-    sources, targets = -1 - rng.permutation(genome.inputs)[:_FAN_IN], rng.permutation(genome.outputs)[:_FAN_OUT]
-    feeding = [Connection(source, node, rng.normal(0.0, _FAN_IN**-0.5)) for source in sources.tolist()]
+    fan_in = genome.inputs if genome.inputs <= _FEW_INPUTS else _FAN_IN
+    sources, targets = -1 - rng.permutation(genome.inputs)[:fan_in], rng.permutation(genome.outputs)[:_FAN_OUT]
+    feeding = [Connection(source, node, rng.normal(0.0, fan_in**-0.5)) for source in sources.tolist()]
     return feeding + [Connection(node, target, 0.0) for target in targets.tolist()]
 
 
@@ -61,6 +63,12 @@ def _with_silent_genes(genome: Genome, nodes: Iterable[Node], connections: Itera
         forward.add_edges_from([] if each.recurrent else [ends])
     all_nodes = {node.id: node for node in nodes} | old
     return Genome(genome.inputs, genome.outputs, all_nodes.values(), joined.values()).pruned()
+
+
+def on_first_inputs(genome: Genome, count: int) -> Genome:
+    """The genome without the connections from its other inputs."""
+    kept = [each for each in genome.connections if each.source >= -count]
+    return Genome(genome.inputs, genome.outputs, genome.nodes, kept).pruned()
 
 
 def thinned(genome: Genome, saliency: Mapping[int, float], count: int) -> Genome:

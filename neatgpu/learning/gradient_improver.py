@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.settings import Config, LearningSettings, run_seed
+from neatgpu.config.settings import Config, LearningSettings, episode_count, run_seed
 from neatgpu.errors import UsageError
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose, generator
@@ -25,7 +25,7 @@ class GradientImprover(Improver):
 
     def __init__(self, task: Task, config: Config, device: str) -> None:
         self._task, self._config = task, config
-        seeds = episode_seeds(run_seed(config), Purpose.TRAINING, config.evaluation.episodes)
+        seeds = episode_seeds(run_seed(config), Purpose.TRAINING, episode_count(config))
         self._examples(Trial(seeds=seeds, device=device))  # so that a task without any is refused before the run
 
     def improve(self, genomes: Population, trial: Trial, generation: int) -> Improvement:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from neatgpu.config.settings import run_seed
+from neatgpu.config.settings import episode_count, run_seed
 from neatgpu.errors import UsageError
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.pending import Pending, T
@@ -156,12 +156,11 @@ class Run:
         return time.perf_counter() - self._started
 
     def _trial(self) -> Trial:
-        settings = self.config.evaluation
         return Trial(
-            seeds=episode_seeds(run_seed(self.config), Purpose.TRAINING, settings.episodes, len(self.history)),
+            seeds=episode_seeds(run_seed(self.config), Purpose.TRAINING, episode_count(self.config), len(self.history)),
             device=self.start.device,
             normalization=self.normalization,
-            track_observations=settings.normalize,
+            track_observations=self.config.evaluation.normalize,
             behaviours=self.search.needs_behaviours,
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from neatgpu.config.settings import episode_count
 from neatgpu.errors import UsageError, describe, whole_number
 from neatgpu.genome.population import NO_PARENT, Metadata, metadata_of, with_metadata
 from neatgpu.genome.replicas import topology_indices
@@ -44,9 +45,7 @@ class CustomSearch(ExtendedSearch):
         own: dict[str, Any] = {
             name: value.copy() for name, value in vars(evaluation).items() if isinstance(value, np.ndarray)
         }
-        self._search.tell(
-            with_episodes(dataclasses.replace(evaluation, **own), self._context.config.evaluation.episodes)
-        )
+        self._search.tell(with_episodes(dataclasses.replace(evaluation, **own), episode_count(self._context.config)))
         asked, metadata = self._asked.population, metadata_of(self._numbered.population)
         metadata.fitness = evaluation.fitness
         metadata.species = topology_indices(asked) if asked.species is None else asked.species

@@ -14,9 +14,10 @@ from neatgpu.evolution.learning_species import (
     Species,
     child_of,
     founded,
+    spare_neurons,
     species_from_section,
     species_section,
-    with_head_start,
+    varied_starts,
 )
 from neatgpu.evolution.lineup import Lineup
 from neatgpu.genome.genome import Genome
@@ -35,12 +36,15 @@ from neatgpu.search.contract import SearchContext
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.snapshots import PlainState
 from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.task import Evaluation, Task, require_sizes
 
 _POPULATIONS = {"cpu": 256, "cuda": 16_384}
 _FEWEST_SAMPLES, _MOST_SPECIES = 16, 64  # for the default number of species
 _SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
 _VALIDATION_SHARE = 1 / 16
+_STEPS_EACH, _MOST_EPISODES = 1000, 20  # of a network in a generation, by default
+_PARSIMONY, _PARSIMONY_IF_LARGE = 0.05, 0.02  # each weight slows a small population more
 _MEMORY = 0.7  # of a species' running score
 
 
@@ -61,7 +65,10 @@ class ES(ExtendedSearch):
             raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
         normalize = config.evaluation.normalize and task.observation_space is not None
         es = {"species": species, "every": config.es.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species))}
-        config = config.updated({"population": population, "es": es, "evaluation.normalize": normalize})
+        evaluation = {"normalize": normalize, "episodes": config.evaluation.episodes or _episodes_for(task, config)}
+        config = config.updated({"population": population, "es": es, "evaluation": evaluation})
+        if config.es.parsimony is None:
+            config = config.updated({"es.parsimony": _PARSIMONY_IF_LARGE if spare_neurons(config) else _PARSIMONY})
         return _without_needless_screening(config)
 
     def start(self, context: SearchContext) -> None:
@@ -75,7 +82,7 @@ class ES(ExtendedSearch):
             self._add_species(_founders(self._given, config.es.species))
             return
         genes = first_genes(config, task.inputs, task.outputs, config.es.species, context.rng)
-        self._add_species([with_head_start(each, config, context.rng) for each in population_from(genes, Metadata())])
+        self._add_species(varied_starts(list(population_from(genes, Metadata())), config, context.rng))
 
     def ask(self) -> Batch:
         context = self._context
@@ -149,7 +156,7 @@ class ES(ExtendedSearch):
         self._first_score, self._bonus = (real_number(name, state[name]) for name in ("first_score", "bonus"))
 
     def _standings(self) -> list[Species]:
-        return race.ranked(self._field, self._context.config.es.parsimony, self._first_score)
+        return race.ranked(self._field, self._context.config.es.parsimony or 0.0, self._first_score)
 
     def _hold_round(self) -> None:
         config, generation, rng = self._context.config, self._context.generation, self._context.rng
@@ -172,6 +179,13 @@ class ES(ExtendedSearch):
 
     def _on_device(self, species: Species) -> Species:
         return species._replace(strategy=species.strategy.on(self._context.device))
+
+
+def _episodes_for(task: Task, config: Config) -> int:
+    """A short episode says little, and costs little. One that the user has cut short is meant to save time."""
+    if not isinstance(task, EpisodicTask) or task.time_limit is None or config.evaluation.max_steps is not None:
+        return 1
+    return min(max(_STEPS_EACH // task.time_limit, 1), _MOST_EPISODES)
 
 
 def _without_needless_screening(config: Config) -> Config:

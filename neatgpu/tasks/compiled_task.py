@@ -28,7 +28,7 @@ class CompiledTask(EpisodicTask):
     def __init__(self, environment: CompiledEnvironment, real: Task | None = None) -> None:
         """Make the task. `real` is the Gymnasium task that the environment stands in for."""
         rehearse(environment)
-        self.name, self.threshold = environment.name, environment.threshold
+        self.name, self.threshold, self.time_limit = environment.name, environment.threshold, environment.max_steps
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
         self.inputs = flat_size(self.observation_space, "observation")
         self.outputs = flat_size(self.action_space, "action")
@@ -86,7 +86,8 @@ def _warn_if_apart(twin: Evaluation, real: Evaluation) -> None:
     assert twin.scores is not None
     assert real.scores is not None
     gaps = twin.scores - real.scores
-    if abs(gaps.mean()) > max(0.1 * abs(real.scores.mean()), 4 * gaps.std() / gaps.size**0.5, 1e-3):
+    chance = 4 * gaps.std(ddof=1) / gaps.size**0.5 if gaps.size > 1 else np.inf
+    if abs(gaps.mean()) > max(0.1 * abs(real.scores.mean()), chance, 1e-3):
         message = "the champion scores %.5g in the compiled physics, but %.5g in MuJoCo; try evaluation.compiled=false"
         logging.getLogger("neatgpu").warning(message, twin.scores.mean(), real.scores.mean())
 

@@ -24,6 +24,7 @@ class EpisodicTask(BatchTask):
 
     noisy = True
     steps_in_lockstep = False  # a batch takes as long as its longest episode, so small ones waste time
+    time_limit: int | None = None  # the steps of the longest episode, where that is known
     observation_space: Space
     action_space: Space
 

@@ -49,7 +49,7 @@ class GymTask(EpisodicTask):
             spec, layers = env.unwrapped.spec, layers_of(env)
         warn_of_statistics(layers)
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = threshold_of(spec)
+        self.threshold, self.time_limit = threshold_of(spec), time_limit_of(layers)
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
         self._is_endless, self._may_remember = not (settings.max_steps or time_limit_of(layers)), may_remember(layers)

@@ -99,6 +99,33 @@ def test_only_a_large_population_starts_with_hidden_neurons():
     assert neurons(population=256) == neurons(population=4000, es={"grow": 0}) == 1 < neurons(population=4000)
 
 
+@pytest.mark.parametrize(
+    ("task", "evaluation", "episodes"),
+    [
+        ("Pendulum-v1", {}, 5),
+        ("Pendulum-v1", {"compiled": False}, 5),
+        ("Pendulum-v1", {"episodes": 2}, 2),
+        ("Pendulum-v1", {"max_steps": 10}, 1),
+        ("double-pole", {}, 1),
+    ],
+)
+def test_short_episodes_are_played_more_often(task, evaluation, episodes):
+    brief = {"population": 2, "limits": {"generations": 1, "stop_at": None}, "evaluation.episodes": None}
+    brief["validation"] = {"episodes": 1, "screening_episodes": 1, "test_episodes": 1}
+    config = ng.preset("es", task).updated(brief).updated({"evaluation": evaluation})
+    assert ng.evolve(task, config=config, workers=0, progress=False).config.evaluation.episodes == episodes
+
+
+@pytest.mark.parametrize(("inputs", "sizes"), [(32, [32] * 4), (41, [41, 11, 41, 11])])
+def test_of_many_inputs_every_second_species_reads_only_the_first(inputs, sizes):
+    task = ng.FitnessFunction(lambda network: 0.0, inputs=inputs, outputs=1)
+    config = ng.preset("es").updated({"population": 8, "es": {"species": 4, "first_inputs": 0.25}})
+    last = ng.evolve(task, config=config.updated({"limits.generations": 1}), progress=False).population
+    assert [sorted(-each.source for each in genome.connections) for genome in last[::2]] == [
+        list(range(1, size + 1)) for size in sizes
+    ]
+
+
 def test_reported_scores_are_true_and_weights_keep_their_bounds():
     seen, changes = [], {"weight": {"low": -0.1, "high": 0.1}, "limits": {"generations": 3, "stop_at": None}}
     config = ng.preset("es").updated(changes | {"evaluation.episodes": 1, "population": 32})

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from neatgpu.tasks.box2d.lander import Arguments, lander
+from neatgpu.tasks.box2d.finding import twin_for
 from neatgpu.tasks.box2d.twin import one_step
-from neatgpu.tasks.box2d.walker import walker
 from neatgpu.tasks.marshalling import physics_of
 
 KINDS = {
@@ -28,8 +27,7 @@ class Episode(NamedTuple):
 @functools.cache
 def twin_and_physics(kind):
     name, arguments = KINDS[kind]
-    terms = name, gym.spec(name).max_episode_steps, gym.spec(name).reward_threshold
-    twin = lander(*terms, Arguments(**arguments)) if "lander" in kind else walker(*terms, kind == "hardcore")
+    twin = twin_for(gym.spec(name), arguments)
     return twin, physics_of(twin, "cpu")
 
 

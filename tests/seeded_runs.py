@@ -31,6 +31,7 @@ SHORT = {
     "ppo": {"steps": 200, "horizon": 50, "critic_width": 4, "hidden": 3, "epochs": 2, "minibatches": 4},
 }
 BRIEF_EPISODES = {"population": 8, "limits.generations": 3, "evaluation.max_steps": 20}
+UNCOMPILED = BRIEF_EPISODES | {"evaluation.compiled": False}
 NORMALIZED = {"evaluation.normalize": True, "genome.recurrent": True}
 NO_COST = {"selection.connection_cost": 0.0}  # as in the runs that a release stopped halfway
 HOUSES = ROOT / "tests/fixtures/dataset-v1/houses.csv"
@@ -103,8 +104,8 @@ POLES = ["double-pole", "double-pole-no-velocity"]
 CASES = {
     "Pendulum-v1": evolving("Pendulum-v1", (), NO_COST),
     **{name: evolving(name) for name in [*TWINS, *POLES, "xor", "maze", "squares"]},
-    **{name: evolving(name, (), BRIEF_EPISODES | {"evaluation.compiled": False}, "mujoco") for name in ROBOTS},
-    **{name: evolving(name, (), BRIEF_EPISODES, "box2d") for name in ["BipedalWalker-v3", "LunarLander-v3"]},
+    **{name: evolving(name, (), UNCOMPILED, "mujoco") for name in ROBOTS},
+    **{name: evolving(name, (), UNCOMPILED, "box2d") for name in ["BipedalWalker-v3", "LunarLander-v3"]},
     **{f"xor, {name}": evolving("xor", name) for name in ["paper", "hyperneat", "ctrnn", "pareto", "novelty"]},
     **{f"{name}, paper": evolving(name, "paper") for name in POLES},
     **{f"Pendulum-v1, {name}": evolving("Pendulum-v1", name, NO_COST) for name in ["hybrid", "ctrnn", "pareto"]},

@@ -42,7 +42,7 @@ def adapted(
 ) -> tuple[CompiledEnvironment, str | None]:
     """A compiled environment with other parameters and another time limit, and the change that those make."""
     new = dataclasses.replace(with_parameters(environment, parameters), max_steps=max_steps or environment.max_steps)
-    other = _other_value(new.parameters, environment.parameters)
+    other = other_value(new.parameters, environment.parameters)
     how = other or change_of_limit(environment.max_steps, new.max_steps)
     # Without its threshold, a success test would be half of what a solution needs. It knows no time limit, though.
     if other or (how and environment.threshold is not None):
@@ -88,7 +88,7 @@ def _other_argument(bare: Any, registered: EnvSpec) -> str | None:
     defaults = {name: each.default for name, each in inspect.signature(type(bare).__init__).parameters.items()}
     ignored = _FOR_MAKING | FOR_DRAWING if _is_gymnasiums(bare) else _FOR_MAKING
     given = {name: value for name, value in bare.spec.kwargs.items() if name not in ignored}
-    return _other_value(given, defaults | registered.kwargs)
+    return other_value(given, defaults | registered.kwargs)
 
 
 def _further_wrapper(layers: Layers, plain: Layers) -> str | None:
@@ -104,7 +104,7 @@ def _other_constant(bare: Any, plain: Any) -> str | None:
         return None
     constants = {name: getattr(plain, name, None) for name in vars(bare).keys() - FOR_DRAWING - _FOR_MAKING}
     constants = {name: value for name, value in constants.items() if name[0] != "_" and _is_constant(name, value)}
-    return _other_value({name: getattr(bare, name) for name in sorted(constants)}, constants)
+    return other_value({name: getattr(bare, name) for name in sorted(constants)}, constants)
 
 
 def _is_constant(name: str, value: object) -> bool:
@@ -116,7 +116,7 @@ def _is_gymnasiums(bare: Any) -> bool:
     return bool(type(bare).__module__.startswith("gymnasium.envs."))
 
 
-def _other_value(given: Mapping[str, Any], usual: Mapping[str, Any]) -> str | None:
+def other_value(given: Mapping[str, Any], usual: Mapping[str, Any]) -> str | None:
     other = (name for name, value in given.items() if name not in usual or not _is_same(value, usual[name]))
     return next((f"{name} = {describe(given[name])}" for name in other), None)
 

@@ -88,7 +88,7 @@ def _warn_if_apart(twin: Evaluation, real: Evaluation) -> None:
     gaps = twin.scores - real.scores
     chance = 4 * gaps.std(ddof=1) / gaps.size**0.5 if gaps.size > 1 else np.inf
     if abs(gaps.mean()) > max(0.1 * abs(real.scores.mean()), chance, 1e-3):
-        message = "the champion scores %.5g in the compiled physics, but %.5g in MuJoCo; try evaluation.compiled=false"
+        message = "the champion scores %.5g in the twin, but %.5g in the real physics; try evaluation.compiled=false"
         logging.getLogger("neatgpu").warning(message, twin.scores.mean(), real.scores.mean())
 
 

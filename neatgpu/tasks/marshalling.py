@@ -16,6 +16,8 @@ from neatgpu.kernels.routines import Routine, physics_dialect, required, routine
 from neatgpu.memory import require_memory
 from neatgpu.tasks.environment import CompiledEnvironment, draw_noise, extras_of, start_of
 
+_CONSTANT_ROUTINES: dict[object, Routine] = {}
+
 
 class _Call(NamedTuple):
     """What one of the environment's functions takes after the state, and what it gives."""
@@ -36,6 +38,12 @@ def physics_of(environment: CompiledEnvironment, device: str) -> Physics:
     }
 
     def routine(function: Function, call: _Call) -> Routine:
+        known, key = _CONSTANT_ROUTINES if environment.is_constant else {}, (function, table.shape)
+        if key not in known:
+            known[key] = translated(function, call)
+        return known[key]
+
+    def translated(function: Function, call: _Call) -> Routine:
         wanted = [extras[name] for name in extras_of(environment, function)]
         arguments = [Window(states, state.shape), *call.arguments, *wanted]
         signature = Signature([states, constants, *call.parameters], arguments, call.result, call.promise)

@@ -39,7 +39,18 @@ _GYMNASIUM_IDS = {
 }
 _ROBOT_NAMES = "InvertedPendulum InvertedDoublePendulum Reacher Swimmer Hopper Walker2d HalfCheetah Ant"
 GYMNASIUM_ROBOTS = [f"{name}-v5" for name in _ROBOT_NAMES.split()]
-_WON_BY_ES = [*GYMNASIUM_ROBOTS, "Pendulum-v1", "double-pole"]
+# The files of the presets for Gymnasium's ids, by their suffix.
+_GYMNASIUM_PRESETS = {
+    ".toml": {
+        **dict.fromkeys(["BipedalWalker-v3", "HalfCheetah-v5", "Hopper-v5"], "walking"),
+        **{"InvertedDoublePendulum-v5": "double_pendulum", "LunarLander-v3": "lander", "Swimmer-v5": "swimmer"},
+    },
+    ".es.toml": {
+        **dict.fromkeys(["BipedalWalker-v3", "BipedalWalkerHardcore-v3"], "walker"),
+        **dict.fromkeys(["LunarLander-v3", "LunarLanderContinuous-v3"], "lander"),
+    },
+}
+_WON_BY_ES = [*GYMNASIUM_ROBOTS, *_GYMNASIUM_PRESETS[".es.toml"], "Pendulum-v1", "double-pole"]
 _MJX_MODULE = "neatgpu.environments.mjx"
 _MJX_ROBOTS = {f"neatgpu/{name}MJX-v0": name.lower() for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant")}
 
@@ -98,14 +109,10 @@ def own_task(name: str) -> Task | CompiledEnvironment | Robot | None:
     return found if isinstance(found, Task | CompiledEnvironment | Robot) else None
 
 
-def _gymnasium_presets() -> dict[str, Path]:
-    return {file.stem: file for file in sorted(_GENERAL_PRESETS.glob("gymnasium/*.toml"))}
-
-
 def task_preset(name: str, suffix: str = ".toml") -> Path | None:
     """The TOML file beside the task's module, with the module's name, or ours for a Gymnasium id."""
-    if name in _gymnasium_presets() and suffix == ".toml":
-        return _gymnasium_presets()[name]
+    if stem := _GYMNASIUM_PRESETS.get(suffix, {}).get(name):
+        return _GENERAL_PRESETS / "gymnasium" / f"{stem}{suffix}"
     unregistered = _PRESETS_OF_KINDS | dict.fromkeys(_MJX_ROBOTS, _MJX_MODULE)
     if suffix != ".toml":
         unregistered |= dict.fromkeys(GYMNASIUM_ROBOTS, Robot.__module__)
@@ -130,7 +137,7 @@ def preset_files(preset: str, task: object = None) -> list[Path]:
     A general preset lies over the task's own, and `MODULE.PRESET.toml` beside the task's module lies over both.
     """
     general = _general_presets()
-    known = [DEFAULT_PRESET, *general, *_PRESETS_OF_KINDS, *_gymnasium_presets(), *_MJX_ROBOTS]
+    known = [DEFAULT_PRESET, *general, *_PRESETS_OF_KINDS, *_GYMNASIUM_PRESETS[".toml"], *_MJX_ROBOTS]
     if preset not in known and not (isinstance(preset, str) and _location(preset)):
         raise UsageError(f"unknown preset {describe(preset)}; there are {', '.join([*known, *registered_tasks()])}")
     files = [task_preset(preset)]

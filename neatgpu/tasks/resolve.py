@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import importlib.util
 import inspect
+import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,8 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed
+from neatgpu.kernels.devices import install_hint
+from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed, other_value
 from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -86,11 +89,14 @@ def _by_id(
     factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
     if settings.batched or spec.entry_point is None:
         return _from_factory(factory, settings, worker_options)
+    planar = _planar_twin(spec, env_args) if settings.compiled else None
+    if planar is not None and importlib.util.find_spec("Box2D") is None:
+        return _without_box2d(planar, spec, settings, env_args, worker_options)
     sample, reproduces = sample_of(factory), twin is not None and _reproduces(twin, spec)
     task: BatchTask
-    if twin is not None and reproduces and settings.compiled and not env_args:
+    if stand_in := planar or (twin if reproduces and settings.compiled and not env_args else None):
         real = GymTask(factory, settings, WorkerOptions(), sample)
-        task = _compiled(adapted(twin, {}, settings.max_steps)[0], real, worker_options)
+        task = _compiled(adapted(stand_in, {}, settings.max_steps)[0], real, worker_options)
     else:
         task = GymTask(factory, settings, worker_options, sample)
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
@@ -99,6 +105,29 @@ def _by_id(
         return changed(task, "another registration")
     is_plain = not env_args and settings.max_steps is None
     return changed(task, None if is_plain else change_from_registration(layers_of(sample), settings.max_steps))
+
+
+def _planar_twin(spec: EnvSpec, env_args: Mapping[str, Any]) -> CompiledEnvironment | None:
+    if not str(spec.entry_point).startswith("gymnasium.envs.box2d."):
+        return None
+    from neatgpu.tasks.box2d.finding import twin_for  # its models take a while to make
+
+    return twin_for(spec, env_args)
+
+
+def _without_box2d(
+    twin: CompiledEnvironment,
+    spec: EnvSpec,
+    settings: EvaluationSettings,
+    env_args: Mapping[str, Any],
+    worker_options: WorkerOptions,
+) -> Task:
+    from neatgpu.tasks.box2d.finding import usual_arguments
+
+    message = "Box2D is missing, so the score on %s is its twin's; for Gymnasium's own, %s"
+    logging.getLogger("neatgpu").warning(message, spec.id, install_hint("box2d"))
+    limited, how = adapted(twin, {}, settings.max_steps)
+    return changed(_compiled(limited, None, worker_options), other_value(env_args, usual_arguments(spec)) or how)
 
 
 def _own_robot(robot: Robot, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:

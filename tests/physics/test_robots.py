@@ -134,7 +134,7 @@ def test_a_twin_that_misleads_is_reported(caplog):
         assert "in MuJoCo" not in caplog.text
         pay[0] = 2.0
         task.test(population, trial)
-    assert "scores 5 in the compiled physics, but 10 in MuJoCo" in caplog.text
+    assert "scores 5 in the twin, but 10 in the real physics" in caplog.text
 
 
 def test_a_relative_model_file_is_recorded_whole():

@@ -1,4 +1,7 @@
-"""Contacts as constraints, by sequential impulses: on a body's velocity, and then on its pose."""
+"""Contacts as constraints, by sequential impulses: on a body's velocity, and then on its pose.
+
+Where two bodies touch, each pose, velocity and inverse mass has the numbers of both, end to end.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from neatgpu.physics.model import Array
 from neatgpu.physics.planar.collision import Contact
-from neatgpu.physics.planar.geometry import SKINS, SLOP, Frame, clamped, cross, frame_of, to_the_left
+from neatgpu.physics.planar.geometry import SKINS, SLOP, Frame, clamped, cross, seen_from_ground, to_the_left
 
 PUSH, RUB = range(2)  # the rows of a contact's impulses, which have a column for each point
 MOST_CORRECTION = 0.2  # metres, at once
@@ -41,12 +44,13 @@ def _jacobian(direction: Array, arm: Array) -> Array:
     return np.array([direction[0], direction[1], cross(arm, direction)])
 
 
-def grip_of(contact: Contact, frame: Frame, inverse_mass: Array) -> Grip:
+def grip_of(contact: Contact, pose: Array, inverse_mass: Array) -> Grip:
+    frame, chain = seen_from_ground(pose)
     places, side = [_geometry(contact, frame, i) for i in range(2)], 0.5 if contact.is_bodys_face else -0.5
     arms = [point + side * distance * normal - frame.centre for normal, point, distance in places]  # to midway between
     normal = places[0][0]
-    normals = np.array([_jacobian(normal, arm) for arm in arms])
-    tangents = np.array([_jacobian(-to_the_left(normal), arm) for arm in arms])
+    normals = np.array([_jacobian(normal, arm) for arm in arms]) @ chain
+    tangents = np.array([_jacobian(-to_the_left(normal), arm) for arm in arms]) @ chain
     coupling = normals * inverse_mass @ normals.T
     determinant = coupling[0, 0] * coupling[1, 1] - coupling[0, 1] ** 2
     # Two points that are nearly the same count as one.
@@ -97,8 +101,9 @@ def solve_position(contact: Contact, share: float, inverse_mass: Array, pose: Ar
     deepest = 0.0
     for i in range(2):
         if i < contact.size:
-            normal, point, distance = _geometry(contact, frame_of(pose), i)
-            jacobian, depth = _jacobian(normal, point - pose[:2]), SKINS - distance
+            frame, chain = seen_from_ground(pose)
+            normal, point, distance = _geometry(contact, frame, i)
+            jacobian, depth = _jacobian(normal, point - frame.centre) @ chain, SKINS - distance
             correction = clamped(share * (depth - SLOP), 0.0, MOST_CORRECTION)
             pose += inverse_mass * jacobian * (correction / (jacobian**2 @ inverse_mass))
             deepest = max(deepest, depth)

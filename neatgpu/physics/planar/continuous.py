@@ -38,7 +38,7 @@ def resolve_impacts(
         done, impacts = time > _TOO_LATE or impacts == _MOST_IMPACTS, impacts + 1
         if not done:
             pose = start + time * (end - start)
-            found = contacts_of(body, pose, terrain)
+            found = contacts_of(body, pose, terrain, mechanism.most_contacts)
             missed |= 1 << (piece & 31)  # near an edge's end the cores can be close without making a contact
             if piece in [each.piece for each in found]:
                 touches.renew(found, piece)
@@ -84,7 +84,7 @@ def _push_out(found: list[Contact], body: Body, pose: Array) -> None:
 def _stop(found: list[Contact], body: Body, pose: Array, velocity: Array, most_iterations: int) -> None:
     """The impulses of an impact are not remembered, since they would be far too large for the next step."""
     grips, impulses = (
-        [contacts.grip_of(each, frame_of(pose), body.inverse_mass) for each in found],
+        [contacts.grip_of(each, pose, body.inverse_mass) for each in found],
         np.zeros((len(found), 2, 2)),
     )
     iterations, done = 0, False

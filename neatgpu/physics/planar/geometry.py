@@ -46,6 +46,20 @@ def frame_of(pose: Array) -> Frame:
     return Frame(pose[:2].copy(), np.array([[cos, -sin], [sin, cos]]))
 
 
+def seen_from_ground(poses: Array) -> tuple[Frame, Array]:
+    """A body's frame in that of what it touches, and the matrix that leads from all their velocities to its own there.
+
+    `poses` has the body's three numbers, and then those of the other body, unless that is the terrain.
+    """
+    if len(poses) == 3:
+        return frame_of(poses), np.eye(3)
+    back, offset = frame_of(poses[3:]).rotation.T, poses[:2] - poses[3:5]
+    centre, chain = back @ offset, np.zeros((3, 6))
+    chain[:2, :2], chain[:2, 3:5], chain[:2, 5] = back, -back, -to_the_left(centre)
+    chain[2, 2], chain[2, 5] = 1.0, -1.0
+    return frame_of(np.array([centre[0], centre[1], poses[2] - poses[5]])), chain
+
+
 def shape_of(vertices: ArrayLike) -> Array:
     """The faces of a convex polygon, whichever way round its vertices go. Two vertices make an edge with two sides."""
     starts = np.array(vertices, np.float64)

@@ -6,8 +6,11 @@ import numpy as np
 
 from neatgpu.physics.model import Array
 from neatgpu.physics.planar.collision import NO_PIECE, Contact
+from neatgpu.physics.planar.geometry import clamped
 
 _NO_EVENT = 1e9
+_GROUNDED, _EVER_TOUCHED, _ANCHOR, _LEFTWARD, _FLAGS = range(5)
+_LEASH = 0.1  # metres. Box2D's broad phase looks this far around a body
 
 
 class Touches(NamedTuple):
@@ -16,28 +19,43 @@ class Touches(NamedTuple):
     pieces: Array
     features: Array
     impulses: Array
-    flags: Array  # see below
+    flags: Array
 
     @property
     def is_grounded(self) -> float:
         """1 if the last contact to begin or end has begun. Another may well have ended while one still touches."""
-        return float(self.flags[0])
+        return float(self.flags[_GROUNDED])
 
     @property
     def has_ever_touched(self) -> bool:
-        return bool(self.flags[1] > 0.0)
+        return bool(self.flags[_EVER_TOUCHED] > 0.0)
+
+    def follow(self, x: float) -> None:
+        """Note which way the body travels, by an anchor that it drags along."""
+        anchor = clamped(self.flags[_ANCHOR], x - _LEASH, x + _LEASH)
+        self.flags[_LEFTWARD] = self.flags[_LEFTWARD] if anchor == self.flags[_ANCHOR] else 1.0 * (anchor > x)
+        self.flags[_ANCHOR] = anchor
 
     def renew(self, contacts: list[Contact], struck: int) -> None:
-        """Take these contacts in place of the old ones. Events come from right to left, but first that of `struck`."""
+        """Take these contacts in place of the old ones.
+
+        The event of `struck` comes first, and then those of the pieces ahead, which Box2D has come across last.
+        """
         pieces = np.array([1.0 * each.piece for each in contacts])
-        begin, end = _last_event(pieces, self.pieces, struck), _last_event(self.pieces, pieces, struck)
-        self.flags[0] = self.flags[0] if begin == end else 1.0 * (begin < end)
-        self.flags[1] = max(self.flags[1], 1.0 * (contacts[0].size > 0))
+        begin, end = self._last_event(pieces, self.pieces, struck), self._last_event(self.pieces, pieces, struck)
+        self.flags[_GROUNDED] = self.flags[_GROUNDED] if begin == end else 1.0 * (begin < end)
+        self.flags[_EVER_TOUCHED] = max(self.flags[_EVER_TOUCHED], 1.0 * (contacts[0].size > 0))
         impulses = np.array([self._impulses_for(each) for each in contacts])
         self.features[:] = np.array(
             [[each.features[i] if i < each.size else -1.0 for i in range(2)] for each in contacts]
         )
         self.pieces[:], self.impulses[:] = pieces, impulses
+
+    def _last_event(self, pieces: Array, others: Array, struck: int) -> float:
+        """The lowest rank among the pieces that the others lack."""
+        ranks = np.where(pieces == struck, _NO_EVENT / 2, pieces * (1.0 - 2.0 * self.flags[_LEFTWARD]))
+        lacking = np.array([piece != NO_PIECE and not (others == piece).any() for piece in pieces])
+        return float(np.where(lacking, ranks, _NO_EVENT).min())
 
     def _impulses_for(self, contact: Contact) -> Array:
         found = np.zeros((2, 2))
@@ -49,18 +67,12 @@ class Touches(NamedTuple):
 
 
 def touches_size(contacts: int) -> int:
-    return 7 * contacts + 2
+    return 7 * contacts + _FLAGS
 
 
-def touches_in(numbers: Array, contacts: int) -> Touches:
+def touches_in(numbers: Array) -> Touches:
+    contacts = len(numbers) // 7
     features, impulses = numbers[contacts : 3 * contacts], numbers[3 * contacts : 7 * contacts]
     return Touches(
         numbers[:contacts], features.reshape(contacts, 2), impulses.reshape(contacts, 2, 2), numbers[7 * contacts :]
     )
-
-
-def _last_event(pieces: Array, others: Array, struck: int) -> float:
-    """The lowest rank among the pieces that the others lack."""
-    ranks = np.where(pieces == struck, _NO_EVENT / 2, pieces)
-    lacking = np.array([piece != NO_PIECE and not (others == piece).any() for piece in pieces])
-    return float(np.where(lacking, ranks, _NO_EVENT).min())

@@ -25,16 +25,19 @@ Start = Callable[[np.random.Generator], tuple[Array, Array]]
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlanarTwin(CompiledEnvironment):
     is_robot: ClassVar[bool] = True
+    is_constant: ClassVar[bool] = True
 
 
 def twin_of(built: Start, observation_space: spaces.Box, **fields: Any) -> PlanarTwin:
-    """`built` gives the state and the terrain as they are before the first step."""
+    """`built` gives the state and the terrain as they are before the first step. An id adds its name and limit."""
     seen = slice(-observation_space.shape[0], None)
 
     def observe(state: Array, out: Array) -> None:
         out[:] = state[seen]
 
-    unstepped = PlanarTwin(reset=built, observe=observe, observation_space=observation_space, **fields)
+    unstepped = PlanarTwin(
+        name="", max_steps=1, reset=built, observe=observe, observation_space=observation_space, **fields
+    )
     physics = functools.cache(lambda: physics_of(unstepped, "cpu"))
 
     def reset(rng: np.random.Generator) -> tuple[Array, Array]:

@@ -16,8 +16,8 @@ from neatgpu.tasks.box2d.twin import PIXELS, TIMESTEP, PlanarTwin, twin_of
 _SECOND_SHIN, _SECOND_THIGH, _HULL, _FIRST_THIGH, _FIRST_SHIN = range(5)  # in the order in which Box2D solves them
 _ACTION_OF_HINGE = np.array([3, 2, 0, 1])  # the same for the hinges. The actions are hip, knee, hip, knee
 _LIMB, _HIP_DROP, _SPLAY = 34 / PIXELS, 8 / PIXELS, 0.05
-_HULL_BODY = body_of(np.array([[34, -8], [34, 1], [6, 9], [-30, 9], [-30, -8]]) / PIXELS, 5.0, 0.1, 1)
-_THIGH, _SHIN = (body_of(box(half_width / PIXELS, _LIMB / 2), 1.0, 0.2, 4) for half_width in (4, 3.2))
+_HULL_BODY = body_of(np.array([[34, -8], [34, 1], [6, 9], [-30, 9], [-30, -8]]) / PIXELS, 5.0, 0.1)
+_THIGH, _SHIN = (body_of(box(half_width / PIXELS, _LIMB / 2), 1.0, 0.2) for half_width in (4, 3.2))
 _SPEEDS, _TORQUE = np.array([4.0, 6.0, 4.0, 6.0]), 80.0
 _RAYS = 160 / PIXELS * np.array([[math.sin(0.15 * i), -math.cos(0.15 * i)] for i in range(10)])
 _FINISH = (CORNERS - 10) * STRIDE
@@ -32,11 +32,12 @@ def _leg(thigh: int, shin: int, splay: float) -> tuple[Hinge, Hinge]:
 
 
 _HINGES = *_leg(_FIRST_THIGH, _FIRST_SHIN, -_SPLAY), *_leg(_SECOND_THIGH, _SECOND_SHIN, _SPLAY)
-_WALKER = Mechanism([_SHIN, _THIGH, _HULL_BODY, _THIGH, _SHIN], [_HINGES[i] for i in _ACTION_OF_HINGE], -10.0, TIMESTEP)
+_BODIES = [_SHIN, _THIGH, _HULL_BODY, _THIGH, _SHIN]
+_WALKER = Mechanism(_BODIES, [_HINGES[i] for i in _ACTION_OF_HINGE], -10.0, TIMESTEP, most_contacts=4)
 _LAYOUT = planar.layout_of(_WALKER)
 
 
-def walker(name: str, max_steps: int, threshold: float | None, hardcore: bool) -> PlanarTwin:
+def walker(hardcore: bool = False) -> PlanarTwin:
     def built(rng: np.random.Generator) -> tuple[Array, Array]:
         terrain = course(rng, hardcore)
         rng.random(_CLOUD_DRAWS)
@@ -47,9 +48,6 @@ def walker(name: str, max_steps: int, threshold: float | None, hardcore: bool) -
     return twin_of(
         built,
         spaces.Box(low, np.where(low == 0, 5, -low)),
-        name=name,
-        max_steps=max_steps,
-        threshold=threshold,
         action_space=spaces.Box(-1, 1, (4,)),
         step=_step,
         table_shape=course_shape(hardcore),
@@ -75,7 +73,7 @@ def _step(state: Array, action: Array, table: Array) -> tuple[float, bool]:
     own[_SEEN:] = np.concatenate([_senses(world), cast_rays(table, origin, _RAYS)])
     own[_SHAPING] = 130 / PIXELS * origin[0] - 5.0 * abs(world.poses[_HULL, 2])
     state[:] = numbers
-    has_fallen = world.touches[_HULL].has_ever_touched or origin[0] < 0.0
+    has_fallen = world.touches(_HULL).has_ever_touched or origin[0] < 0.0
     reward = own[_SHAPING] - before - 0.00035 * _TORQUE * efforts.sum()
     return -100.0 if has_fallen else reward, has_fallen or origin[0] > _FINISH
 
@@ -87,5 +85,5 @@ def _senses(world: planar.World) -> Array:
         speed = world.velocities[hinge.second, 2] - world.velocities[hinge.first, 2]
         senses = senses + [angle_of(hinge, world.poses) + i % 2, speed / _SPEEDS[i]]  # noqa: RUF005
         if i % 2:  # a knee
-            senses = senses + [world.touches[hinge.second].is_grounded]  # noqa: RUF005
+            senses = senses + [world.touches(hinge.second).is_grounded]  # noqa: RUF005
     return np.array(senses)

@@ -24,7 +24,7 @@ from neatgpu.cli.options import (
 )
 from neatgpu.cli.running import limit_flags, outcome, setting_changes
 from neatgpu.storage.run_folder import fresh_path
-from neatgpu.tasks.dataset import KINDS, SCALINGS, TEST_SHARE, VALIDATION_SHARE
+from neatgpu.tasks.dataset import KINDS, MISSING, SCALINGS, TEST_SHARE, VALIDATION_SHARE
 
 
 def fit_command(
@@ -33,6 +33,15 @@ def fit_command(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out, such as an ID.")
     ] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column whose numbers stand for categories.")
+    ] = None,
+    missing: Annotated[
+        str, typer.Option(metavar="|".join(MISSING), help="The columns in which a prediction may lack a number.")
+    ] = "seen",
+    merge_spellings: Annotated[
+        bool, typer.Option("--merge-spellings", help="Make one of labels that differ only in case or spacing.")
+    ] = False,
     kind: Annotated[
         str, typer.Option(metavar="|".join(KINDS), help="auto: text, or a few whole numbers, are classes.")
     ] = "auto",
@@ -44,6 +53,13 @@ def fit_command(
         float, typer.Option(metavar="SHARE", help="Of the rows, for choosing the champion.")
     ] = VALIDATION_SHARE,
     split_seed: Annotated[int, typer.Option(help="Picks those rows.")] = 0,
+    split: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Says training, validation or test for each row.")
+    ] = None,
+    groups: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows that agree in it are held out together.")
+    ] = None,
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")] = None,
     delimiter: DelimiterOption = None,
     decimal: DecimalOption = None,
     encoding: EncodingOption = "utf-8-sig",
@@ -61,6 +77,8 @@ def fit_command(
     """Evolve a network that predicts a column of DATA.csv from the others, and save it."""
     arguments: dict[str, object] = {"target": target, "ignore": ignore or [], "kind": kind, "scaling": scaling}
     arguments |= {"test": test, "validation": validation, "seed": split_seed}
+    arguments |= {"categorical": categorical or [], "missing": missing, "merge_spellings": merge_spellings}
+    arguments |= {"split": split, "groups": groups, "weights": weights}
     arguments |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
     flags = {"seed": seed, "population": population} | limit_flags(generations, None, seconds, stop_at)
     settings = layered_config(data, config, setting_changes(changes, flags), presets=preset)

@@ -10,7 +10,7 @@ import typer
 from neatgpu.cli.options import DataArgument, DecimalOption, DelimiterOption, EncodingOption, RunArgument
 from neatgpu.policy.policy import load, schema_of
 from neatgpu.policy.prediction import fitted
-from neatgpu.tasks.csv_numbers import read_numbers
+from neatgpu.tasks.csv_dataset import columns_to_predict_from
 from neatgpu.tasks.csv_table import read_table
 from neatgpu.tasks.spreadsheets import kept_as_text
 
@@ -28,11 +28,11 @@ def predict_command(
 ) -> None:
     """Write CSV with a prediction for each row of DATA.csv, whose columns are found by name."""
     policy = load(run)
-    features, targets, classes = fitted(schema_of(policy)).features, policy.targets or (), policy.classes or ()
-    table = read_table(data, features, delimiter, encoding)
-    x = read_numbers(table, list(map(table.find_one, features)), decimal, {})
+    needed, targets, classes = fitted(schema_of(policy)).table, policy.targets or (), policy.classes or ()
+    table = read_table(data, [column.name for column in needed], delimiter, encoding)
+    x = columns_to_predict_from(table, needed, decimal)
     names = ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
-    columns = policy.predict(x).reshape(len(x), -1).T.tolist()
+    columns = policy.predict(x).reshape(len(table.rows), -1).T.tolist()
     guarded = {label: kept_as_text(label) for label in classes if isinstance(label, str) and not raw_labels}
     if any(guarded.get(label, label) != label for label in set(columns[0])):
         columns[0] = [guarded[label] for label in columns[0]]

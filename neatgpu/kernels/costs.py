@@ -44,6 +44,17 @@ def one_hot(indices: Array, count: int, dtype: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class Weighted:
+    """Another cost, times the row's weight, which is the last number of a target row."""
+
+    cost: Cost
+
+    def __call__(self, y: Array, target: Array) -> tuple[Array, Array]:
+        loss, slopes = self.cost(y, target[..., :-1])
+        return loss * target[..., -1], slopes * target[..., -1:]
+
+
+@dataclass(frozen=True)
 class LogLikelihood:
     """The cost of REINFORCE: `-reward * log(p)` of the action taken. A target row is (action, reward).
 

@@ -1,6 +1,7 @@
 """From a user's arrays, DataFrames and mappings to checked tables of numbers."""
 
 import collections
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -52,13 +53,23 @@ def columns_of(role: str, table: Any, names: Sequence[str] | None = None) -> lis
     return columns
 
 
-def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Array:
-    """The columns as a new float64 array of (rows, columns)."""
+def declared_categories(table: Any) -> list[str]:
+    """The names of a DataFrame's columns of the type `category`."""
+    keys = _keys(table) or ()
+    return [str(key) for key in keys if getattr(getattr(table[key], "dtype", None), "name", "") == "category"]
+
+
+def require_width(role: str, columns: Sequence[Array], names: Sequence[str]) -> None:
     if len(columns) != len(names):
         advice = "; for one row, pass [row]" if len(columns) == 1 and len(columns[0]) == len(names) else ""
         raise UsageError(
             f"{role} must have {quantity(len(names), 'column')}, {describe(list(names))}, got {len(columns)}{advice}"
         )
+
+
+def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Array:
+    """The columns as a new float64 array of (rows, columns)."""
+    require_width(role, columns, names)
     for name, column in zip(names, columns, strict=True):
         if column.dtype.kind in "mM":
             raise UsageError(f"{role}, column {describe(name)} holds dates or durations; turn them into numbers first")
@@ -71,6 +82,34 @@ def numbers_of(role: str, columns: Sequence[Array], names: Sequence[str]) -> Arr
             cell = describe(column[row : row + 1].tolist()[0])
             raise UsageError(f"{role}, row {row} (from 0), column {describe(name)}: {cell} is not a finite number")
     return np.stack([column.astype(np.float64) for column in columns], axis=1)
+
+
+def gaps_in(column: Array) -> Array:
+    """Which cells are NaN, None, pandas' NA or blank text."""
+    if column.dtype.kind in "OUT":
+        return np.array([_is_gap(cell) for cell in column.tolist()], bool)
+    gaps: Array = np.isnan(column) if column.dtype.kind == "f" else np.zeros(len(column), bool)
+    return gaps
+
+
+def texts_of(column: Array) -> list[str]:
+    """Each cell as text, and "" for a gap. A whole number is the same as an int and as a float."""
+    return ["" if _is_gap(cell) else _text(cell) for cell in column.tolist()]
+
+
+def folded(text: str) -> str:
+    """What is left of a text without its case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def _is_gap(cell: object) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    return bool(np.isnan(cell)) if isinstance(cell, float | np.floating) else cell is None or str(cell) == "<NA>"
+
+
+def _text(cell: object) -> str:
+    return str(int(cell) if isinstance(cell, float | np.floating) and cell.is_integer() else cell).strip()
 
 
 def _is_number(cell: object) -> bool:

@@ -6,7 +6,8 @@ from neatgpu.errors import UsageError
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.chunks import outputs_in_chunks
-from neatgpu.policy.columns import columns_of, numbers_of
+from neatgpu.policy.columns import columns_of
+from neatgpu.policy.features import encoded
 from neatgpu.policy.normalization import normalized
 from neatgpu.policy.parts import PolicyParts
 from neatgpu.policy.schema import Schema, class_indices, class_probabilities, in_target_units
@@ -35,8 +36,8 @@ def probabilities(parts: PolicyParts, network: FlatPopulation, x: object) -> Arr
 
 
 def _outputs_for(parts: PolicyParts, network: FlatPopulation, x: object) -> Array:
-    features = fitted(parts.schema).features
-    inputs = normalized(parts.normalization, numbers_of("x", columns_of("x", x, features), features))
+    table = fitted(parts.schema).table
+    inputs = normalized(parts.normalization, encoded(table, columns_of("x", x, [column.name for column in table])))
     outputs = np.empty((len(inputs), network.outputs), np.float32)
     for chunk, part in outputs_in_chunks(network, inputs):
         outputs[chunk] = part[0]

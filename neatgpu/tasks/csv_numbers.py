@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -26,6 +26,9 @@ _TO_PYTHON = {mark: str.maketrans(mark + _MINUS, ".-", other + _SPACERS) for mar
 _PLAIN = {mark: re.compile(rf"[-+0-9eE \n{mark}]*") for mark in _OTHER_MARK}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_GAP = re.compile(r"|#?n/?a|nan|null|none|\?", re.IGNORECASE)
+# $5, 5 %, and 5.2 kg; but not 1st or 5 stars, which are likely to be labels.
+WITH_A_UNIT = re.compile(r"-?([$€£¥] ?-?\d[\d., ]*|\d[\d.,\s]*[$€£¥%]|\d+([.,]\d+)+\s?[^\W\d]{1,4})")
 
 
 def is_numeral(cell: str) -> bool:
@@ -33,20 +36,38 @@ def is_numeral(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
-def read_numbers(table: Table, columns: Sequence[int], decimal: str | None, advice: Mapping[int, str]) -> Array:
-    """The columns' numbers, as (rows, columns).
+def is_gap(text: str) -> bool:
+    """Whether a text stands for a missing value, where it is among numbers."""
+    return bool(_GAP.fullmatch(text))
 
-    One decimal mark holds for the whole file. `advice` is for a column without any number.
+
+def are_plain(cells: Sequence[str], marks: str = ".,") -> bool:
+    """A quick test for cells that hold nothing but digits, signs and one of the marks."""
+    text = "".join(cells)
+    return any(_PLAIN[mark].fullmatch(text) for mark in marks) and any(map(is_numeral, cells))
+
+
+def are_truths(texts: Sequence[str]) -> bool:
+    return all(text.lower() in _TRUTHS or is_gap(text) for text in set(texts))
+
+
+def read_numbers(
+    table: Table, columns: Sequence[int], decimal: str | None, gaps: Collection[int], advice: Mapping[int, str]
+) -> dict[int, Array]:
+    """The numbers of each column. Those that may have `gaps` get NaN there.
+
+    One decimal mark holds for the whole file. `advice` ends the message about a cell that is not a number.
     """
     if decimal not in (None, ".", ","):
         raise UsageError(f"the decimal mark must be '.' or ',', got {describe(decimal)}")
-    mark = decimal or _decimal_mark(table, columns)
-    numbers = np.stack([_column(table, column, mark, advice.get(column, "")) for column in columns], axis=1)
+    mark, numbers = decimal or _decimal_mark(table, columns), np.empty((len(table.rows), len(columns)))
+    for i, column in enumerate(columns):
+        numbers[:, i] = _column(table, column, mark, column in gaps, advice.get(column, ""))
     for index, i in np.argwhere(np.abs(numbers) >= LARGEST_NUMBER)[:1]:
         cell = describe(table.columns[columns[i]][index])
         raise table.fault(index, columns[i], f"{cell} is beyond the limit of {LARGEST_NUMBER:g}")
     _refuse_total(table, columns, numbers)
-    return numbers
+    return dict(zip(columns, numbers.T, strict=True))
 
 
 def _decimal_mark(table: Table, columns: Sequence[int]) -> str:
@@ -98,37 +119,43 @@ def _ambiguity(cell: str, mark: str) -> str:
     )
 
 
-def _column(table: Table, column: int, mark: str, advice: str) -> Array:
+def _column(table: Table, column: int, mark: str, takes_gaps: bool, advice: str) -> Array:
     cells = table.columns[column]
-    if _PLAIN[mark].fullmatch("".join(cells)):  # `float` would also take nan, inf and 1_0
+    if are_plain(cells, mark):  # `float` would also take nan, inf and 1_0
         with contextlib.suppress(ValueError):
             plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
             return np.fromiter(map(float, plain), np.float64, len(cells))
-    if all(cell.strip().lower() in _TRUTHS for cell in cells):
-        return np.array([_TRUTHS[cell.strip().lower()] for cell in cells])
-    numbers = np.empty(len(cells))
-    for index, cell in enumerate(map(str.strip, cells)):
-        if not _NUMBER[mark].fullmatch(cell):
+    texts, numbers = table.texts(column), np.full(len(cells), np.nan)
+    truths = _TRUTHS if are_truths(texts) else {}
+    for index, cell in enumerate(texts):
+        if _NUMBER[mark].fullmatch(cell):
+            numbers[index] = float(cell.translate(_TO_PYTHON[mark]))
+        elif cell.lower() in truths:
+            numbers[index] = truths[cell.lower()]
+        elif not (takes_gaps and is_gap(cell)):
             problem = f"{describe(cell)} is not a number" if cell else "the cell is empty"
-            if is_numeral(cell):
-                problem += f" with the decimal mark '{mark}'"
-            raise table.fault(index, column, problem + ("" if any(map(is_numeral, cells)) else advice))
-        numbers[index] = float(cell.translate(_TO_PYTHON[mark]))
+            raise table.fault(
+                index, column, problem + (f" with the decimal mark '{mark}'" if is_numeral(cell) else advice)
+            )
     return numbers
 
 
 def _refuse_total(table: Table, columns: Sequence[int], numbers: Array) -> None:
     """Raise for a last row that says it sums the others up and does so somewhere, or that does so everywhere."""
-    above, last = numbers[:-1], numbers[-1]
+    above, last = np.nan_to_num(numbers[:-1]), numbers[-1]
     if len(above) < 3:
         return
     sums = np.isclose(last, above.sum(axis=0), rtol=1e-3, atol=0)
-    means = np.isclose(last, above.mean(axis=0), rtol=1e-2, atol=0)
+    counts = np.maximum(np.isfinite(numbers[:-1]).sum(axis=0), 1)
+    means = np.isclose(last, above.sum(axis=0) / counts, rtol=1e-2, atol=0)
     for column, cells in enumerate(table.columns):
         label = cells[-1].strip(" :")
         # A mean is easily matched by chance, so it counts only beside a bare label, and not beside "Mean Girls".
         agrees = sums | means if _TOTAL.fullmatch(label) else sums
         if _TOTAL.match(label) and cells.count(cells[-1]) == 1 and agrees.any():
             raise table.fault(-1, column, f"{describe(cells[-1])} marks a summary of the rows above; delete that row")
-    if len(columns) > 1 and sums.all() and (np.count_nonzero(above, axis=0) > 2).all():
-        raise table.fault(-1, columns[0], "this and the row's other numbers are totals of the rows above; delete it")
+    filled = ~np.isnan(last)
+    if filled.sum() > 1 and (sums & (np.count_nonzero(above, axis=0) > 2))[filled].all():
+        raise table.fault(
+            -1, columns[filled.argmax()], "this and the row's other numbers are totals of the rows above; delete it"
+        )

@@ -5,12 +5,12 @@ import csv
 import functools
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.memory import require_memory
+from neatgpu.policy.columns import folded
 from neatgpu.storage.files import StrPath, read_text
 
 MAX_BYTES = 2**29
@@ -32,7 +32,7 @@ class Table:
 
     def find(self, name: str) -> list[int]:
         """The columns of that name. Case and spacing count only where they tell columns apart."""
-        alike = self._by_folded_name.get(_folded(name))
+        alike = self._by_folded_name.get(folded(name))
         if alike is None:
             raise _missing(self.path, name, self.names, self.header_row)
         return [column for column in alike if self.names[column] == name] or alike
@@ -44,6 +44,15 @@ class Table:
             raise UsageError(f"{self.path}, row {self.header_row}: {both}; rename one")
         return first
 
+    def texts(self, column: int) -> list[str]:
+        return [cell.strip() for cell in self.columns[column]]
+
+    def filled_texts(self, column: int) -> list[str]:
+        texts = self.texts(column)
+        if "" in texts:
+            raise self.fault(texts.index(""), column, "the cell is empty")
+        return texts
+
     def place(self, index: int, column: int) -> str:
         return f"row {self.rows[index]}, column {describe(self.names[column] or column + 1)}"
 
@@ -54,7 +63,7 @@ class Table:
     def _by_folded_name(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
         for column, name in enumerate(self.names):
-            found.setdefault(_folded(name), []).append(column)
+            found.setdefault(folded(name), []).append(column)
         return found
 
 
@@ -109,7 +118,7 @@ def _header(
 
     A title may hold a wanted name too, but has fewer words beside it.
     """
-    candidates, keys = [], set(map(_folded, wanted))
+    candidates, keys = [], set(map(folded, wanted))
     for delimiter in delimiters:
         filled = (each for each in enumerate(_records(lines, delimiter), 1) if any(map(str.strip, each[1])))
         with contextlib.suppress(csv.Error):  # the wrong delimiter, or else the full reading reports it
@@ -121,14 +130,14 @@ def _header(
     def likeness(candidate: tuple[int, str, list[str]]) -> tuple[int, bool, int, int]:
         cells = list(filter(None, candidate[2]))
         words = sum(cell[0].isalpha() for cell in cells)
-        return len(keys.intersection(map(_folded, cells))), len(cells) > 1, words, -candidate[0]
+        return len(keys.intersection(map(folded, cells))), len(cells) > 1, words, -candidate[0]
 
     row, delimiter, names = max(candidates, key=likeness)
     while not names[-1]:
         names.pop()
-    present = set(map(_folded, names))
+    present = set(map(folded, names))
     for name in wanted:
-        if _folded(name) not in present:
+        if folded(name) not in present:
             raise _missing(path, name, names, row)
     return row, delimiter, names
 
@@ -155,7 +164,3 @@ def _missing(path: StrPath, name: str, names: list[str], row: int) -> UsageError
     else:
         found = f"the nearest is {describe(nearest(name, names))}, and row {row} has {describe(names)}"
     return UsageError(f"{path} has no column {describe(name)}; {found}")
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -1,6 +1,7 @@
-"""Regression and classification on rows of numbers."""
+"""Regression and classification on the rows of a table."""
 
 import hashlib
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
@@ -10,25 +11,28 @@ import numpy as np
 from neatgpu.errors import UsageError, describe, quantity
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
-from neatgpu.kernels.costs import checked_target, chosen_cost
+from neatgpu.kernels.costs import Weighted, checked_target, chosen_cost
 from neatgpu.kernels.devices import to_device, to_host
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.chunks import outputs_in_chunks
-from neatgpu.policy.columns import checked_names, column_names, columns_of, numbers_of
+from neatgpu.policy.columns import checked_names, column_names, columns_of, declared_categories, numbers_of
+from neatgpu.policy.features import Column, encoded, input_names
 from neatgpu.policy.normalization import Normalization, normalized
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.schema import Label, Schema, class_indices
 from neatgpu.storage.files import StrPath
-from neatgpu.tasks.csv_dataset import features_and_targets
+from neatgpu.tasks.csv_dataset import Roles, dataset_arguments
 from neatgpu.tasks.csv_table import read_table
-from neatgpu.tasks.splitting import split_rows
+from neatgpu.tasks.features import FeatureOptions, learned_column
+from neatgpu.tasks.splitting import Shares, Split, split_rows
 from neatgpu.tasks.targets import holds_classes, numbered_classes
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
 Kind = Literal["auto", "regression", "classification"]
 Scaling = Literal["standard", "minmax", "none"]
-KINDS, SCALINGS = get_args(Kind), get_args(Scaling)
+Missing = Literal["seen", "anywhere"]
+KINDS, SCALINGS, MISSING = get_args(Kind), get_args(Scaling), get_args(Missing)
 VALIDATION_SHARE, TEST_SHARE = 0.15, 0.2
 _CROSS_ENTROPIES = ("sigmoid_cross_entropy", "softmax_cross_entropy")
 
@@ -39,6 +43,9 @@ class Dataset(Task):
     `validation` and `test` are the shares of the rows that choose the champion and that score it, and `seed` picks
     those rows. `features` and `targets` name the columns of an array, or choose among those that have names. By
     default the features are all of `x` but any column with a target's name.
+
+    Text and the `categorical` columns are categories, and gaps are filled in. `split`, `groups` and `weights` have a
+    value for each row, or name a column of `x`.
     """
 
     noisy = True  # so that champions are chosen and scored on rows that training never saw
@@ -56,25 +63,44 @@ class Dataset(Task):
         features: Iterable[str] | None = None,
         targets: Iterable[str] | None = None,
         name: str = "dataset",
+        categorical: Iterable[str] = (),
+        missing: Missing = "seen",
+        merge_spellings: bool = False,
+        split: Any = None,
+        groups: Any = None,
+        weights: Any = None,
     ) -> None:
         _require_choice("kind", kind, KINDS)
         _require_choice("scaling", scaling, SCALINGS)
+        _require_choice("missing", missing, MISSING)
         targets, y_columns = _named("y", y, targets)
-        features, x_columns = _named("x", x, _features_of(x, targets) if features is None else features)
-        self._x = numbers_of("x", x_columns, features)
-        rows = len(self._x)
+        others = [each for each in (split, groups, weights) if isinstance(each, str)]
+        names, x_columns = _named("x", x, _features_of(x, (*targets, *others)) if features is None else features)
+        rows = len(x_columns[0])
         if len(y_columns[0]) != rows or rows < 2:
             raise UsageError(
                 f"x and y must have the same number of rows, at least 2, got {rows} and {len(y_columns[0])}"
             )
         classes: tuple[Label, ...] = ()
         if holds_classes(kind, y_columns, targets):
-            classes, self._y = numbered_classes(y_columns, targets)
+            classes, self._y = numbered_classes(y_columns, targets, merge_spellings)
         else:
             self._y = numbers_of("y", y_columns, targets)
-        self._split = split_rows(self._y if classes else np.zeros(rows, np.int64), validation, test, seed)
+        own = _for_each_row("split", split, x, rows), _for_each_row("groups", groups, x, rows)
+        self._split = split_rows(self._y if classes else np.zeros(rows, np.int64), Shares(validation, test, seed), *own)
+        self._weights = _checked_weights(_for_each_row("weights", weights, x, rows), self._split)
+        for i in np.setdiff1d(np.arange(len(classes)), self._y[self._split.training] if classes else [])[:1]:
+            warnings.warn(
+                f"no training row has the class {describe(classes[i])}, so it cannot be learned", stacklevel=2
+            )
+        options = FeatureOptions(_categorical(x, categorical, names), missing == "anywhere", merge_spellings)
+        table = tuple(
+            learned_column(*each, self._split.training, options) for each in zip(names, x_columns, strict=True)
+        )
+        features, self._x = checked_names("x", input_names(table)), encoded(table, x_columns, warn=False)
         self._normalization = _scaling_of(self._x[self._split.training], scaling)
-        fingerprint = _fingerprint((features, targets, classes, scaling), self._x, self._y, *self._split)
+        arrays = [self._x, self._y, *self._split] + ([] if self._weights is None else [self._weights])
+        fingerprint = _fingerprint((features, targets, classes, scaling), *arrays)
         mean = scale = np.zeros(0)
         if not classes:
             standard = _scaling_of(self._y[self._split.training], "standard")
@@ -82,12 +108,14 @@ class Dataset(Task):
             self._y = (self._y - mean) / scale
         self._schema = Schema(
             features=features,
+            columns=() if table == tuple(map(Column, names)) else table,
             targets=targets,
             classes=classes,
             target_mean=tuple(mean.tolist()),
             target_scale=tuple(scale.tolist()),
             rows=tuple(map(len, self._split)),
             fingerprint=fingerprint,
+            weighted=self._weights is not None,
         )
         self.name, self.inputs, self.outputs = name, len(features), self._schema.outputs
         self.description = _described(self._schema)
@@ -109,19 +137,32 @@ class Dataset(Task):
         validation: float = VALIDATION_SHARE,
         test: float = TEST_SHARE,
         seed: int = 0,
+        categorical: Iterable[str] = (),
+        missing: Missing = "seen",
+        merge_spellings: bool = False,
+        split: str | None = None,
+        groups: str | None = None,
+        weights: str | None = None,
     ) -> Self:
         """Read a dataset from a CSV file.
 
         It predicts the `target` columns from the `features`, by default all others but those to `ignore`.
+        `split`, `groups` and `weights` name columns, which are no features.
         """
         _require_choice("kind", kind, KINDS)
         targets, ignored = checked_names("target", target), checked_names("ignore", ignore)
         chosen = None if features is None else checked_names("features", features)
         if not targets or not all(map(str.strip, targets)):
             raise UsageError(f"target must name a column, got {describe(target)}")
-        table = read_table(path, targets, delimiter, encoding)
-        x, y = features_and_targets(table, targets, chosen, ignored, kind, decimal)
-        return cls(x, y, kind=kind, scaling=scaling, validation=validation, test=test, seed=seed, name=Path(path).name)
+        for role, column in {"split": split, "groups": groups, "weights": weights}.items():
+            if not isinstance(column, str | None):
+                raise UsageError(f"{role} must name a column, got {describe(column)}")
+        roles = Roles(targets, chosen, ignored, checked_names("categorical", categorical), split, groups, weights)
+        arguments: dict[str, Any] = dataset_arguments(
+            read_table(path, targets, delimiter, encoding), roles, kind, decimal
+        )
+        arguments |= {"kind": kind, "scaling": scaling, "missing": missing, "merge_spellings": merge_spellings}
+        return cls(**arguments, validation=validation, test=test, seed=seed, name=Path(path).name)
 
     def __repr__(self) -> str:
         return f"<Dataset for {self.description}>"
@@ -172,7 +213,14 @@ class Dataset(Task):
         cost = "mse" if self.kind == "regression" else _CROSS_ENTROPIES[self.outputs > 1]
         x, target = self._inputs(rows, trial), self._y[rows].astype(np.float32)
         target = checked_target(chosen_cost(cost), target, self.outputs, ((len(rows),),))
-        return Examples(to_device(x, trial.device), to_device(target, trial.device), cost=cost)
+        if self._weights is not None:
+            target = np.column_stack([target, self._weights_of(rows)]).astype(np.float32)
+        weighted = cost if self._weights is None else Weighted(chosen_cost(cost))
+        return Examples(to_device(x, trial.device), to_device(target, trial.device), cost=weighted)
+
+    def _weights_of(self, rows: Array) -> Array:
+        """The weights of some rows, with a mean of 1."""
+        return np.ones(len(rows)) if self._weights is None else self._weights[rows] / self._weights[rows].mean()
 
     def _fitness(self, networks: FlatPopulation, examples: Examples) -> Array:
         loss = np.asarray(to_host(networks.loss(examples.x, examples.target, examples.cost)), np.float64)
@@ -182,15 +230,17 @@ class Dataset(Task):
     def _score(self, networks: FlatPopulation, rows: Array, trial: Trial) -> Array:
         """Accuracy, or the mean R-squared of the targets."""
         y = to_device(self._y[rows], trial.device)
+        own = self._weights_of(rows)
+        weights = to_device(own, trial.device)
         errors = to_device(np.zeros((len(networks), len(self._schema.targets))), trial.device)
         for chunk, outputs in outputs_in_chunks(networks, to_device(self._inputs(rows, trial), trial.device)):
             if self._schema.classes:
-                wrong = (class_indices(outputs) != y[chunk]).sum(axis=1)
+                wrong = ((class_indices(outputs) != y[chunk]) * weights[chunk]).sum(axis=1)
                 errors += np.where(np.isfinite(outputs).all(axis=(1, 2)), wrong, np.nan)[:, None]
             else:
-                errors += ((outputs - y[chunk]) ** 2).sum(axis=1)
+                errors += ((outputs - y[chunk]) ** 2 * weights[chunk, None]).sum(axis=1)
         # Where these rows all have one value, the training rows' variance, which is 1, takes the place of theirs.
-        variance = 0.0 if self._schema.classes else _scaling_of(self._y[rows], "standard").variance
+        variance = 0.0 if self._schema.classes else _variance(self._y[rows], own)
         score: Array = 1.0 - (np.asarray(to_host(errors)) / len(rows) / np.where(variance, variance, 1.0)).mean(axis=1)
         return score
 
@@ -200,7 +250,12 @@ def _described(schema: Schema) -> str:
     classes = f"{len(schema.classes)} classes {describe(list(schema.classes))}"
     aim = f"classification of {targets} into {classes}" if schema.classes else f"regression of {targets}"
     rows = f"{training:,} training, {validation:,} validation and {test:,} test rows"
-    return f"{aim} from {quantity(len(schema.features), 'feature')}; {rows}"
+    kinds = {
+        "categories": [column.name for column in schema.table if column.categories],
+        "gaps": [column.name for column in schema.table if column.flagged],
+    }
+    notes = "".join(f", with {kind} in {describe(names)}" for kind, names in kinds.items() if names)
+    return f"{aim} from {quantity(len(schema.table), 'feature')}{notes}; {rows}"
 
 
 def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -228,6 +283,42 @@ def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[st
             f"{role} must have columns, and a name for each; got {len(columns)} and {quantity(len(names), 'name')}"
         )
     return names, columns
+
+
+def _categorical(x: Any, given: Iterable[str], features: tuple[str, ...]) -> tuple[str, ...]:
+    names = checked_names("categorical", given)
+    for name in (name for name in names if name not in features):
+        raise UsageError(
+            f"categorical names {describe(name)}, which is none of the features {describe(list(features))}"
+        )
+    return (*names, *declared_categories(x))
+
+
+def _for_each_row(role: str, given: Any, x: Any, rows: int) -> Array | None:
+    if given is None:
+        return None
+    if isinstance(given, str) and column_names(x) is None:
+        raise UsageError(f"{role} names a column, but those of x have no names; give a value for each row")
+    columns = columns_of("x", x, [given]) if isinstance(given, str) else columns_of(role, given)
+    if [len(column) for column in columns] != [rows]:
+        raise UsageError(f"{role} must have one value for each of the {rows:,} rows, got {describe(given)}")
+    return columns[0]
+
+
+def _checked_weights(cells: Array | None, split: Split) -> Array | None:
+    if cells is None:
+        return None
+    weights = numbers_of("weights", [cells], ["weights"])[:, 0]
+    if weights.min() < 0:
+        raise UsageError(f"weights, row {weights.argmin()} (from 0): {weights.min():g} is negative")
+    for part in (part for part, rows in split._asdict().items() if len(rows) and not weights[rows].any()):
+        raise UsageError(f"the weights of all {part} rows are zero")
+    return weights
+
+
+def _variance(values: Array, weights: Array) -> Array:
+    spread = np.average((values - np.average(values, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
+    return np.where(np.ptp(values[weights > 0], axis=0) > 0, spread, 0.0)
 
 
 def _scaling_of(values: Array, scaling: str) -> Normalization:

@@ -8,6 +8,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.columns import numbers_of
 from neatgpu.policy.schema import Label
+from neatgpu.tasks.spellings import checked_spellings
 
 MAX_CLASSES = 1000
 _MOST_NUMBERED_CLASSES = 10
@@ -29,7 +30,9 @@ def holds_classes(kind: str, columns: Sequence[Array], names: Sequence[str]) -> 
     return 2 <= len(values) <= min(_MOST_NUMBERED_CLASSES, len(columns[0]) / 2) and not (values % 1).any()
 
 
-def numbered_classes(columns: Sequence[Array], names: Sequence[str]) -> tuple[tuple[Label, ...], Array]:
+def numbered_classes(
+    columns: Sequence[Array], names: Sequence[str], merge_spellings: bool
+) -> tuple[tuple[Label, ...], Array]:
     """The sorted labels, and each row's index into them."""
     if len(columns) > 1:
         raise UsageError(f"classification takes one target, got {len(columns)}")
@@ -40,6 +43,8 @@ def numbered_classes(columns: Sequence[Array], names: Sequence[str]) -> tuple[tu
     elif not all(is_text):
         row = is_text.index(False)
         raise UsageError(f"y, row {row} (from 0), column {target}: {describe(cells[row])} is not a text label")
+    else:
+        cells = checked_spellings(names[0], cells, merge_spellings)
     classes = tuple(sorted(set(cells)))
     if len(classes) == 1:
         raise UsageError(f"the target {target} is {describe(classes[0])} in every row, so there is nothing to learn")

@@ -78,6 +78,19 @@ def test_data_that_moved_can_be_named_and_data_that_changed_is_refused(neatgpu):
         assert (status, "differs from the data" in err) == (2, True)
 
 
+def test_a_table_with_categories_gaps_and_groups_is_fitted_resumed_and_predicted(neatgpu):
+    town, age = np.array(["Lyon", "Metz", "Nice"])[np.arange(90) % 3], np.where(np.arange(90) % 9, X[:, 1], "")
+    price = 3 * (town == "Metz") + np.where(age == "", -2, X[:, 1])
+    write("towns.csv", {"town": ["LYON", *town[1:]], "age": age, "street": np.arange(90) // 5, "price": price})
+    status, _, err = neatgpu(f"fit towns.csv --target price --groups street --merge-spellings {SHORT} 5 --out run")
+    assert (status, "with categories in ['town'], with gaps in ['age']" in err, "warning" in err) == (0, True, False)
+    assert neatgpu("resume run --generations 6")[0] == 0
+    Path("new.csv").write_text("age;town\n0,5;metz\nNA;Nice\n0;Caen\n")
+    status, out, err = neatgpu("predict run new.csv")
+    assert_allclose(np.array(table(out)[1:3], float)[:, 0], [3.5, -2], atol=0.3)
+    assert (status, len(table(out)), err.count("['Caen'] in 1 row, which training never saw")) == (0, 4, 1)
+
+
 def test_several_targets_get_a_column_each(neatgpu):
     neatgpu(f"fit houses.csv --target price --target age {SHORT} 2 --out run")
     header, *rows = table(neatgpu("predict run houses.csv")[1])
@@ -121,7 +134,7 @@ def test_labels_stay_text_in_a_spreadsheet(neatgpu, labels, written):
         ("fit houses.csv --target price --encoding runes", "unknown text encoding 'runes'"),
         ("fit houses.csv --target price --decimal ;", "the decimal mark must be"),
         ("fit houses.csv --target price --delimiter ;;", "the delimiter must be one character"),
-        ("fit gap.csv --target area", "gap.csv, row 3, column 'age': the cell is empty"),
+        ("fit gap.csv --target age", "gap.csv, row 3, column 'age': the cell is empty"),
         ("evolve houses.csv", "missing a required argument: 'target'"),
         ("predict run gap.csv", "gap.csv, row 3, column 'age': the cell is empty"),
         ("predict run narrow.csv", "narrow.csv has no column 'age'"),

@@ -62,9 +62,9 @@ def test_files_as_spreadsheets_save_them_give_the_same_rows(contents, options):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (CLEAN.replace("0.125", ""), "data.csv, row 3, column 'depth': the cell is empty"),
         ("Title\n\n" + CLEAN.replace("0.125", "deep"), "row 5, column 'depth': 'deep' is not a number"),
-        (CLEAN.replace("0.125", "nan"), "row 3, column 'depth': 'nan' is not a number"),
+        (CLEAN.replace("0.125", "inf"), "data.csv, row 3, column 'depth': 'inf' is not a number"),
+        (CLEAN.replace("35.5", "nan"), "row 4, column 'price': 'nan' is not a number"),
         (CLEAN.replace("0.125", "1_0"), "row 3, column 'depth': '1_0' is not a number"),
         (CLEAN.replace("0.125", "1e99"), "row 3, column 'depth': '1e99' is beyond the limit"),
         (CLEAN.replace("35.5", ""), "row 4, column 'price': the cell is empty"),
@@ -72,7 +72,6 @@ def test_files_as_spreadsheets_save_them_give_the_same_rows(contents, options):
         (CLEAN.replace(",35.5", ""), "row 4, column 'price': the cell is missing"),
         (CLEAN.replace("35.5", "35,5"), "row 4, column 4: '5' lies beyond the header"),
         (CLEAN.replace("35.5", '"35.5'), "row 4: a quote opens and never closes"),
-        (CLEAN.replace("\n", ",note\n"), "row 2, column 'note': 'note' is not a number; features must be numbers"),
         (CLEAN.replace("depth", "size"), "columns 1 and 2 are both named 'size'"),
         (CLEAN.replace("size", ""), "row 1, column 1: the column has no name"),
         (CLEAN.replace("price", "prize"), "no column 'price'; the nearest is 'prize'"),

@@ -157,8 +157,9 @@ def with_cell(array, place, value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"x": with_cell(X, (4, 1), np.nan)}, "x, row 4 (from 0), column 'x1': nan is not a finite number"),
+        ({"x": with_cell(X, (4, 1), np.inf)}, "x, row 4 (from 0), column 'x1': inf is not a finite number"),
         ({"x": with_cell(X, (5, 2), "ten"), "features": list("abc")}, "row 5 (from 0), column 'c': 'ten'"),
+        ({"y": with_cell(PRICE, 3, np.nan)}, "y, row 3 (from 0), column 'y0': nan is not a finite number"),
         ({"y": with_cell(PRICE, 6, np.inf)}, "y, row 6 (from 0), column 'y0': inf"),
         ({"y": with_cell(BAND, 7, None)}, "row 7 (from 0), column 'y0': None is not a text label"),
         ({"y": PRICE[1:]}, "same number of rows"),

@@ -16,6 +16,7 @@ from neatgpu.tasks.task import Task
 
 _MOST_LISTED = 4
 _SHARED_WITH_ES = {"seed", "population", "genome", "es", "evaluation", "validation", "limits", "record"}
+_SHARED_WITH_SPARSE = {"seed", "population", "sparse", "evaluation", "validation", "limits", "record"}
 
 
 def preset(name: str | Sequence[str], task: object = None) -> Config:
@@ -44,9 +45,10 @@ def layered_config(task: object, *changes: ConfigLike, presets: str | Sequence[s
 
 
 def preset_for(task: object, *changes: ConfigLike) -> str:
-    """The task's own preset, or es if the changes name that search, or else one of its settings."""
+    """The task's own preset, or es or sparse if the changes name that search, or else one of its settings."""
     search, sections = _named_in(changes)
-    return "es" if search == "es" or (search is None and "es" in sections) else own_preset(task)
+    named = (name for name in ("es", "sparse") if search == name or (search is None and name in sections))
+    return next(named, None) or own_preset(task)
 
 
 def default_config(task: object, *changes: ConfigLike) -> Config:
@@ -54,6 +56,13 @@ def default_config(task: object, *changes: ConfigLike) -> Config:
     search, sections = _named_in(changes)
     unasked = search is None and sections <= _SHARED_WITH_ES and prefers_es(task)
     return layered_config(task, *changes, presets="es" if unasked else None)
+
+
+def fit_config(task: object, *changes: ConfigLike) -> Config:
+    """The same for the command `fit`, whose default is sparse."""
+    search, sections = _named_in(changes)
+    unasked = search is None and sections <= _SHARED_WITH_SPARSE
+    return layered_config(task, *changes, presets="sparse" if unasked else None)
 
 
 def _named_in(changes: Sequence[ConfigLike]) -> tuple[object, set[str]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from neatgpu.api.evolve import evolve
-from neatgpu.api.setup import layered_config
+from neatgpu.api.setup import fit_config, layered_config
 from neatgpu.cli.options import (
     ConfigOption,
     DataArgument,
@@ -81,6 +81,7 @@ def fit_command(
     arguments |= {"split": split, "groups": groups, "weights": weights}
     arguments |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
     flags = {"seed": seed, "population": population} | limit_flags(generations, None, seconds, stop_at)
-    settings = layered_config(data, config, setting_changes(changes, flags), presets=preset)
+    given = setting_changes(changes, flags)
+    settings = layered_config(data, config, given, presets=preset) if preset else fit_config(data, config, given)
     folder = out or fresh_path(data.stem)
     typer.echo(outcome(evolve(data, config=settings, out=folder, device=device, env_args=arguments)))

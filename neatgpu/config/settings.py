@@ -12,6 +12,7 @@ from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
+from neatgpu.config.sparse import SparseSettings
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, read_text, write_text
@@ -19,7 +20,7 @@ from neatgpu.storage.formats import CONFIG
 from neatgpu.storage.toml import parsed_toml, toml_text
 
 FINE_TUNING = "finetune"  # what `finetune` records as its search
-BUILT_IN_SEARCHES = ("neat", "es", FINE_TUNING)
+BUILT_IN_SEARCHES = ("neat", "es", "sparse", FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
 _USUAL_POPULATION, _USUAL_EPISODES = 150, 3
 _LARGEST_VALUE = 1e30  # leaves room in float32
@@ -190,6 +191,7 @@ class Config(Section):
     speciation: SpeciationSettings = SpeciationSettings()
     selection: SelectionSettings = SelectionSettings()
     es: ESSettings = ESSettings()
+    sparse: SparseSettings = SparseSettings()
     novelty: NoveltySettings = NoveltySettings()
     hyperneat: HyperNEATSettings = HyperNEATSettings()
     ctrnn: CTRNNSettings = CTRNNSettings()
@@ -238,6 +240,7 @@ def _refuse_conflicts(config: Config) -> None:
     """Raise for settings that are valid alone and cannot work together."""
     _check_encoding(config)
     _check_es(config)
+    _check_sparse(config)
     objectives = config.selection.objectives
     if len(set(objectives)) < len(objectives) or (len(objectives) == 1 and objectives != ("task",)):
         raise SettingError("selection.objectives", f"must name at least two different ones, got {list(objectives)}")
@@ -257,6 +260,20 @@ def _check_es(config: Config) -> None:
     }
     for key in (key for key, on in of_classic_neat.items() if on and config.search == "es"):
         raise SettingError(key, 'belongs to classic NEAT, so search = "es" needs it off, as the preset es has it')
+
+
+def _check_sparse(config: Config) -> None:
+    if config.search != "sparse":
+        return
+    if not config.learning.steps or config.learning.inheritance != "lamarckian":
+        raise SettingError("learning", 'must have steps and be "lamarckian" with search = "sparse", as in that preset')
+    of_classic_neat = {
+        "ppo.every": config.ppo.every,
+        "novelty.weight": config.novelty.weight,
+        "selection.objectives": config.selection.objectives,
+    }
+    for key in (key for key, on in of_classic_neat.items() if on):
+        raise SettingError(key, 'belongs to classic NEAT, so search = "sparse" needs it off')
 
 
 def _check_encoding(config: Config) -> None:

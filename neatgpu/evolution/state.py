@@ -165,7 +165,7 @@ def evolution_in(sections: Section) -> tuple[EvolutionState, Array | None]:
     """The evolution in an opened archive, which may be a run's checkpoint, and any fitness that it must be told."""
     table = ObjectTable(sections["objects"])
     search = table.loaded(sections["run"]["config"]).search if "run" in sections else "neat"
-    if search == "es":
+    if search in ("es", "sparse"):
         return _going_on_from(table.loaded(sections["run"]))
     if search != "neat":
         raise UsageError(f'it holds no evolution, as its run had search = "{search}"; ng.resume goes on with that')

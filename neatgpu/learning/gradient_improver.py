@@ -1,7 +1,7 @@
 """Improving weights by gradient descent on a task's examples."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,20 @@ class GradientImprover(Improver):
         self._examples(Trial(seeds=seeds, device=device))  # so that a task without any is refused before the run
 
     def improve(self, genomes: Population, trial: Trial, generation: int) -> Improvement:
+        return Improvement(self.trained(genomes, trial, generation, Trainer))
+
+    def trained(
+        self, genomes: Population, trial: Trial, generation: int, kind: Callable[[FlatPopulation, Optimizer], Trainer]
+    ) -> Population:
         settings, examples = self._config.learning, self._examples(trial)
-        trainer = Trainer(genomes.flatten().to(trial.device), _optimizer(settings))
+        trainer = kind(genomes.flatten().to(trial.device), _optimizer(settings))
         rng = generator(run_seed(self._config), Purpose.MINIBATCH, generation)
         batches = _minibatches(examples, settings.batch, trial.device, rng)
         for step, (x, target) in enumerate(itertools.islice(batches, settings.steps)):
             # The rate falls to zero, so that a genome is scored where it settles, not on a minibatch's luck.
             rate = settings.rate * (1.0 - step / settings.steps)
             trainer.step(x, target, examples.cost, time_axis=examples.time_axis, rate=rate)
-        return Improvement(genomes.with_parameters(_within_bounds(trainer.networks, self._config)))
+        return genomes.with_parameters(_within_bounds(trainer.networks, self._config))
 
     def _examples(self, trial: Trial) -> Examples:
         examples = self._task.examples(trial)

@@ -92,7 +92,8 @@ def schema_section(schema: Schema) -> dict[str, Any]:
 
 def schema_from_section(section: dict[str, Any]) -> Schema:
     columns = tuple(Column(**_fields(each)) for each in section.get("columns", ()))
-    return Schema(**_fields(section) | {"columns": columns, "fingerprint": str(section["fingerprint"])})
+    own: dict[str, Any] = {"columns": columns, "fingerprint": str(section["fingerprint"])}
+    return Schema(**_fields(section) | own)
 
 
 def _section(record: Schema | Column) -> dict[str, Any]:

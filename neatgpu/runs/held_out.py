@@ -1,11 +1,14 @@
 """Playing the episodes that training never sees: those of validation, and those of the final test."""
 
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from neatgpu.config.settings import Config, run_seed
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.kernels.layout import Array
 from neatgpu.kernels.pending import Pending
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, with_recipe
@@ -18,8 +21,15 @@ from neatgpu.tasks.task import Evaluation, Task, Trial, checked
 class HeldOutEpisodes:
     """A task with its validation and test episodes, and the policies that champions become on it."""
 
-    def __init__(self, task: Task, config: Config, device: str, recipe: dict[str, Any] | None) -> None:
-        self.task, self._device, self._recipe = task, device, recipe
+    def __init__(
+        self,
+        task: Task,
+        config: Config,
+        device: str,
+        recipe: dict[str, Any] | None,
+        merit: Callable[[Population], Array | None],
+    ) -> None:
+        self.task, self._device, self._recipe, self._merit = task, device, recipe, merit
         self._seeds = episode_seeds(run_seed(config), Purpose.VALIDATION, config.validation.episodes)
         self._test_seeds = episode_seeds(run_seed(config), Purpose.TEST, config.validation.test_episodes)
 
@@ -27,7 +37,8 @@ class HeldOutEpisodes:
         """Start to score a batch on the first so many validation episodes."""
         seeds = self._seeds[:episodes]
         trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
-        return submit(self.task, batch, trial)
+        pending, merit = submit(self.task, batch, trial), self._merit(batch.population)
+        return pending if merit is None else pending.then(lambda found: dataclasses.replace(found, merit=merit))
 
     def test(self, policy: Policy) -> Evaluation:
         """Score a policy on the test episodes, in the real environment."""

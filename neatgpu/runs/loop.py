@@ -47,7 +47,7 @@ class Run:
         self.task, self.search, self.start, self.config = task, search, start, start.config
         self.history, self.ancestry, self._last_batch = start.history[: start.generation], start.ancestry, start.batch
         self.normalization = _first_normalization(task, start)
-        episodes = HeldOutEpisodes(task, start.config, start.device, start.recipe)
+        episodes = HeldOutEpisodes(task, start.config, start.device, start.recipe, search.merit)
         self.validation = Validation(episodes, start.config, start.validation)
         self._context, self._clock = SearchContext(task, start.config, start.device), Clock()
         search.start(self._context)

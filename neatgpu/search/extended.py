@@ -9,6 +9,7 @@ from neatgpu.errors import UsageError
 from neatgpu.evolution.offspring import Hooks
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
+from neatgpu.kernels.layout import Array
 from neatgpu.learning.improver import Allowance, Improvement
 from neatgpu.search.contract import Search
 from neatgpu.tasks.batch import Batch
@@ -56,6 +57,10 @@ class ExtendedSearch(Search):
 
     def work_ahead(self) -> None:
         """Do some of the next `tell` or `ask` now, while the GPU is busy."""
+
+    def merit(self, population: Population) -> Array | None:
+        """What the champion is chosen by, where the search has a measure of its own in place of the task's."""
+        return None
 
     def improve(self, trial: Trial, allowance: Allowance) -> Improvement | None:
         """Improve some weights once the generation has been validated. The results challenge the champion too."""

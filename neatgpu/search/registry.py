@@ -12,11 +12,13 @@ from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.search.fine_tuning import FineTuning
 from neatgpu.search.hybrid import Hybrid
 from neatgpu.search.neat import NEAT
+from neatgpu.search.sparse import Sparse
 
 # By the names that the `search` setting takes.
 BUILT_IN: dict[str, Callable[[Config, SearchArguments], ExtendedSearch]] = {
     "neat": lambda config, arguments: NEAT(arguments) if config.ppo.every is None else Hybrid(arguments),
     "es": lambda config, arguments: ES(arguments),
+    "sparse": lambda config, arguments: Sparse(arguments),
     FINE_TUNING: lambda config, arguments: FineTuning(arguments),
 }
 

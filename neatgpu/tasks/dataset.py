@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -245,6 +245,25 @@ class Dataset(Task):
         return score
 
 
+class Evidence(NamedTuple):
+    examples: Examples
+    rows: float  # how many they count as: their number, or their weight if that is more
+
+
+def evidence_of(dataset: Dataset, trial: Trial) -> list[Evidence]:
+    """The training rows, and the validation rows if there are any."""
+    weights, parts = dataset._weights, [rows for rows in dataset._split[:2] if len(rows)]
+    counts = [len(rows) if weights is None else max(len(rows), weights[rows].sum()) for rows in parts]
+    return [Evidence(dataset._examples_in(rows, trial), count) for rows, count in zip(parts, counts, strict=True)]
+
+
+def loss_from(dataset: Dataset, fitness: Array) -> Array:
+    """The loss on the training rows that a fitness stands for."""
+    with np.errstate(divide="ignore"):
+        loss: Array = 1.0 - fitness if dataset.kind == "regression" else -np.log(fitness)
+    return loss
+
+
 def _described(schema: Schema) -> str:
     targets, (training, validation, test) = ", ".join(map(describe, schema.targets)), schema.rows
     classes = f"{len(schema.classes)} classes {describe(list(schema.classes))}"
@@ -317,7 +336,8 @@ def _checked_weights(cells: Array | None, split: Split) -> Array | None:
 
 
 def _variance(values: Array, weights: Array) -> Array:
-    spread = np.average((values - np.average(values, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
+    own = None if (weights == 1).all() else weights
+    spread = np.average((values - np.average(values, axis=0, weights=own)) ** 2, axis=0, weights=own)
     return np.where(np.ptp(values[weights > 0], axis=0) > 0, spread, 0.0)
 
 

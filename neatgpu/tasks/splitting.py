@@ -81,7 +81,7 @@ def _by_class(classes: Array, luck: Array, validation: float, test: float) -> Ar
     rank, size = np.arange(rows) - np.repeat(np.cumsum(sizes) - sizes, sizes), np.repeat(sizes, sizes)
     place_in_class = np.where(rank == size - 1, np.inf, (rank + 0.5) / size)
     order = by_class[np.lexsort((luck[by_class], place_in_class))]
-    spare = rows - np.count_nonzero(sizes)
+    spare = rows - int(np.count_nonzero(sizes))
     tested = _count(test, spare, _FEWEST_TEST_ROWS)
     held_out = tested + _count(validation, spare - tested, _FEWEST_VALIDATION_ROWS)
     parts = np.zeros(rows, np.int64)
@@ -94,7 +94,7 @@ def _by_group(groups: Array, luck: Array, validation: float, test: float) -> Arr
     _, firsts, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     order, parts = np.argsort(luck[firsts], kind="stable"), np.zeros(len(sizes), np.int64)
     for part, wanted, fewest in ((2, test, _FEWEST_TEST_ROWS), (1, validation, _FEWEST_VALIDATION_ROWS)):
-        free, taken, rows = order[parts[order] == 0], [], 0
+        free, taken, rows = order[parts[order] == 0], list[int](), 0
         for group in free.tolist():
             if rows + sizes[group] / 2 <= wanted and len(taken) + 1 < len(free):
                 taken.append(group)

@@ -79,7 +79,7 @@ def test_data_that_moved_can_be_named_and_data_that_changed_is_refused(neatgpu):
 
 
 def test_a_table_with_categories_gaps_and_groups_is_fitted_resumed_and_predicted(neatgpu):
-    town, age = np.array(["Lyon", "Metz", "Nice"])[np.arange(90) % 3], np.where(np.arange(90) % 9, X[:, 1], "")
+    town, age = np.array(["Lyon", "Metz", "Nice"])[np.arange(90) % 3], np.where(np.arange(90) % 7, X[:, 1], "")
     price = 3 * (town == "Metz") + np.where(age == "", -2, X[:, 1])
     write("towns.csv", {"town": ["LYON", *town[1:]], "age": age, "street": np.arange(90) // 5, "price": price})
     status, _, err = neatgpu(f"fit towns.csv --target price --groups street --merge-spellings {SHORT} 5 --out run")
@@ -89,6 +89,21 @@ def test_a_table_with_categories_gaps_and_groups_is_fitted_resumed_and_predicted
     status, out, err = neatgpu("predict run new.csv")
     assert_allclose(np.array(table(out)[1:3], float)[:, 0], [3.5, -2], atol=0.3)
     assert (status, len(table(out)), err.count("['Caen'] in 1 row, which training never saw")) == (0, 4, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "search"),
+    [
+        ("", "sparse"),
+        ("--preset dataset", "neat"),
+        ("--set genome.hidden=2", "neat"),
+        ("--set sparse.node=1", "sparse"),
+    ],
+)
+def test_the_search_is_sparse_unless_classic_neat_is_asked_for(neatgpu, options, search):
+    neatgpu(f"fit houses.csv --target price {options} {SHORT} 1 --out run")
+    assert ng.Config.load("run/config.toml").search == search
+    assert len(ng.Evolution.load("run/checkpoint.npz").top(60)) == 60
 
 
 def test_several_targets_get_a_column_each(neatgpu):

@@ -67,6 +67,14 @@ def test_version_1_dataset_champions_find_their_split_again(target, scaling, sco
     assert ng.evaluate(dataset, ng.load(DATASET_V1 / f"{target}.json")).fitness[0] == pytest.approx(score, abs=1e-4)
 
 
+def test_a_sparse_run_on_categories_and_gaps_predicts_as_it_did_and_resumes():
+    shutil.copytree(ROOT / "tests/fixtures/sparse-v2", "run")
+    cars = {"age": [2, None], "fuel": ["diesel", "petrol"]}
+    assert ng.load("run").predict(cars) == pytest.approx([20.14123, 12.57032], rel=1e-5)
+    result = ng.resume("run", task="run/cars.csv", config={"limits.generations": 3}, progress=False)
+    assert (result.evaluations, result.config.search) == (12, "sparse")
+
+
 def test_a_version_1_study_goes_on():
     shutil.copytree(STUDY_V1, "study")
     variants = json.loads((STUDY_V1 / "study.json").read_text())["variants"]

@@ -69,7 +69,9 @@ def test_a_checkpoint_holds_only_documented_fields():
     CASES["fine-tuning"].run("cpu", out="ppo")
     ng.evolve("xor", search=HillClimber(), config={"limits.generations": 1}, seed=0, progress=False, out="own")
     ng.evolve("xor", config={"search": "es", "limits.generations": 1}, seed=0, progress=False, out="es")
-    runs = "hybrid", "ppo", "own", "es"
+    table = ng.Dataset({"a": [1, None, 3], "b": ["u", "v", "u"]}, [1, 2, 4.5], weights=[1, 2, 3])
+    ng.evolve(table, config=ng.preset("sparse", table).updated({"limits.generations": 1}), progress=False, out="sparse")
+    runs = "hybrid", "ppo", "own", "es", "sparse"
     stored = [json.loads(np.load(f"{run}/checkpoint.npz")["contents"].tobytes()) for run in runs]
     species_ids = {key for key in keys_in(stored) if key.isdigit()}
     pages = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("formats.md", "genomes.md"))

@@ -80,9 +80,9 @@ def scores(robot: str, policy: ng.Policy, device: str) -> bool:
     return verdict("within 3%", abs(twin.mean() / real.mean() - 1) < 0.03)
 
 
-def _gymnasium_rate(robot: str, policy: ng.Policy) -> float:
+def _gymnasium_rate(name: str, policy: ng.Policy) -> float:
     """Steps a second without wrappers or a network, on the recorded actions of the gait."""
-    env, played = gym.make(f"{robot}-v5").unwrapped, []
+    env, played = gym.make(name).unwrapped, []
     for seed in range(5):
         observation, ended, actions = env.reset(seed=seed)[0], False, []
         while not ended and len(actions) < 1000:
@@ -96,18 +96,23 @@ def _gymnasium_rate(robot: str, policy: ng.Policy) -> float:
     return np.divide(*np.sum(played, axis=0))
 
 
-def speed(robot: str, policy: ng.Policy, device: str) -> bool:
-    """Each world has a network of its own, the gait with a little noise, so that the worlds soon differ."""
-    task, weights = task_of(robot), ng.Population([policy.genome]).flatten().parameters
+def rates_of(task: ng.Task, policy: ng.Policy, device: str) -> tuple[float, float]:
+    """Our steps a second, and Gymnasium's. Each world has the policy with a little noise, so that they soon differ."""
+    weights = ng.Population([policy.genome]).flatten().parameters
     batch = ng.Batch(policy.genome, np.random.default_rng(0).normal(weights, 0.002, (WORLDS[device], len(weights))))
     trial = ng.Trial(seeds=(0,), device=device, normalization=policy.normalization)
     count, rates = submit(task, batch, trial).result().steps, []
     for _ in range(ROUNDS):
         began = time.perf_counter()
         submit(task, batch, trial).result()
-        rates.append((count / (time.perf_counter() - began), _gymnasium_rate(robot, policy)))
+        rates.append((count / (time.perf_counter() - began), _gymnasium_rate(task.name, policy)))
     ours, theirs = np.median(rates, axis=0)
-    print(f"{robot}: {ours:,.0f} steps a second, Gymnasium {theirs:,.0f}: {ours / theirs:.1f} times")
+    print(f"{task.name}: {ours:,.0f} steps a second, Gymnasium {theirs:,.0f}: {ours / theirs:.1f} times")
+    return ours, theirs
+
+
+def speed(robot: str, policy: ng.Policy, device: str) -> bool:
+    ours, theirs = rates_of(task_of(robot), policy, device)
     if robot not in TIMES_GYMNASIUM:
         return True
     if device == "cuda":

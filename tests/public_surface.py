@@ -18,7 +18,7 @@ import typer
 import neatgpu as ng
 from neatgpu.cli.app import app
 
-MODULES = ["neatgpu", "neatgpu.learning", "neatgpu.plots", "neatgpu.interop.neat"]
+MODULES = ["neatgpu", "neatgpu.learning", "neatgpu.planar", "neatgpu.plots", "neatgpu.interop.neat"]
 OPERATORS = {"__add__", "__call__", "__enter__", "__exit__", "__getitem__", "__len__"}
 
 

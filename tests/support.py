@@ -13,6 +13,7 @@ from neatgpu.kernels import reference
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.flat import layout_of
 from neatgpu.kernels.layout import AGGREGATIONS
+from neatgpu.tasks.resolve import resolve_task
 
 ROOT = Path(__file__).parents[1]
 XOR_X = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
@@ -153,3 +154,7 @@ def hold_up_our_stream():
 
     source = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 1000000000;); }'
     cupy.RawKernel(source, "spin")((1,), (1,), ())
+
+
+def task_of(task, env_args=None, **settings):
+    return resolve_task(task, ng.Config().updated({"evaluation": settings}).evaluation, env_args or {}, 0)

@@ -156,9 +156,13 @@ def own_preset(task: object) -> str:
     """The name of the preset that a task gets unless another is asked for."""
     if isinstance(task, Dataset) or names_a_data_file(task):
         return DATASET_PRESET
-    if isinstance(task, Robot) or names_a_robot_file(task):
+    if _is_robot(task) or names_a_robot_file(task):
         return ROBOT_PRESET
     if isinstance(task, str) and task_preset(task):
         return task
-    in_a_module = isinstance(task, str) and ":" in task and isinstance(own_task(task), Robot)
+    in_a_module = isinstance(task, str) and ":" in task and _is_robot(own_task(task))
     return ROBOT_PRESET if in_a_module else DEFAULT_PRESET
+
+
+def _is_robot(task: object) -> bool:
+    return isinstance(task, Robot) or (isinstance(task, CompiledEnvironment) and task.is_robot)

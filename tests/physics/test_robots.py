@@ -18,14 +18,13 @@ from neatgpu.tasks.compiled_task import CompiledTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import physics_of
 from neatgpu.tasks.recipe import recipe_of
-from neatgpu.tasks.resolve import resolve_task
 from neatgpu.tasks.robots.finding import twin_for
 
 from cuda_on_host import host_functions
 from nvrtc import compile_for_hopper
 from random_robots import random_robot
 from robot_steps import Steps, errors, real_steps, twin_steps
-from support import ROOT, grown
+from support import ROOT, grown, task_of
 
 CRAWLER, GAIT = ROOT / "examples/crawler.xml", ROOT / "tests/fixtures/gaits/Hopper.json"
 REAL = {"evaluation.compiled": False}
@@ -83,10 +82,6 @@ def test_a_gait_scores_and_behaves_as_in_gymnasium(device):
     assert real.fitness[0] > 400
     assert_allclose(twin.scores, real.scores, rtol=1e-3)
     assert_allclose(twin.behaviours, real.behaviours, atol=0.05)
-
-
-def task_of(task, env_args=None, **settings):
-    return resolve_task(task, ng.Config().updated({"evaluation": settings}).evaluation, env_args or {}, 0)
 
 
 def test_a_score_has_the_same_bits_whatever_runs_beside_it(device, use_threads):

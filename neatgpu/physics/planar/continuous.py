@@ -16,7 +16,7 @@ from neatgpu.physics.planar.touch import Touches
 _MOST_TRAVEL, _MOST_TURN = 2.0, math.pi / 2  # in one step
 _MOST_IMPACTS, _POSITION_ITERATIONS, _CORRECTION = 12, 20, 0.75
 _TOO_LATE = 1 - 1e-6
-_SETTLED = 1e-7  # a change of velocity, below which more iterations do nothing
+SETTLED = 1e-6  # a change of velocity, below which more iterations do nothing
 
 
 def move(pose: Array, velocity: Array, seconds: float) -> None:
@@ -92,4 +92,4 @@ def _stop(found: list[Contact], body: Body, pose: Array, velocity: Array, most_i
         before, iterations = velocity.copy(), iterations + 1
         for grip, own in zip(grips, impulses, strict=True):
             contacts.solve_velocity(grip, own, body.inverse_mass, velocity)
-        done = np.abs(velocity - before).max() < _SETTLED or iterations == most_iterations
+        done = np.abs(velocity - before).max() <= SETTLED or iterations == most_iterations

@@ -10,13 +10,13 @@ import numpy as np
 from neatgpu.physics.model import Array
 from neatgpu.physics.planar import contacts, hinges
 from neatgpu.physics.planar.collision import NO_PIECE, Contact, contact_between, contacts_of
-from neatgpu.physics.planar.continuous import move, resolve_impacts
+from neatgpu.physics.planar.continuous import SETTLED, move, resolve_impacts
 from neatgpu.physics.planar.geometry import SLOP, frame_of
 from neatgpu.physics.planar.impact import Sweep
 from neatgpu.physics.planar.model import Mechanism, chosen, chosen_body
 from neatgpu.physics.planar.touch import Touches, touches_in, touches_size
 
-_CORRECTION, _SETTLED = 0.2, 1e-6
+_CORRECTION = 0.2
 _RESTING_SPEED, _SECONDS_TO_SLEEP = 0.01, 0.5
 
 
@@ -128,7 +128,7 @@ def _solve_velocities(mechanism: Mechanism, world: World, meetings: list[_Meetin
             hinges.solve_velocity(drive, memory, world.velocities)
         _for_each_grip(contacts.solve_velocity, meetings, grips, world.velocities)
         iterations += 1
-        done = iterations == mechanism.velocity_iterations or (np.abs(_progress(world) - before) <= _SETTLED).all()
+        done = iterations == mechanism.velocity_iterations or (np.abs(_progress(world) - before) <= SETTLED).all()
 
 
 def _progress(world: World) -> Array:

@@ -1,0 +1,1 @@
+"""A user's task in the planar physics."""

@@ -1,0 +1,65 @@
+"""What the functions of a user's planar task see and do."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neatgpu.physics.model import Array
+from neatgpu.physics.planar import world as physics
+from neatgpu.physics.planar.collision import NO_PIECE
+from neatgpu.physics.planar.geometry import cross
+from neatgpu.physics.planar.hinges import angle_of
+from neatgpu.physics.planar.model import Mechanism
+from neatgpu.physics.planar.terrain import cast_rays
+
+
+class Scene(NamedTuple):
+    """What stays the same through an episode."""
+
+    mechanism: Mechanism
+    torques: Array  # of each hinge's motor
+    terrain: Array
+
+
+class World(NamedTuple):
+    """The bodies at one moment. Only its properties and methods are public, and bodies and hinges go by number."""
+
+    scene: Scene
+    now: physics.World
+
+    @property
+    def poses(self) -> Array:
+        """A row for each body: x and y of its centre of mass, and the angle by which it has turned to the left."""
+        return self.now.poses
+
+    @property
+    def velocities(self) -> Array:
+        """The rates of the poses, for each second."""
+        return self.now.velocities
+
+    def hinge_angle(self, hinge: int) -> float:
+        return angle_of(self.scene.mechanism.hinges[hinge], self.now.poses)
+
+    def hinge_speed(self, hinge: int) -> float:
+        joint = self.scene.mechanism.hinges[hinge]
+        return float(self.now.velocities[joint.second, 2] - self.now.velocities[joint.first, 2])
+
+    def touches_terrain(self, body: int) -> bool:
+        return bool(self.now.touches(body).pieces[0] != NO_PIECE)
+
+    def cast_rays(self, origin: ArrayLike, rays: ArrayLike) -> Array:
+        """The share of each ray, a vector from the origin, that lies before the terrain. One that misses gives 1."""
+        return cast_rays(self.scene.terrain, np.array(origin), np.array(rays))
+
+    def push(self, body: int, force: ArrayLike, arm: ArrayLike = (0.0, 0.0)) -> None:
+        """Apply a force for one time step, at `arm` from the body's centre of mass. Both are along the world's axes."""
+        mechanism, pull = self.scene.mechanism, np.array(force)
+        wrench = np.array([pull[0], pull[1], cross(np.array(arm), pull)])
+        self.now.velocities[body] += mechanism.timestep * mechanism.bodies[body].inverse_mass * wrench
+
+    def advance(self, speeds: ArrayLike = 0.0) -> None:
+        """Take one time step, in which each hinge's motor aims at its speed, in radians a second."""
+        scene = self.scene
+        motors = np.stack([np.zeros(len(scene.torques)) + np.array(speeds), scene.torques]).T
+        physics.step(scene.mechanism, self.now, motors, scene.terrain)

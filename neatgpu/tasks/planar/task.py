@@ -1,0 +1,115 @@
+"""A compiled environment from a user's bodies, terrain and rules."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from neatgpu.errors import UsageError, describe, real_number, whole_number
+from neatgpu.physics.model import Array
+from neatgpu.physics.planar.terrain import terrain_of, terrain_shape
+from neatgpu.physics.planar.world import layout_of
+from neatgpu.tasks.checking import naming_the_line
+from neatgpu.tasks.environment import CompiledEnvironment
+from neatgpu.tasks.planar.parts import Body, Hinge, convex, mechanism_of
+from neatgpu.tasks.planar.picture import picture_of
+from neatgpu.tasks.planar.scene import Scene, World
+
+Pieces = Sequence[ArrayLike]
+_MOST_PIECES = 1000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _PlanarTask(CompiledEnvironment):
+    is_robot: ClassVar[bool] = True
+
+
+def task(
+    name: str,
+    *,
+    bodies: Sequence[Body],
+    hinges: Sequence[Hinge] = (),
+    terrain: Pieces | Callable[[np.random.Generator], Pieces],
+    actions: int,
+    observe: Callable[[World], Any],
+    step: Callable[[World, Array], tuple[float, bool]],
+    start: Callable[[World, np.random.Generator], None] | None = None,
+    max_steps: int = 500,
+    threshold: float | None = None,
+    gravity: float = -10.0,
+    timestep: float = 0.02,
+    friction: float = 1.0,
+) -> CompiledEnvironment:
+    """A task for bodies on a fixed terrain of edges and convex polygons, which has this `friction`.
+
+    `observe(world)` returns a list of numbers. `step(world, action)` takes so many `actions` from -1 to 1, calls
+    `world.advance`, and returns (reward, terminated). Both are compiled. `start(world, rng)` may vary the first poses.
+    """
+    _require_functions({"observe(world)": observe, "step(world, action)": step})
+    if real_number("friction", friction) < 0:
+        raise UsageError(f"friction must not be negative, got {friction}")
+    mechanism = mechanism_of(bodies, hinges, gravity, timestep)
+    layout, torques = layout_of(mechanism), np.array([each.torque for each in hinges], np.float64)
+    sample = _pieces(terrain, np.random.default_rng(0))
+
+    def world_of(state: Array, table: Array) -> World:
+        return World(Scene(mechanism, torques, table), layout.world(state))
+
+    def reset(rng: np.random.Generator) -> tuple[Array, Array]:
+        table, state = _table(_pieces(terrain, rng), friction, sample), layout.at_rest(np.zeros((len(bodies), 3)))
+        if start is not None:
+            start(world_of(state, table), rng)
+        return state, table
+
+    def observe_state(state: Array, out: Array, table: Array) -> None:
+        out[:] = np.array(observe(world_of(state, table)))
+
+    def step_state(state: Array, action: Array, table: Array) -> tuple[float, bool]:
+        numbers = state.copy()
+        outcome = step(world_of(numbers, table), action)
+        state[:] = numbers
+        return outcome
+
+    with naming_the_line():
+        first = world_of(*reset(np.random.default_rng(0)))
+        seen = np.array(observe(first), np.float64)
+    if seen.ndim != 1 or not seen.size:
+        raise UsageError(f"observe must return a list of numbers, got {describe(seen)}")
+    return _PlanarTask(
+        name=name,
+        observation_space=spaces.Box(-np.inf, np.inf, seen.shape),
+        action_space=spaces.Box(-1, 1, (whole_number("actions", actions, low=1),)),
+        max_steps=max_steps,
+        threshold=threshold,
+        reset=reset,
+        observe=observe_state,
+        step=step_state,
+        render=lambda state, table: picture_of(world_of(state, table)),
+        table_shape=first.scene.terrain.shape,
+    )
+
+
+def _require_functions(functions: dict[str, object]) -> None:
+    for call, function in functions.items():
+        if not inspect.isfunction(function) or function.__code__.co_argcount != 1 + call.count(","):
+            raise UsageError(f"expected a plain function {call}, got {describe(function)}")
+
+
+def _pieces(terrain: Pieces | Callable[[np.random.Generator], Pieces], rng: np.random.Generator) -> list[Array]:
+    pieces = terrain(rng) if callable(terrain) else terrain
+    if not isinstance(pieces, Sequence | np.ndarray) or len(pieces) > _MOST_PIECES:
+        raise UsageError(f"the terrain is a list of up to {_MOST_PIECES:,} edges or polygons, got {describe(pieces)}")
+    return [convex("a piece of the terrain", each, fewest=2) for each in pieces]
+
+
+def _table(pieces: list[Array], friction: float, sample: list[Array]) -> Array:
+    """The compiled code has room for what the `sample` needs."""
+    needed, room = ((len(each), max(map(len, each), default=2)) for each in (pieces, sample))
+    if needed != room:
+        sizes = "{} and {}, and then {} and {}".format(*room, *needed)
+        raise UsageError(f"each terrain needs as many pieces, and as many vertices in its largest; got {sizes}")
+    return terrain_of(pieces, friction, terrain_shape(*room))

@@ -99,7 +99,7 @@ def texts_of(column: Array) -> list[str]:
 
 def folded(text: str) -> str:
     """What is left of a text without its case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _is_gap(cell: object) -> bool:

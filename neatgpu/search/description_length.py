@@ -8,11 +8,17 @@ from neatgpu.kernels.flat import FlatPopulation, layout_of
 from neatgpu.kernels.layout import Array
 
 _LEAST_ERROR = 1e-3  # of a standardised target. Data without noise would otherwise pay for any connection
+_MOST_ROWS = 2000  # a huge table would pay for gains too small to matter
 _HIDDEN_DECAY = 0.1  # as a share of the direct one. A sharp bend takes large weights
 
 
 def hidden_counts(networks: FlatPopulation) -> Array:
     return np.diff(networks.neuron_offsets) - networks.outputs
+
+
+def counted(rows: float) -> float:
+    """How many rows share the price of a network."""
+    return min(rows, _MOST_ROWS)
 
 
 def decays(networks: FlatPopulation, config: Config) -> Array:
@@ -36,4 +42,4 @@ def brevity(networks: FlatPopulation, errors: Array, rows: float, config: Config
     squares = np.bincount(owners, decays(networks, config) * networks.weights.astype(np.float64) ** 2, len(networks))
     node = settings.node * np.log1p(networks.inputs)  # with more inputs to pick from, a node fits more by chance
     size = settings.connection * connections + node * hidden_counts(networks) + squares / 2
-    return comparable(-errors - size / rows - config.selection.connection_cost * connections)
+    return comparable(-errors - size / counted(rows) - config.selection.connection_cost * connections)

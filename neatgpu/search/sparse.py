@@ -23,7 +23,7 @@ from neatgpu.kernels.layout import Array
 from neatgpu.learning.gradient_improver import GradientImprover
 from neatgpu.learning.shrinking import Penalty, ShrinkingTrainer
 from neatgpu.search.contract import SearchContext
-from neatgpu.search.description_length import brevity, decays, error_length, hidden_counts
+from neatgpu.search.description_length import brevity, counted, decays, error_length, hidden_counts
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.search.thinning import without_weak_connections
 from neatgpu.snapshots import PlainState
@@ -61,6 +61,7 @@ class Sparse(ExtendedSearch):
             require_sizes(task, (self._given.inputs, self._given.outputs), "the genomes")
         self._context, self._dataset, self._size = context, task, population_size(config)
         self._evidence = evidence_of(task, Trial(seeds=(0,), device=context.device))
+        self._rows = counted(self._evidence[0].rows)
         self._learner = GradientImprover(task, config, context.device)
         self.description = f"population {self._size:,}, search sparse"
 
@@ -79,12 +80,12 @@ class Sparse(ExtendedSearch):
         strengths = np.exp(rng.uniform(np.log(_WEAKEST_LASSO), np.log(_STRONGEST_LASSO), size)) * (
             ~resting if self._elites else 1
         )
-        price = config.sparse.connection / self._evidence[0].rows + config.selection.connection_cost
+        price = config.sparse.connection / self._rows + config.selection.connection_cost
         self._lasso = strengths * np.sqrt(price)
         return Batch(with_metadata(genomes, Metadata(self._next_id + np.arange(size), parents)))
 
     def prepare(self, batch: Batch, trial: Trial) -> Batch:
-        ridge = decays(batch.population.flatten(), self._context.config) / self._evidence[0].rows
+        ridge = decays(batch.population.flatten(), self._context.config) / self._rows
         penalty = Penalty(self._lasso, ridge, 2 / self._dataset.outputs * self._is_regression)
         trainer = functools.partial(ShrinkingTrainer, penalty=penalty)
         learned = self._learner.trained(batch.population, trial, self._context.generation, trainer)

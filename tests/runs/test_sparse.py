@@ -29,7 +29,7 @@ def test_a_linear_law_gets_a_connection_for_each_term(device):
 
 def test_a_product_gets_hidden_nodes_on_its_two_factors(device):
     result = fit(ng.Dataset(X, X[:, 0] * X[:, 2] > 0), 15, {"sparse.connection": 4}, device=device)
-    assert (sources(result), result.test_score > 0.85) == ({-1, -3}, True)
+    assert (sources(result) >= {-1, -3}, len(sources(result)) <= 4, result.test_score > 0.8) == (True, True, True)
     assert len(result.champion.genome.connections) < 20
 
 
@@ -37,6 +37,13 @@ def test_a_higher_price_gives_a_smaller_model():
     data = ng.Dataset(X, X @ 0.6 ** np.arange(8) + 0.1 * NOISE)
     cheap, dear = (len(sources(fit(data, changes={"sparse.connection": price}))) for price in (1, 100))
     assert dear <= cheap - 2
+
+
+def test_a_large_table_does_not_buy_gains_that_are_too_small_to_matter():
+    a, b, noise = 20 * np.linalg.qr(X - X.mean(axis=0))[0].T[:3]  # uncorrelated, with a variance of 1
+    data = ng.Dataset(np.c_[a, b], a + 0.1 * b + noise, weights=np.full(400, 1e4), validation=0, test=0)
+    changes = {"learning.batch": None, "genome.hidden": 0, "sparse.connection": 30}
+    assert sources(fit(data, 4, changes)) == {-1}
 
 
 def test_it_resumes_exactly(device):

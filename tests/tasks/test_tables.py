@@ -113,7 +113,9 @@ def test_a_row_of_totals_is_found_beside_gaps():
         from_text("a,b,c,y\n1,2,u,1\n,3,v,2\n4,5,u,3\n2,1,v,5\n7,,,11\n")
 
 
-@pytest.mark.parametrize("odd", ["CHÊNE VERT", "chêne  vert", unicodedata.normalize("NFD", "chêne vert")])
+@pytest.mark.parametrize(
+    "odd", ["CHÊNE VERT", "chêne  vert", "\uff43hêne vert", unicodedata.normalize("NFD", "chêne vert")]
+)
 def test_spellings_get_a_warning_or_are_merged(odd):
     labels = [odd] + ["chêne vert", "bouleau"] * 5
     with pytest.warns(UserWarning, match="differ only in case, spacing or Unicode form") as caught:

@@ -32,7 +32,7 @@ class Roles(NamedTuple):
     weights: str | None
 
 
-def dataset_arguments(table: Table, roles: Roles, kind: str, decimal: str | None) -> dict[str, object]:
+def arguments_from(table: Table, roles: Roles, kind: str, decimal: str | None) -> dict[str, object]:
     """The arguments of `Dataset` that a table's cells give."""
     outputs = list(dict.fromkeys(map(table.find_one, roles.targets)))
     named = {role: getattr(roles, role) for role in ("split", "groups", "weights")}

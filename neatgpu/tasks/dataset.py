@@ -16,16 +16,24 @@ from neatgpu.kernels.devices import to_device, to_host
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.chunks import outputs_in_chunks
-from neatgpu.policy.columns import checked_names, column_names, columns_of, declared_categories, numbers_of
+from neatgpu.policy.columns import checked_names, numbers_of
 from neatgpu.policy.features import Column, encoded, input_names
 from neatgpu.policy.normalization import Normalization, normalized
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.schema import Label, Schema, class_indices
 from neatgpu.storage.files import StrPath
-from neatgpu.tasks.csv_dataset import Roles, dataset_arguments
+from neatgpu.tasks.csv_dataset import Roles, arguments_from
 from neatgpu.tasks.csv_table import read_table
+from neatgpu.tasks.dataset_arguments import (
+    categorical_names,
+    checked_weights,
+    feature_names,
+    for_each_row,
+    named_columns,
+    require_choice,
+)
 from neatgpu.tasks.features import FeatureOptions, learned_column
-from neatgpu.tasks.splitting import Shares, Split, split_rows
+from neatgpu.tasks.splitting import Shares, split_rows
 from neatgpu.tasks.targets import holds_classes, numbered_classes
 from neatgpu.tasks.task import Evaluation, Examples, Task, Trial
 
@@ -70,12 +78,14 @@ class Dataset(Task):
         groups: Any = None,
         weights: Any = None,
     ) -> None:
-        _require_choice("kind", kind, KINDS)
-        _require_choice("scaling", scaling, SCALINGS)
-        _require_choice("missing", missing, MISSING)
-        targets, y_columns = _named("y", y, targets)
+        require_choice("kind", kind, KINDS)
+        require_choice("scaling", scaling, SCALINGS)
+        require_choice("missing", missing, MISSING)
+        targets, y_columns = named_columns("y", y, targets)
         others = [each for each in (split, groups, weights) if isinstance(each, str)]
-        names, x_columns = _named("x", x, _features_of(x, (*targets, *others)) if features is None else features)
+        names, x_columns = named_columns(
+            "x", x, feature_names(x, (*targets, *others)) if features is None else features
+        )
         rows = len(x_columns[0])
         if len(y_columns[0]) != rows or rows < 2:
             raise UsageError(
@@ -86,14 +96,14 @@ class Dataset(Task):
             classes, self._y = numbered_classes(y_columns, targets, merge_spellings)
         else:
             self._y = numbers_of("y", y_columns, targets)
-        own = _for_each_row("split", split, x, rows), _for_each_row("groups", groups, x, rows)
+        own = for_each_row("split", split, x, rows), for_each_row("groups", groups, x, rows)
         self._split = split_rows(self._y if classes else np.zeros(rows, np.int64), Shares(validation, test, seed), *own)
-        self._weights = _checked_weights(_for_each_row("weights", weights, x, rows), self._split)
+        self._weights = checked_weights(for_each_row("weights", weights, x, rows), self._split)
         for i in np.setdiff1d(np.arange(len(classes)), self._y[self._split.training] if classes else [])[:1]:
             warnings.warn(
                 f"no training row has the class {describe(classes[i])}, so it cannot be learned", stacklevel=2
             )
-        options = FeatureOptions(_categorical(x, categorical, names), missing == "anywhere", merge_spellings)
+        options = FeatureOptions(categorical_names(x, categorical, names), missing == "anywhere", merge_spellings)
         table = tuple(
             learned_column(*each, self._split.training, options) for each in zip(names, x_columns, strict=True)
         )
@@ -149,7 +159,7 @@ class Dataset(Task):
         It predicts the `target` columns from the `features`, by default all others but those to `ignore`.
         `split`, `groups` and `weights` name columns, which are no features.
         """
-        _require_choice("kind", kind, KINDS)
+        require_choice("kind", kind, KINDS)
         targets, ignored = checked_names("target", target), checked_names("ignore", ignore)
         chosen = None if features is None else checked_names("features", features)
         if not targets or not all(map(str.strip, targets)):
@@ -158,9 +168,7 @@ class Dataset(Task):
             if not isinstance(column, str | None):
                 raise UsageError(f"{role} must name a column, got {describe(column)}")
         roles = Roles(targets, chosen, ignored, checked_names("categorical", categorical), split, groups, weights)
-        arguments: dict[str, Any] = dataset_arguments(
-            read_table(path, targets, delimiter, encoding), roles, kind, decimal
-        )
+        arguments: dict[str, Any] = arguments_from(read_table(path, targets, delimiter, encoding), roles, kind, decimal)
         arguments |= {"kind": kind, "scaling": scaling, "missing": missing, "merge_spellings": merge_spellings}
         return cls(**arguments, validation=validation, test=test, seed=seed, name=Path(path).name)
 
@@ -275,64 +283,6 @@ def _described(schema: Schema) -> str:
     }
     notes = "".join(f", with {kind} in {describe(names)}" for kind, names in kinds.items() if names)
     return f"{aim} from {quantity(len(schema.table), 'feature')}{notes}; {rows}"
-
-
-def _require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise UsageError(f"{name} must be one of {', '.join(choices)}, got {describe(value)}")
-
-
-def _features_of(x: Any, targets: tuple[str, ...]) -> list[str] | None:
-    """The names of the columns of `x` that are not targets, as a table often still holds the one to predict."""
-    names = column_names(x)
-    if names and set(names) <= set(targets):
-        raise UsageError(f"x has no column left to predict {describe(targets[0])} from")
-    return names and [name for name in names if name not in targets]
-
-
-def _named(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[str, ...], list[Array]]:
-    own = getattr(table, "name", None)  # a pandas Series has one
-    given = given if given is not None else column_names(table) or (own if isinstance(own, str) else None)
-    names = None if given is None else checked_names(role, given)
-    columns = columns_of(role, table, names)
-    if names is None:
-        names = tuple(f"{role}{i}" for i in range(len(columns)))
-    if not columns or len(names) != len(columns):
-        raise UsageError(
-            f"{role} must have columns, and a name for each; got {len(columns)} and {quantity(len(names), 'name')}"
-        )
-    return names, columns
-
-
-def _categorical(x: Any, given: Iterable[str], features: tuple[str, ...]) -> tuple[str, ...]:
-    names = checked_names("categorical", given)
-    for name in (name for name in names if name not in features):
-        raise UsageError(
-            f"categorical names {describe(name)}, which is none of the features {describe(list(features))}"
-        )
-    return (*names, *declared_categories(x))
-
-
-def _for_each_row(role: str, given: Any, x: Any, rows: int) -> Array | None:
-    if given is None:
-        return None
-    if isinstance(given, str) and column_names(x) is None:
-        raise UsageError(f"{role} names a column, but those of x have no names; give a value for each row")
-    columns = columns_of("x", x, [given]) if isinstance(given, str) else columns_of(role, given)
-    if [len(column) for column in columns] != [rows]:
-        raise UsageError(f"{role} must have one value for each of the {rows:,} rows, got {describe(given)}")
-    return columns[0]
-
-
-def _checked_weights(cells: Array | None, split: Split) -> Array | None:
-    if cells is None:
-        return None
-    weights = numbers_of("weights", [cells], ["weights"])[:, 0]
-    if weights.min() < 0:
-        raise UsageError(f"weights, row {weights.argmin()} (from 0): {weights.min():g} is negative")
-    for part in (part for part, rows in split._asdict().items() if len(rows) and not weights[rows].any()):
-        raise UsageError(f"the weights of all {part} rows are zero")
-    return weights
 
 
 def _variance(values: Array, weights: Array) -> Array:

@@ -9,11 +9,12 @@ from neatgpu.reporting.family_figures import behaviours, front, substrate
 from neatgpu.reporting.figures import fitness, phases, ppo, size, species
 from neatgpu.storage.files import StrPath
 from neatgpu.studies.figure import study
+from neatgpu.tasks.names import captions_of
 
 __all__ = ["behaviours", "fitness", "front", "network", "phases", "ppo", "size", "species", "study", "substrate"]
 
 
 def network(source: Policy | Genome | StrPath) -> Figure:
     """Draw the expressed network of a genome, a policy, or a saved one."""
-    genome = as_policy(source).genome
-    return network_figure(genome.nodes, genome.connections)
+    policy = as_policy(source)
+    return network_figure(policy.genome.nodes, policy.genome.connections, captions_of(policy))

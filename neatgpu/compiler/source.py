@@ -1,12 +1,15 @@
 """Finding the syntax tree of a function."""
 
 import ast
+import contextlib
 import dis
 import functools
+import hashlib
 import linecache
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType
+from typing import Any
 
 from neatgpu.compiler.dialect import Function, MissingSourceError, UnsupportedCodeError
 
@@ -44,6 +47,21 @@ _cached_source = functools.lru_cache(maxsize=1024)(Source)
 
 def source_of(function: Function) -> Source:
     return _cached_source(function.__code__, function.__code__.co_filename)
+
+
+@contextlib.contextmanager
+def defined(text: str, outer: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """What generated text defines beside `outer`. Its functions can be translated inside the block."""
+    file, scope = (
+        f"<generated {hashlib.sha256(text.encode()).hexdigest()[:16]}>",
+        {**outer, "__name__": "neatgpu.generated"},
+    )
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    try:
+        exec(compile(text, file, "exec"), scope)
+        yield scope
+    finally:
+        linecache.cache.pop(file, None)
 
 
 @functools.lru_cache(maxsize=64)

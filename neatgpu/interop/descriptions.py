@@ -1,20 +1,23 @@
-"""The exports for people to read: a Graphviz drawing and LaTeX equations.
-
-Their only text from a user is an activation's name, which is an identifier.
-"""
+"""The exports for people to read: a Graphviz drawing and LaTeX equations."""
 
 import re
 
 from neatgpu.genome.records import Connection, Node, short_names
 from neatgpu.policy.normalization import scale_of
 from neatgpu.policy.policy import Policy, schema_of
+from neatgpu.tasks.names import captions_of
 
 _TERMS_PER_LINE = 4
+_DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+_LATEX_ESCAPES = str.maketrans(
+    {sign: f"\\{sign}" for sign in "_#$%&"} | {sign: f"{{}}\\symbol{{{ord(sign)}}}" for sign in "\\{}^~`"}
+)
+_BEYOND_LATEX = re.compile("[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")  # its usual fonts have no other letters
 
 
 def dot_source(policy: Policy) -> str:
     genome, normalization = policy.genome.pruned(), policy.normalization
-    names, lines = short_names(genome.nodes), []
+    names, captions, lines = short_names(genome.nodes), captions_of(policy), []
     scaling = list(zip(normalization.mean, scale_of(normalization), strict=True)) if normalization else []
     units = dict(enumerate(_target_units(policy), genome.inputs))
     for i, node in enumerate(genome.nodes):
@@ -23,7 +26,8 @@ def dot_source(policy: Policy) -> str:
             facts = [f"mean {scaling[i][0]:.4g}", f"scale {scaling[i][1]:.4g}"] if scaling else []
         if i in units:
             facts += [f"target mean {units[i][0]:.4g}", f"target scale {units[i][1]:.4g}"]
-        label = r"\n".join([names[node.id], *facts])
+        caption = [captions[node.id].translate(_DOT_ESCAPES)] if node.id in captions else []
+        label = r"\n".join([names[node.id], *caption, *facts])
         lines.append(f'{names[node.id]} [label="{label}", shape={"ellipse" if node.kind == "hidden" else "box"}];')
     for connection in genome.connections:
         look = (
@@ -39,9 +43,10 @@ def dot_source(policy: Policy) -> str:
 
 
 def latex_source(policy: Policy) -> str:
-    genome, equations = policy.genome.pruned(), []
+    genome = policy.genome.pruned()
     recurrent = any(connection.recurrent for connection in genome.connections)
     names = {node_id: f"{name[0]}_{{{name[1:]}}}" for node_id, name in short_names(genome.nodes).items()}
+    equations = [rf"{names[node_id]} &: {_typewritten(caption)}" for node_id, caption in captions_of(policy).items()]
     now = "(t)" if recurrent else ""
     if (normalization := policy.normalization) is not None:
         for i, (mean, scale) in enumerate(zip(normalization.mean, scale_of(normalization), strict=True)):
@@ -90,6 +95,11 @@ def _argument(node: Node, terms: list[tuple[float, str]]) -> str:
 def _operator(name: str) -> str:
     escaped = name.encode("ascii", "replace").decode().replace("_", r"\_")
     return rf"\operatorname{{{escaped}}}"
+
+
+def _typewritten(text: str) -> str:
+    spelt = _BEYOND_LATEX.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+    return rf"\texttt{{{spelt.translate(_LATEX_ESCAPES)}}}"
 
 
 def _number(value: float) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome
+from neatgpu.interop.c_file import c_source
 from neatgpu.interop.descriptions import dot_source, latex_source
 from neatgpu.interop.onnx_model import onnx_bytes
 from neatgpu.interop.python_file import python_source
-from neatgpu.interop.torch_module import torch_module, torch_script, torch_source
+from neatgpu.interop.torch_module import torch_module, torch_program, torch_script, torch_source
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.policy import Policy, as_policy
 from neatgpu.storage.files import StrPath, replacing
@@ -23,28 +24,30 @@ FORMATS: dict[str, Callable[[Policy], str | bytes]] = {
     "torch": torch_source,
     "dot": dot_source,
     "latex": latex_source,
+    "c": c_source,
 }
+_BINARY = {".pt2": torch_program, ".pt": torch_script, ".pth": torch_script}
 _BY_SUFFIX = {
     ".onnx": "onnx",
     ".py": "python",
-    ".pt": "torch",
-    ".pth": "torch",
+    **dict.fromkeys(_BINARY, "torch"),
     ".dot": "dot",
     ".gv": "dot",
     ".tex": "latex",
+    ".c": "c",
 }
 
 
 def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | None = None) -> None:
-    """Write "onnx", "python", "torch", "dot" or "latex". Without `format`, the suffix of `out` decides."""
+    """Write "onnx", "python", "torch", "dot", "latex" or "c". Without `format`, the suffix of `out` decides."""
     implied = _BY_SUFFIX.get(Path(out).suffix.lower())
     if (format or implied) not in FORMATS:
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}, got {describe(format or Path(out).suffix)}")
     if implied not in (None, format or implied) and (format, implied) != ("torch", "python"):
         raise UsageError(f"{out} has the suffix of the {implied} format, not of {format}")
     refuse_run_file(out)
-    write = torch_script if implied == "torch" else FORMATS[format or implied or ""]
-    with standing_in_for(_stored_activations(source)):
+    write = _BINARY.get(Path(out).suffix.lower()) or FORMATS[format or implied or ""]
+    with standing_in_for([] if write is c_source else _stored_activations(source)):
         contents = write(as_policy(source))
     with replacing(out) as file:
         file.write(contents if isinstance(contents, bytes) else contents.encode())
@@ -53,7 +56,7 @@ def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | Non
 def _stored_activations(source: object) -> list[str]:
     """The activations that a saved policy names.
 
-    No export runs a user's activation, so a file's need not be registered.
+    Only the C export holds a user's activation, so for the others a file's need not be registered.
     """
     if not isinstance(source, str | PathLike):
         return []

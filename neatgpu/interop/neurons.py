@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 from neatgpu.errors import UsageError
+from neatgpu.genome.flattening import parameter_keys
+from neatgpu.genome.genome import genes_of
 from neatgpu.genome.population import Population
+from neatgpu.genome.records import short_names
 from neatgpu.kernels.activations import BUILT_IN, registered_activations
 from neatgpu.kernels.cpu.network import network_of
 from neatgpu.kernels.flat import layout_of
@@ -20,6 +23,7 @@ class Neuron(NamedTuple):
     points: list[int]
     weights: list[float]
     level: int  # the same for neurons of one depth, and higher for deeper ones
+    symbol: str  # as in the drawings
 
 
 class Wiring(NamedTuple):
@@ -34,20 +38,31 @@ class Wiring(NamedTuple):
     output_points: list[int]
 
 
-def wiring_of(policy: Policy, format_name: str) -> Wiring:
+def wiring_of(policy: Policy) -> Wiring:
     network = network_of.py_func(layout_of(Population([policy.genome]).flatten()), 0)  # type: ignore[attr-defined]
     names, neurons, begin = list(registered_activations()), [], 0
-    for (end, level, response, activation, aggregation), bias in zip(
-        network.neurons.tolist(), network.biases.tolist(), strict=True
-    ):
-        if names[activation] not in BUILT_IN:
-            raise UsageError(f"the {format_name} export cannot hold your own activation {names[activation]!r}")
+    ids = (-1 - parameter_keys(genes_of(policy.genome, "genome"))[len(network.weights) :]).tolist()
+    symbols = short_names(policy.genome.pruned().nodes)
+    for record, bias, node_id in zip(network.neurons.tolist(), network.biases.tolist(), ids, strict=True):
+        end, level, response, activation, aggregation = record
         points, weights = network.points[begin:end].tolist(), network.weights[begin:end].tolist()
-        neurons.append(Neuron(names[activation], AGGREGATIONS[aggregation], bias, response, points, weights, level))
+        functions = names[activation], AGGREGATIONS[aggregation]
+        neurons.append(Neuron(*functions, bias, response, points, weights, level, symbols[node_id]))
         begin = end
     wiring = Wiring(network.inputs, neurons, network.memory_points.tolist(), network.output_points.tolist())
     schema = schema_of(policy)
     return wiring if schema is None or schema.classes else _in_target_units(wiring, schema)
+
+
+def built_in_wiring_of(policy: Policy, format_name: str) -> Wiring:
+    """The wiring, for a format that has only the built-in activations."""
+    wiring = wiring_of(policy)
+    for neuron in wiring.neurons:
+        if neuron.activation not in BUILT_IN:
+            raise UsageError(
+                f"the {format_name} export cannot hold your own activation {neuron.activation!r}; the c export can"
+            )
+    return wiring
 
 
 def _in_target_units(wiring: Wiring, schema: Schema) -> Wiring:
@@ -55,6 +70,8 @@ def _in_target_units(wiring: Wiring, schema: Schema) -> Wiring:
     end, added = wiring.inputs + len(wiring.neurons), len(wiring.output_points)
     neurons = [each._replace(points=[p + added * (p >= end) for p in each.points]) for each in wiring.neurons]
     level = max(each.level for each in neurons) + 1
-    for point, mean, scale in zip(wiring.output_points, schema.target_mean, schema.target_scale, strict=True):
-        neurons.append(Neuron("identity", "sum", mean, scale, [point], [1.0], level))
+    for i, (point, mean, scale) in enumerate(
+        zip(wiring.output_points, schema.target_mean, schema.target_scale, strict=True)
+    ):
+        neurons.append(Neuron("identity", "sum", mean, scale, [point], [1.0], level, f"t{i}"))
     return wiring._replace(neurons=neurons, output_points=list(range(end, end + added)))

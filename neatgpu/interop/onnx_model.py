@@ -1,5 +1,6 @@
 """The ONNX export."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from neatgpu.interop.tensor_program import Program, Step, tensor_program
 from neatgpu.kernels.devices import import_extra
 from neatgpu.policy.policy import Policy
+from neatgpu.tasks.names import names_of
 
 # Pinned, or the file would claim the newest versions, which runtimes refuse.
 _OPSET, _IR_VERSION = 18, 8
@@ -31,6 +33,7 @@ def onnx_bytes(policy: Policy) -> bytes:
     )
     opsets = [onnx.helper.make_opsetid("", _OPSET)]
     model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="neatgpu")
+    onnx.helper.set_model_props(model, {key: json.dumps(names) for key, names in names_of(policy).labelled().items()})
     return bytes(model.SerializeToString())
 
 

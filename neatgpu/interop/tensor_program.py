@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neatgpu.interop.neurons import Neuron, Wiring, wiring_of
+from neatgpu.interop.neurons import Neuron, Wiring, built_in_wiring_of
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.normalization import scale_of
 from neatgpu.policy.policy import Policy
@@ -132,7 +132,7 @@ def _group(p: Program, neurons: list[Neuron], values: str, columns: dict[int | N
 
 
 def tensor_program(policy: Policy, format_name: str) -> Program:
-    wiring = wiring_of(policy, format_name)
+    wiring = built_in_wiring_of(policy, format_name)
     p, values = Program(wiring), "inputs"
     if (normalization := policy.normalization) is not None:
         offset = p("Add", values, p.constant("shift", -normalization.mean))

@@ -1,6 +1,7 @@
 """The PyTorch export: the source of a module, which is also what `to_torch` runs."""
 
 import io
+import json
 import textwrap
 import warnings
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from neatgpu.interop.tensor_program import Program, Step, tensor_program
 from neatgpu.kernels.devices import import_extra
 from neatgpu.policy.policy import Policy
+from neatgpu.tasks.names import names_of
 
 _SPELLINGS = {
     "Add": "{0} + {1}",
@@ -37,6 +39,8 @@ import torch
 class Network(torch.nn.Module):
     """{signature}"""
 
+{names}
+
     def __init__(self):
         super().__init__()
 {members}
@@ -64,6 +68,7 @@ def torch_source(policy: Policy) -> str:
         signature += " It also returns the state for the next step."
     return _TEMPLATE.format(
         signature=signature,
+        names="\n".join(f"    {key} = {names!r}" for key, names in names_of(policy).labelled().items()),
         members=textwrap.indent("\n".join(members), " " * 8),
         parameters="inputs, state=None" if program.memory else "inputs",
         body=textwrap.indent("\n".join([*body, "return outputs" + ", next_state" * bool(program.memory)]), " " * 8),
@@ -79,17 +84,33 @@ def _statement(program: Program, step: Step) -> str:
 def torch_module(policy: Policy) -> Any:
     import_extra("torch", "torch")
     scope: dict[str, Any] = {"__name__": __name__}
-    exec(torch_source(policy), scope)  # made of numbers and of our own words only
+    exec(torch_source(policy), scope)  # made of numbers, our own words and quoted names
     return scope["Network"]()
 
 
-def torch_script(policy: Policy) -> bytes:
-    """The network as TorchScript, for `torch.jit.load`. A recurrent network's state is then a required argument."""
+def torch_program(policy: Policy) -> bytes:
+    """The network for `torch.export.load`, for batches of any size. A recurrent network's state is required."""
     torch, module, file = import_extra("torch", "torch"), torch_module(policy), io.BytesIO()
-    example = torch.zeros(2, policy.genome.inputs)
-    returned = module(example)
-    with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated; nothing else loads as a module
-        torch.jit.save(
-            torch.jit.trace(module, (example, returned[1].detach()) if isinstance(returned, tuple) else example), file
-        )
+    example, batch = _example(torch, module, policy), torch.export.Dim("batch")
+    program = torch.export.export(module, example, dynamic_shapes=[{0: batch} for _ in example])
+    torch.export.save(program, file, extra_files=_names_file(policy))
     return file.getvalue()
+
+
+def torch_script(policy: Policy) -> bytes:
+    """The network as TorchScript, for `torch.jit.load`. A recurrent network's state is required."""
+    torch, module, file = import_extra("torch", "torch"), torch_module(policy), io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # that TorchScript is deprecated
+        torch.jit.save(torch.jit.trace(module, _example(torch, module, policy)), file, _names_file(policy))
+    return file.getvalue()
+
+
+def _example(torch: Any, module: Any, policy: Policy) -> tuple[Any, ...]:
+    """Arguments to trace the module with. A batch of one would be taken for a constant."""
+    inputs = torch.zeros(2, policy.genome.inputs)
+    returned = module(inputs)
+    return (inputs, returned[1].detach()) if isinstance(returned, tuple) else (inputs,)
+
+
+def _names_file(policy: Policy) -> dict[str, str]:
+    return {"names.json": json.dumps(names_of(policy).labelled())}

@@ -1,6 +1,6 @@
 """The action decoder: how a network's outputs become the numbers of an action.
 
-Both devices compile these rules, and the Python export copies this module, so it imports only the standard library.
+Both devices and the C export compile these rules, and the Python export copies them, so they use only `math`.
 """
 
 import math

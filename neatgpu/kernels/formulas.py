@@ -1,7 +1,7 @@
 """The built-in activations, in the plain Python that both devices compile, and the aggregations.
 
 Stored genomes depend on these formulas for good. Each passes NaN on, hence comparisons in place of min and max.
-The Python export copies this module, so it imports only from the standard library.
+The Python export copies the activations, so they use only `math`.
 """
 
 import math

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from neatgpu.genome.document import opened_document, write_document
 from neatgpu.genome.genome import (
     Genome,
+    genes_of,
     genome_from_section,
 )
 from neatgpu.genome.population import Population
@@ -101,6 +102,14 @@ class Policy:
     def classes(self) -> tuple[Label, ...] | None:
         """The labels, in the order of `probabilities`, if it is a classifier."""
         return None if self._parts.schema is None else self._parts.schema.classes or None
+
+    def with_genome(self, genome: Genome) -> "Policy":
+        """A policy of another network, with the same spaces, normalization, columns and task.
+
+        An encoding's `genotype` does not stand for the new network, so it is left behind.
+        """
+        genes_of(genome, "genome", (self.genome.inputs, self.genome.outputs))
+        return Policy(**self._parts._replace(genome=genome, genotype=None)._asdict())
 
     def reset(self) -> None:
         """Clear the recurrent state. Call it at the start of each episode."""

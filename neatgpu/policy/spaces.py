@@ -62,6 +62,15 @@ def _heads(space: Space) -> Array:
     return heads
 
 
+def whole_ranges(space: Space) -> list[bool]:
+    """For each number of an action, whether it comes from a Box of integers, and so is rounded."""
+    return [
+        isinstance(leaf, spaces.Box) and np.dtype(leaf.dtype).kind != "f"
+        for leaf in _leaves(space, "action")
+        for _ in range(math.prod(leaf.shape or ()))
+    ]
+
+
 def leaf_heads(space: _Leaf) -> Array:
     heads = np.zeros(math.prod(space.shape or ()), HEAD)
     if isinstance(space, spaces.MultiBinary):

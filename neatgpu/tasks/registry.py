@@ -83,8 +83,12 @@ def registered_tasks() -> dict[str, str]:
 
 def _location(name: str) -> str | None:
     """A registered task's `module:attribute`. Built-in ones are spared the search of every installed package."""
-    name = _GYMNASIUM_IDS[name][0] if name in _GYMNASIUM_IDS else name
-    return _BUILT_IN.get(name) or registered_tasks().get(name)
+    return _BUILT_IN.get(task_named(name)) or registered_tasks().get(name)
+
+
+def task_named(name: str) -> str:
+    """A task's own name, also if it was given by the id under which Gymnasium knows it."""
+    return _GYMNASIUM_IDS[name][0] if name in _GYMNASIUM_IDS else name
 
 
 def names_a_file(task: object) -> bool:

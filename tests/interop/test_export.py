@@ -133,6 +133,27 @@ def test_the_torch_module_trains_and_loads_from_a_pt_file():
         assert losses[-1] < 0.05 * losses[0]
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_pt2_file_takes_batches_of_any_size(recurrent):
+    torch = pytest.importorskip("torch")
+    policy = ng.Policy(wide(8 if recurrent else 3), normalization=NORMALIZATION)
+    ng.export(policy, "network.pt2")
+    module, x = torch.export.load("network.pt2").module(), torch.tensor([[0.5, -2.0, 1.0]])
+    if recurrent:
+        state = module(x, torch.zeros_like(ng.to_torch(policy)(x)[1]))[1]
+        policy.forward(x[0])
+    outputs = module(x.repeat(5, 1), state.repeat(5, 1))[0] if recurrent else module(x.repeat(5, 1))
+    assert_allclose(outputs.detach(), [policy.forward(x[0])] * 5, rtol=1e-4, atol=1e-5)
+
+
+def test_the_python_file_has_a_line_for_each_node():
+    ng.export(small(), "network.py")
+    text = Path("network.py").read_text()
+    assert "    x0 = clip((inputs[0] - 3.0) * 0.49999999937" in text
+    assert "    y0 = sigmoid_steep(-2e-07 * h0 - 0.5)\n    state[0] = y0\n" in text
+    assert "def selu" not in text
+
+
 def small():
     nodes = [ng.Node(0, bias=-0.5, activation="sigmoid_steep"), ng.Node(7, response=2, aggregation="max")]
     links = [ng.Connection(-1, 7, 1.5), ng.Connection(7, 0, -2e-7), ng.Connection(0, 7, 0.25, recurrent=True)]
@@ -192,7 +213,7 @@ def test_a_runs_own_files_and_other_formats_are_not_overwritten():
 
 
 def test_an_unknown_format_and_a_missing_extra_are_named(monkeypatch):
-    with pytest.raises(ng.UsageError, match="one of onnx, python, torch, dot, latex, got 'keras'"):
+    with pytest.raises(ng.UsageError, match="one of onnx, python, torch, dot, latex, c, got 'keras'"):
         ng.export(small(), "network.py", format="keras")
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ng.UsageError, match=r'pip install "neatgpu\[onnx\]"'):

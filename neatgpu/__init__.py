@@ -8,6 +8,8 @@ import importlib.metadata
 from neatgpu.api.evaluate import evaluate
 from neatgpu.api.evolve import evolve
 from neatgpu.api.finetune import finetune
+from neatgpu.api.importance import importance
+from neatgpu.api.prune import prune
 from neatgpu.api.resume import resume
 from neatgpu.api.setup import preset
 from neatgpu.config.settings import Config
@@ -78,9 +80,11 @@ __all__ = [
     "evolve",
     "export",
     "finetune",
+    "importance",
     "load",
     "play",
     "preset",
+    "prune",
     "register_activation",
     "report",
     "resume",

@@ -16,11 +16,9 @@ from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.scoring import submit, with_episodes
-from neatgpu.tasks.seeds import episode_seeds
+from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
 from neatgpu.tasks.task import Evaluation, Trial, require_same_data, require_sizes
 from neatgpu.workers.cluster import joined
-
-_MAX_EPISODES = 10**6
 
 
 def evaluate(
@@ -51,7 +49,7 @@ def evaluate(
         genomes = genomes.genome
     shared, own = (normalization, None) if isinstance(normalization, Normalization | None) else (None, normalization)
     batch = Batch(genomes, parameters, normalizations=own)
-    count = whole_number("episodes", episodes, low=1, high=_MAX_EPISODES)
+    count = whole_number("episodes", episodes, low=1, high=MAX_EPISODES)
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     settings = layered_config(task, config)
     with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args or {}, workers, on_ray) as resolved:

@@ -18,6 +18,7 @@ from neatgpu.cli.fit import fit_command
 from neatgpu.cli.help import Command, Group
 from neatgpu.cli.info import info_command
 from neatgpu.cli.predict import predict_command
+from neatgpu.cli.prune import prune_command
 from neatgpu.cli.results import export_command, play_command, report_command
 from neatgpu.cli.study import study_command
 from neatgpu.errors import UsageError, WorkerError
@@ -30,6 +31,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": evaluate_command,
     "fit": fit_command,
     "predict": predict_command,
+    "prune": prune_command,
     "report": report_command,
     "play": play_command,
     "export": export_command,

@@ -256,6 +256,13 @@ def part_of(networks: FlatPopulation, first: int, end: int) -> FlatPopulation:
     return FlatPopulation(layout_part(networks._layout, first, end), networks._shape.activations)
 
 
+def exposing_all_values(network: FlatPopulation) -> FlatPopulation:
+    """A lone network whose outputs are all its neurons, in their flat order."""
+    layout = network._layout
+    points = layout.inputs + np.arange(len(layout.neurons), dtype=np.int32)
+    return FlatPopulation(layout._replace(output_points=points[None]), network._shape.activations)
+
+
 def layout_of(networks: FlatPopulation) -> Layout:
     return networks._layout
 

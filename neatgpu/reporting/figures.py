@@ -28,14 +28,21 @@ def history_in(run: Run) -> Sequence[Metrics]:
     return history
 
 
+def titled(title: str) -> tuple[Figure, Axes]:
+    """An empty figure in the report's style."""
+    figure = Figure(figsize=(6, 3.4), layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_title(title, loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
 def _canvas(run: Run, title: str, unit: str) -> tuple[Figure, Axes, list[Metrics]]:
     """A figure, its axes, and the generations to draw, which in a long run are evenly spaced."""
     history = history_in(run)
     rows = [history[i] for i in np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))]
-    figure = Figure(figsize=(6, 3.4), layout="constrained")
-    axes = figure.add_subplot(xlabel="generation", ylabel=unit)
-    axes.set_title(title, loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
+    figure, axes = titled(title)
+    axes.set(xlabel="generation", ylabel=unit)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure, axes, rows
 

@@ -2,6 +2,7 @@
 
 from neatgpu.kernels.cpu.random import Purpose, derive_key
 
+MAX_EPISODES = 10**6
 # All ranges stay below 2**31, which some simulators need, and above the small seeds that people try by hand.
 _SPAN = 2**28
 _RANGES = {Purpose.TRAINING: 1, Purpose.VALIDATION: 2, Purpose.TEST: 3, Purpose.EVALUATION: 4}

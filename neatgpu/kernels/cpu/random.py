@@ -34,6 +34,7 @@ class Purpose(enum.IntEnum):
     PPO_ROLLOUT = 13
     RANKING = 14
     SEARCH = 15
+    PRUNING = 16
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

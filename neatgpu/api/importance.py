@@ -1,0 +1,37 @@
+"""`importance`: which inputs a policy depends on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from neatgpu.api.setup import device_for
+from neatgpu.errors import whole_number
+from neatgpu.kernels.cpu.random import Purpose
+from neatgpu.learning.importance import scores_lost
+from neatgpu.policy.policy import with_recipe
+from neatgpu.tasks.names import names_of
+from neatgpu.tasks.resolve import TaskLike
+from neatgpu.tasks.revisiting import Source, revisited
+from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
+
+
+def importance(
+    policy: Source,
+    task: TaskLike | None = None,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    device: str = "auto",
+    workers: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+) -> dict[str, float]:
+    """The score lost when each input is held at its mean, by the input's name and in the inputs' order.
+
+    `task` is by default the one that the policy evolved on. The scores are those of `evaluate`.
+    """
+    count = whole_number("episodes", episodes, low=1, high=MAX_EPISODES)
+    seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
+    with revisited(policy, task, env_args, workers) as visit:
+        lost = scores_lost(visit._replace(device=device_for(visit.task, device).name), seeds)
+    recipe = visit.policy.recipe or {"name": visit.task.name, "env_args": dict(env_args or {}), "max_steps": None}
+    names = names_of(with_recipe(visit.policy.with_genome(visit.policy.genome), recipe))
+    return dict(zip(names.inputs, lost.tolist(), strict=True))

@@ -1,0 +1,104 @@
+"""`prune`: from a policy to a smaller one that scores as well."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neatgpu.api.setup import device_for
+from neatgpu.errors import UsageError, describe, quantity, real_number, whole_number
+from neatgpu.genome.population import Population
+from neatgpu.kernels.cpu.random import Purpose, derive_key
+from neatgpu.learning.pruning import Pruning
+from neatgpu.policy.policy import Policy
+from neatgpu.reporting.progress import Progress, shown
+from neatgpu.reporting.pruning import Pruned, curve_of, summary_of
+from neatgpu.storage.files import StrPath, replacing
+from neatgpu.tasks.resolve import TaskLike
+from neatgpu.tasks.revisiting import Source, Visit, revisited
+from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
+from neatgpu.tasks.task import Evaluation, checked
+
+TOLERANCE = 0.02
+_TEST_EPISODES = 100
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+class PruneOptions(NamedTuple):
+    tolerance: float
+    episodes: int | None
+    seed: int
+    device: str
+    workers: int | None
+    env_args: Mapping[str, Any] | None
+
+
+def prune(
+    policy: Source,
+    task: TaskLike | None = None,
+    *,
+    tolerance: float = TOLERANCE,
+    episodes: int | None = None,
+    seed: int = 0,
+    plot: StrPath | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    env_args: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Policy:
+    """Remove connections, nodes and inputs, and retune the rest, while the validation score holds.
+
+    `task` is by default the one that the policy evolved on. `tolerance` is the share of the score's size that may be
+    lost, and `episodes` are those of the validation. With `progress` the curve of size against score and a test are
+    printed, and `plot` is an image file for that curve.
+    """
+    require_plot_file(plot)
+    with shown(progress) as display:
+        options = PruneOptions(tolerance, episodes, seed, device, workers, env_args)
+        found = pruned(policy, task, options, display, tested=progress)
+        display.show(summary_of(found))
+    save_plot(found, plot)
+    return found.policy
+
+
+def pruned(source: Source, task: TaskLike | None, options: PruneOptions, display: Progress, tested: bool) -> Pruned:
+    tolerance, seed, episodes = real_number("tolerance", options.tolerance), options.seed, options.episodes
+    if not 0 <= tolerance <= 1:
+        raise UsageError(f"tolerance is a share of the score, from 0 to 1, got {tolerance:g}")
+    whole_number("seed", seed)
+    if episodes is not None:
+        whole_number("episodes", episodes, low=1, high=MAX_EPISODES)
+    with revisited(source, task, options.env_args, options.workers) as visit:
+        visit = visit._replace(device=device_for(visit.task, options.device).name)
+        pruning = Pruning(visit, tolerance, episodes, seed)
+        attempts, smallest = [pruning.original], pruning.original
+        for attempt in pruning.attempts():
+            attempts.append(attempt)
+            smallest = attempt if attempt.holds else smallest
+            display.show(f"{quantity(len(smallest.genome.connections), 'connection')}, score {smallest.score:.5g}")
+        policy = visit.policy.with_genome(smallest.genome)
+        test = _test(visit, policy, min(pruning.episodes, _TEST_EPISODES), seed) if tested else None
+    return Pruned(policy, attempts, pruning.floor, test)
+
+
+def _test(visit: Visit, smaller: Policy, episodes: int, seed: int) -> Evaluation:
+    """Both policies in the real environment, on episodes that are not those of the run's own test either."""
+    trial = visit.trial(episode_seeds(derive_key(seed, Purpose.PRUNING), Purpose.TEST, episodes), "test")
+    return checked(visit.task.test(Population([visit.policy.genome, smaller.genome]), trial), 2)
+
+
+def require_plot_file(plot: StrPath | None) -> None:
+    if plot is not None and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
+        raise UsageError(f"the plot must be a {', '.join(_PLOT_SUFFIXES)} file, got {describe(str(plot))}")
+    require_folder_of(plot)
+
+
+def require_folder_of(file: StrPath | None) -> None:
+    """Refuse a file that cannot be written before the work is done, rather than after it."""
+    if file is not None and (Path(file).is_dir() or not Path(file).parent.is_dir()):
+        raise UsageError(f"cannot write {file}: it must be a file in a folder that exists")
+
+
+def save_plot(found: Pruned, plot: StrPath | None) -> None:
+    if plot is not None:
+        with replacing(plot) as file:
+            curve_of(found).savefig(file, format=Path(plot).suffix[1:].lower(), dpi=150)

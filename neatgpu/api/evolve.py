@@ -24,6 +24,7 @@ from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.normalization import Normalization
+from neatgpu.reporting.findings import keep_findings
 from neatgpu.reporting.progress import shown
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.loop import Run
@@ -125,4 +126,4 @@ def new_run(
         run = Run(genome_task, search, start)
         with contextlib.nullcontext() if options.out is None else claimed(options.out):
             display.introduce(resolved, search.description, config, device)
-            return launch(run, options.out, options.callbacks, display)
+            return keep_findings(launch(run, options.out, options.callbacks, display), resolved)

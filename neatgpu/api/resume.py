@@ -18,6 +18,7 @@ from neatgpu.evolution.offspring import Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.reporting.findings import keep_findings
 from neatgpu.reporting.progress import shown
 from neatgpu.runs.checkpoint import Checkpoint, checkpoint_from
 from neatgpu.runs.loop import Run
@@ -100,7 +101,7 @@ def resume(
             display.say(f"resuming after generation {stored.generation}{changed}")
             if _terms_differ(stored, start):
                 resumed.validation.rescore()
-            return launch(resumed, run, listeners, display)
+            return keep_findings(launch(resumed, run, listeners, display), resolved)
 
 
 def _restore(search: ExtendedSearch, stored: Checkpoint, file: Path) -> None:

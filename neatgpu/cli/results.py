@@ -15,9 +15,10 @@ from neatgpu.reporting.play import play
 def report_command(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")],
     out: Annotated[Path | None, typer.Option(help="By default report.html in that folder.")] = None,
+    task: Annotated[str | None, typer.Option(help="For the inputs' importance, if the task is not built in.")] = None,
 ) -> None:
     """Write one HTML page with the run's plots, champion and settings."""
-    typer.echo(f"wrote {report(run, out)}")
+    typer.echo(f"wrote {report(run, out, task=task)}")
 
 
 def play_command(

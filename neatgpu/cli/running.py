@@ -3,9 +3,10 @@
 from typing import Any
 
 from neatgpu.cli.assignments import parsed_assignments, parsed_value
-from neatgpu.errors import quantity
+from neatgpu.errors import describe, quantity
 from neatgpu.genome.genome import Genome, hidden_count
 from neatgpu.policy.policy import schema_of
+from neatgpu.reporting.findings import baseline_name, kept_findings, recalls
 from neatgpu.runs.records import Result
 from neatgpu.storage.run_folder import FRONT_FILE
 
@@ -31,6 +32,18 @@ def _size(genome: Genome) -> str:
     return f"{quantity(hidden_count(pruned), 'hidden node')} and {quantity(len(pruned.connections), 'connection')}"
 
 
+def _beside_the_score(result: Result) -> str:
+    """A line with a dataset's trivial baseline, and with the class that is missed most."""
+    schema, findings = schema_of(result.champion), result.folder and kept_findings(result.folder)
+    if schema is None or not findings:
+        return ""
+    line = f"baseline {findings['baseline']:.5g} ({baseline_name(bool(schema.classes))})"
+    if schema.classes:
+        worst, recall = min(recalls(findings).items(), key=lambda pair: pair[1])
+        line += f"; the lowest recall is {recall:.2f}, of {describe(schema.classes[worst])}"
+    return f"{line}\n"
+
+
 def outcome(result: Result) -> str:
     network, genotype = result.champion.genome, result.champion.genotype
     size = _size(network) + f" (from a genome of {_size(genotype)})" * (genotype is not network)
@@ -40,6 +53,6 @@ def outcome(result: Result) -> str:
     front = f"\nPareto front of {quantity(len(result.front), 'network')} listed in {result.folder}/{FRONT_FILE}"
     return (
         f"{ending} after {quantity(result.generations, 'generation')} and {result.seconds:.1f} s: "
-        f"{score} {result.test_score:.5g}\n"
+        f"{score} {result.test_score:.5g}\n{_beside_the_score(result)}"
         f"champion with {size} saved in {result.folder}"
     ) + front * bool(result.front)

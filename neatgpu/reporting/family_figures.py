@@ -1,5 +1,6 @@
 """The figures of novelty search, several objectives and HyperNEAT. Importing this module loads matplotlib."""
 
+import importlib
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +15,19 @@ from neatgpu.config.settings import Config
 from neatgpu.encoding.substrate import substrate_of
 from neatgpu.errors import UsageError
 from neatgpu.evolution.novelty import ARCHIVE
+from neatgpu.genome.document import opened_document
 from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.kernels.layout import Array
+from neatgpu.reporting.figures import titled
 from neatgpu.runs.records import Result
 from neatgpu.snapshots import UnreadObjects
 from neatgpu.storage.archive import opened_archive
 from neatgpu.storage.files import StrPath
 from neatgpu.storage.run_folder import CHECKPOINT_FILE, CONFIG_FILE, read_front
+from neatgpu.tasks.recipe import parsed_recipe
+from neatgpu.tasks.registry import task_named
 
 _MOST_LINES = 500
-
-
-def _canvas(title: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(6, 3.4), layout="constrained")
-    axes = figure.add_subplot()
-    axes.set_title(title, loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
 
 
 def stored_behaviours(run: Result | StrPath) -> dict[str, Array]:
@@ -55,7 +52,7 @@ def behaviours(run: Result | StrPath) -> Figure:
     parts = stored_behaviours(run)
     if not parts:
         raise UsageError("this run recorded no behaviours; novelty.weight asks for them")
-    every, (figure, axes) = np.concatenate(list(parts.values())), _canvas("Behaviours")
+    every, (figure, axes) = np.concatenate(list(parts.values())), titled("Behaviours")
     centre, directions, name = 0.0, np.eye(2, every.shape[1]), "behaviour"
     if every.shape[1] > 2:
         centre, name = every.mean(axis=0), "principal component"
@@ -64,8 +61,28 @@ def behaviours(run: Result | StrPath) -> Figure:
         x, y = directions @ (rows - centre).T
         axes.scatter(x, y, s=9, alpha=0.7, linewidths=0, label=label, rasterized=True)
     axes.set(xlabel=f"{name} 0", ylabel=f"{name} 1")
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    if _task_of(run) == "maze":
+        _draw_maze(axes)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
+
+
+def _task_of(run: Result | StrPath) -> str | None:
+    if isinstance(run, Result):
+        recipe = parsed_recipe(run.champion.recipe)
+    else:
+        with opened_document(run) as document:
+            recipe = parsed_recipe(document.get("recipe"))
+    return recipe and task_named(recipe.name)
+
+
+def _draw_maze(axes: Axes) -> None:
+    maze = importlib.import_module("neatgpu.environments.maze")  # which itself imports the whole public API
+    axes.add_collection(LineCollection([(wall[:2], wall[2:]) for wall in maze.WALLS], colors="#1c2530", linewidths=1.5))
+    axes.scatter(maze.START[0], maze.START[1], s=50, marker="s", color="#1c2530", label="start")
+    axes.scatter(maze.GOAL[0], maze.GOAL[1], s=110, marker="*", color="#2e9147", label="goal")
+    axes.set(xlabel="x", ylabel="y", aspect="equal")
+    axes.autoscale_view()
 
 
 def front(run: Result | StrPath) -> Figure:
@@ -73,7 +90,7 @@ def front(run: Result | StrPath) -> Figure:
     rows = [member.objectives for member in run.front] if isinstance(run, Result) else read_front(run)
     if not rows:
         raise UsageError("this run has no Pareto front; one is found when a run with selection.objectives ends")
-    (figure, axes), names = _canvas("Pareto front"), list(rows[0])
+    (figure, axes), names = titled("Pareto front"), list(rows[0])
     up, across = names[0], names[min(1, len(names) - 1)]
     colours = {"c": [row[names[2]] for row in rows]} if len(names) > 2 else {}
     dots = axes.scatter([row[across] for row in rows], [row[up] for row in rows], **colours)  # type: ignore[arg-type]
@@ -97,7 +114,7 @@ def substrate(run: Result | StrPath) -> Figure:
     if len(connections) > _MOST_LINES:
         connections = connections[np.isin(connections["target"], _middle_nodes(points, layers))]
         title = "Substrate: connections to each layer's middle node"
-    figure, axes = _canvas(title)
+    figure, axes = titled(title)
     width, scale = min(1.5, 12 / np.sqrt(len(connections) + 1)), CenteredNorm(0, config.hyperneat.scale or 1)
     segments = list(np.stack([places[connections["source"]], places[connections["target"]]], axis=1))
     lines = LineCollection(

@@ -15,7 +15,9 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import activations_in, opened_document
 from neatgpu.genome.genome import Genome, genome_from_section, hidden_count
 from neatgpu.kernels.activations import standing_in_for
-from neatgpu.policy.schema import Schema, schema_from_section
+from neatgpu.policy.policy import Policy, policy_from_section, schema_of
+from neatgpu.policy.schema import Schema
+from neatgpu.reporting.findings import FINDINGS_FILE, Findings, baseline_name, findings_of, kept_findings
 from neatgpu.runs.records import Metrics
 from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
 from neatgpu.storage.run_folder import (
@@ -27,13 +29,19 @@ from neatgpu.storage.run_folder import (
     read_summary,
     refuse_run_file,
 )
+from neatgpu.tasks.names import captions_of, known_names, names_of
+from neatgpu.tasks.resolve import TaskLike
+from neatgpu.tasks.revisiting import revisited
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def report(run: StrPath, out: StrPath | None = None) -> Path:
-    """Write a run's report, by default as report.html in its folder. The run may still be going."""
+def report(run: StrPath, out: StrPath | None = None, *, task: TaskLike | None = None) -> Path:
+    """Write a run's report, by default as report.html in its folder. The run may still be going.
+
+    To show the importance of the inputs it needs the `task`, unless that is built in or a dataset.
+    """
     from neatgpu.genome.drawing import network_figure
     from neatgpu.reporting import figures
 
@@ -41,31 +49,33 @@ def report(run: StrPath, out: StrPath | None = None) -> Path:
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
     history = figures.history_in(run)
     with opened_document(run) as document, standing_in_for(activations_in(document)):
-        genome = genome_from_section(document.get("genotype", document["genome"]))
-        champion = _described(genome)
-        network = _image(network_figure(genome.nodes, genome.connections), "The champion's network", "network")
+        policy = policy_from_section(document, genome_from_section(document["genome"]))
+        genome, captions = policy.genotype, {} if "genotype" in document else captions_of(policy)
+        champion, figure = _described(genome), network_figure(genome.nodes, genome.connections, captions)
+        network = _image(figure, "The champion's network", "network")
         if "genotype" in document:
             champion += " This is the genome that evolved, from which an encoding makes the network."
         family = _family_plots(run, is_encoded="genotype" in document)
-        task = document.get("recipe", {}).get("name") or Path(run).resolve().name
-        schema = schema_from_section(document["dataset"]) if "dataset" in document else None
+        title = document.get("recipe", {}).get("name") or Path(run).resolve().name
+    schema, (findings, baseline) = schema_of(policy), _findings_part(run, policy, task)
     with loading(run):
         drawn = [figures.fitness, figures.species, figures.size, figures.phases]
         drawn += [figures.race] * (history[-1].species_scores is not None)
         drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
         plots = "".join(_image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
-        facts, settings = _facts(history[-1], {}, schema) | {"Outcome": "unknown"}, ""
+        facts, settings = _facts(history[-1], {}, schema, baseline) | {"Outcome": "unknown"}, ""
     with _unless_damaged(Path(run, SUMMARY_FILE)):
         summary = read_summary(run)
-        facts, task = _facts(history[-1], summary, schema), summary.get("task") or task
+        facts, title = _facts(history[-1], summary, schema, baseline), summary.get("task") or title
     with _unless_damaged(Path(run, CONFIG_FILE)):
         settings = read_text(Path(run, CONFIG_FILE), MAX_CONFIG_BYTES)
     page = string.Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
-        title=html.escape(str(task)),
+        title=html.escape(str(title)),
         facts="".join(f"<div><dt>{name}</dt><dd>{html.escape(str(fact))}</dd></div>" for name, fact in facts.items()),
         plots=family + plots,
         champion=champion,
         network=network,
+        findings=findings,
         config="".join(f"<pre>{html.escape(section)}</pre>" for section in settings.split("\n\n")),
     )
     file = Path(run, "report.html") if out is None else Path(out)
@@ -91,6 +101,42 @@ def _image(figure: "Figure", description: str, kind: str = "plot") -> str:
     return f'<img class="{kind}" alt="{description}" src="data:image/svg+xml;base64,{data}">'
 
 
+def _findings_part(run: StrPath, policy: Policy, task: TaskLike | None) -> tuple[str, float | None]:
+    """The sections of the findings, and a dataset's baseline."""
+    from neatgpu.reporting.findings_page import unmeasured
+
+    if task is not None:
+        return _shown(_measured(run, task), policy)
+    with _unless_damaged(Path(run, FINDINGS_FILE)):
+        if (kept := kept_findings(run)) is not None:
+            return _shown(kept, policy)
+    if known_names(policy) is None:  # any other task may take hours, or need what only its owner has
+        return unmeasured("that needs the task, which --task or task= gives"), None
+    try:
+        return _shown(_measured(run, None), policy)
+    except UsageError as error:
+        return unmeasured(str(error)), None
+
+
+def _measured(run: StrPath, task: TaskLike | None) -> Findings:
+    with revisited(run, task, workers=0) as visit:
+        return findings_of(visit)
+
+
+def _shown(findings: Findings, policy: Policy) -> tuple[str, float | None]:
+    from neatgpu.reporting import findings_page
+
+    schema, sections = schema_of(policy), findings_page.importance_section(findings, names_of(policy))
+    if schema is None:
+        return sections, None
+    if schema.classes:
+        sections += findings_page.confusion_section(findings, schema)
+    else:
+        plots = (_image(figure, "Plot of the residuals") for figure in findings_page.residual_figures(findings, schema))
+        sections += f'<h2>Residuals</h2>\n<div class="plots">{"".join(plots)}</div>'
+    return sections, float(findings["baseline"])
+
+
 def _family_plots(run: StrPath, is_encoded: bool) -> str:
     from neatgpu.reporting import family_figures
 
@@ -107,13 +153,14 @@ def _family_plots(run: StrPath, is_encoded: bool) -> str:
     return plots
 
 
-def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None) -> dict[str, object]:
+def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None, baseline: float | None) -> dict[str, object]:
     test_score = summary.get("test_score")
     test_name = f"Test score: {schema.score_name}" if schema else "Test score"
     outcomes = {True: "solved", False: "fitted" if schema else "not solved", None: "unfinished"}
     facts = {
         "Outcome": outcomes[summary.get("solved")],
         test_name: None if test_score is None else f"{test_score:.5g}",
+        f"Baseline: {baseline_name(bool(schema and schema.classes))}": None if baseline is None else f"{baseline:.5g}",
         "Validation score": f"{last.champion_score:.5g}",
         "Generations": f"{last.generation:,}",
         "Evaluations": f"{last.evaluations:,}",

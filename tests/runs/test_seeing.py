@@ -7,10 +7,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.collections import LineCollection
 from matplotlib.patches import FancyArrowPatch
 
 import neatgpu as ng
 from neatgpu import plots
+from neatgpu.cli.running import outcome
+from neatgpu.environments import maze
+from neatgpu.reporting.findings import kept_findings
 
 from support import ROOT, linear, python, wide
 
@@ -59,6 +63,55 @@ def test_a_run_that_is_still_going_can_be_reported():
     assert len(plots.fitness("run").axes[0].lines[0].get_xdata()) == 11
     with pytest.raises(ng.UsageError, match="absent is not a run folder"):
         ng.report("absent")
+
+
+def fitted(x, y, **arguments):
+    config = {"population": 4, "limits.generations": 1, "genome.hidden": 0}
+    dataset = ng.Dataset(x, y, **arguments)
+    return dataset, ng.evolve(dataset, seed=0, config=config, out="run", device="cpu", progress=False)
+
+
+def test_a_classifiers_report_shows_its_confusion_beside_the_baseline():
+    x = np.random.default_rng(0).normal(size=(500, 2))
+    y = np.where(np.arange(500) < 50, HOSTILE, "well")
+    x[:50, 0] += 2
+    dataset, result = fitted(x, y, features=["glucose", HOSTILE])
+    page, rows = Page(ng.report("run")), dataset.test_rows
+    found = int((result.champion.predict(x[rows])[y[rows] == HOSTILE] == HOSTILE).sum())
+    assert 0 < found < 10
+    assert f"{HOSTILE}{found}{10 - found}{found / 10:.2f}" in page.text
+    assert "Baseline: always the commonest class0.9Validation" in page.text
+    assert f"glucose{ng.importance(result.champion, dataset)['glucose']:.3g}" in page.text
+    assert "script" not in dict(page.tags)
+    assert f"baseline 0.9 (always the commonest class); the lowest recall is {found / 10:.2f}" in outcome(result)
+
+
+def test_a_regressions_findings_belong_to_one_champion():
+    x = np.random.default_rng(0).normal(size=(100, 1))
+    dataset, result = fitted(x, 50 + 10 * x)
+    findings, truth = kept_findings("run"), 50 + 10 * x[:, 0]
+    test, mean = truth[dataset.test_rows], truth[dataset.training_rows].mean()
+    assert findings["baseline"] == pytest.approx(1 - ((test - mean) ** 2).mean() / test.var())
+    assert findings["actual"][0] == pytest.approx(test)
+    assert findings["predicted"][0] == pytest.approx(result.champion.predict(x[dataset.test_rows]))
+    result.champion.with_genome(ng.Genome(1, 1)).save("run/champion.json")
+    assert kept_findings("run") is None
+    Path("run/findings.json").write_text("{")
+    assert "Residuals" in Page(ng.report("run", task=dataset)).text
+    with pytest.warns(UserWarning, match="findings.json cannot be read"):
+        assert "It was not measured: the file does not say" in Page(ng.report("run")).text
+
+
+def test_a_built_in_tasks_report_measures_the_importance(cartpole_run):
+    lost = ng.importance(cartpole_run.champion, episodes=20)
+    assert f"pole spin{lost['pole spin']:.3g}" in Page(ng.report("run")).text
+
+
+def test_the_mazes_plot_shows_its_walls():
+    config = {"population": 10, "limits.generations": 1, "novelty.weight": 1.0}
+    for run in (ng.evolve("maze", seed=0, config=config, out="run", progress=False), "run"):
+        (walls,) = plots.behaviours(run).axes[0].findobj(LineCollection)
+        assert np.reshape(walls.get_segments(), (-1, 4)).tolist() == list(map(list, maze.WALLS))
 
 
 def test_plots_show_the_history():

@@ -20,7 +20,8 @@ import neatgpu as ng
 from machine import hardware, verdict
 from records import kept
 
-SEEDS, SMALL_SEEDS = range(100, 103), range(100, 120)  # nothing was tuned on them
+# Nothing was tuned on these.
+SEEDS, ROBOT_SEEDS, SMALL_SEEDS = range(100, 103), range(200, 203), range(100, 120)
 
 
 class Target(NamedTuple):
@@ -148,7 +149,7 @@ def robots(out: Path, device: str) -> bool:
     met = []
     for robot, score, seconds, stop_at in TARGETS[device]:
         limits = {"seconds": seconds} | ({} if stop_at is None else {"stop_at": stop_at})
-        found = runs(out, f"robots-{seconds}", "es", f"{robot}-v5", limits, SEEDS, device)
+        found = runs(out, f"robots-{seconds}", "es", f"{robot}-v5", limits, ROBOT_SEEDS, device)
         reached = median(found, "solved") == 1 if score is None else median(found, "score") >= score
         met.append(verdict(f"{score or 'solved'} in {seconds} s", reached))
     return all(met)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.config.settings import Config, population_size
-from neatgpu.evolution.restructuring import crossed, grown, on_first_inputs, thinned
+from neatgpu.evolution.restructuring import crossed, grown, inputs_read, on_first_inputs, thinned
 from neatgpu.evolution.strategy import Strategy, rate_for
 from neatgpu.genome.flattening import parameter_keys
 from neatgpu.genome.genome import Genome, genes_of
@@ -46,8 +46,7 @@ def founded(id: int, genome: Genome, config: Config, born: int, rng: np.random.G
 
 def _fresh_step(genome: Genome, config: Config, rng: np.random.Generator) -> float:
     rate = rate_for(population_size(config) // (config.es.species or 1))
-    read = len({each.source for each in genome.connections if each.source < 0})
-    return float(config.es.step / math.sqrt((read or genome.inputs) * rate) * 10 ** rng.uniform(-0.5, 0.5))
+    return float(config.es.step / math.sqrt(len(inputs_read(genome)) * rate) * 10 ** rng.uniform(-0.5, 0.5))
 
 
 def child_of(id: int, parent: Species, mate: Species, config: Config, born: int, rng: np.random.Generator) -> Species:
@@ -87,8 +86,8 @@ def varied_starts(genomes: list[Genome], config: Config, rng: np.random.Generato
     """
     inputs, spare = genomes[0].inputs, spare_neurons(config)
     read = math.ceil(config.es.first_inputs * inputs) if inputs > _MANY_INPUTS else inputs
-    grown_ones = [_perhaps_grown(each, spare, config, rng) if spare else each for each in genomes]
-    return [on_first_inputs(each, read) if i % 2 else each for i, each in enumerate(grown_ones)]
+    genomes = [on_first_inputs(each, read) if i % 2 and read < inputs else each for i, each in enumerate(genomes)]
+    return [_perhaps_grown(each, spare, config, rng) if spare else each for each in genomes]
 
 
 def spare_neurons(config: Config) -> int:

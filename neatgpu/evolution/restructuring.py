@@ -31,10 +31,19 @@ def grown(genome: Genome, neurons: int, config: Config, rng: np.random.Generator
 
 def _links_of(node: int, genome: Genome, rng: np.random.Generator) -> list[Connection]:
     """With one input a neuron could only bend a weight. A few more give it a feature, which every output may use."""
-    fan_in = genome.inputs if genome.inputs <= _FEW_INPUTS else _FAN_IN
-    sources, targets = -1 - rng.permutation(genome.inputs)[:fan_in], rng.permutation(genome.outputs)[:_FAN_OUT]
-    feeding = [Connection(source, node, rng.normal(0.0, fan_in**-0.5)) for source in sources.tolist()]
+    if genome.inputs <= _FEW_INPUTS:
+        sources = -1 - np.arange(genome.inputs)
+    else:
+        sources = rng.permutation(inputs_read(genome))[:_FAN_IN]
+    targets = rng.permutation(genome.outputs)[:_FAN_OUT]
+    feeding = [Connection(source, node, rng.normal(0.0, len(sources) ** -0.5)) for source in sources.tolist()]
     return feeding + [Connection(node, target, 0.0) for target in targets.tolist()]
+
+
+def inputs_read(genome: Genome) -> list[int]:
+    """The ids of the inputs that have a connection, or of all if none has."""
+    read = {each.source for each in genome.connections if each.source < 0}
+    return sorted(read or range(-genome.inputs, 0), reverse=True)
 
 
 def _mutating(config: Config, add_node: float) -> Config:

@@ -14,7 +14,6 @@ from neatgpu.evolution.learning_species import (
     Species,
     child_of,
     founded,
-    spare_neurons,
     species_from_section,
     species_section,
     varied_starts,
@@ -32,19 +31,14 @@ from neatgpu.genome.population import (
 )
 from neatgpu.genome.scores import best_first, comparable
 from neatgpu.genome.start import first_genes
+from neatgpu.kernels.layout import Array
 from neatgpu.search.contract import SearchContext
+from neatgpu.search.es_defaults import with_defaults
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.snapshots import PlainState
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.task import Evaluation, Task, require_sizes
 
-_POPULATIONS = {"cpu": 256, "cuda": 16_384}
-_FEWEST_SAMPLES, _MOST_SPECIES = 16, 64  # for the default number of species
-_SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
-_VALIDATION_SHARE = 1 / 16
-_STEPS_EACH, _MOST_EPISODES = 1000, 20  # of a network in a generation, by default
-_PARSIMONY, _PARSIMONY_IF_LARGE = 0.05, 0.02  # each weight slows a small population more
 _MEMORY = 0.7  # of a species' running score
 
 
@@ -59,17 +53,7 @@ class ES(ExtendedSearch):
         self._first_score = self._bonus = 0.0  # the median score of the first generation, and its reward for a step
 
     def settled(self, config: Config, task: Task, device: str) -> Config:
-        population = config.population or _POPULATIONS[device]
-        species = config.es.species or min(max(population // _FEWEST_SAMPLES, 1), _MOST_SPECIES)
-        if 2 * species > population:
-            raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
-        normalize = config.evaluation.normalize and task.observation_space is not None
-        es = {"species": species, "every": config.es.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species))}
-        evaluation = {"normalize": normalize, "episodes": config.evaluation.episodes or _episodes_for(task, config)}
-        config = config.updated({"population": population, "es": es, "evaluation": evaluation})
-        if config.es.parsimony is None:
-            config = config.updated({"es.parsimony": _PARSIMONY_IF_LARGE if spare_neurons(config) else _PARSIMONY})
-        return _without_needless_screening(config)
+        return with_defaults(config, task, device)
 
     def start(self, context: SearchContext) -> None:
         task, config = context.task, context.config
@@ -107,7 +91,7 @@ class ES(ExtendedSearch):
         if not self._context.generation:
             finite = np.isfinite(scores)
             self._first_score = float(np.median(scores[finite]))
-            self._bonus = max(float(np.median(scores[finite] / np.maximum(lengths[finite], 1))), 0.0)
+            self._bonus = _alive_bonus(scores[finite], lengths[finite])
         lineup, field = self._lineup, self._field
         assert lineup is not None
         left_out = np.repeat([each.bonus_share * self._bonus for each in field], lineup.counts)
@@ -181,18 +165,12 @@ class ES(ExtendedSearch):
         return species._replace(strategy=species.strategy.on(self._context.device))
 
 
-def _episodes_for(task: Task, config: Config) -> int:
-    """A short episode says little, and costs little. One that the user has cut short is meant to save time."""
-    if not isinstance(task, EpisodicTask) or task.time_limit is None or config.evaluation.max_steps is not None:
-        return 1
-    return min(max(_STEPS_EACH // task.time_limit, 1), _MOST_EPISODES)
-
-
-def _without_needless_screening(config: Config) -> Config:
-    """Beside a large population, screening saves next to no episodes, and on a GPU it takes as long as a generation."""
-    validation = config.validation
-    is_cheap = validation.candidates * validation.episodes <= _VALIDATION_SHARE * population_size(config)
-    return config.updated({"validation.screening_episodes": validation.episodes}) if is_cheap else config
+def _alive_bonus(scores: Array, lengths: Array) -> float:
+    """What untrained networks earn in a step. If that is nothing, a fine for falling may still make long lives pay."""
+    usual, longer = float(np.median(scores / np.maximum(lengths, 1))), lengths - lengths.mean()
+    if usual > 0 or not longer.any():
+        return max(usual, 0.0)
+    return max(float((longer * scores).sum() / (longer**2).sum()), 0.0)
 
 
 def _founders(genomes: Population, species: int) -> list[Genome]:

@@ -9,6 +9,7 @@ import pytest
 
 import neatgpu as ng
 from neatgpu.api.setup import default_config
+from neatgpu.search.es import _alive_bonus
 from neatgpu.studies.study import _settings_by_variant
 
 from seeded_runs import HOUSES, closeness, evolving, xor_errors
@@ -124,6 +125,20 @@ def test_of_many_inputs_every_second_species_reads_only_the_first(inputs, sizes)
     assert [sorted(-each.source for each in genome.connections) for genome in last[::2]] == [
         list(range(1, size + 1)) for size in sizes
     ]
+
+
+@pytest.mark.parametrize(
+    ("scores", "lengths", "bonus"),
+    [
+        ([20, 40, 900], [10, 20, 100], 2),
+        ([-100, -100, -10], [10, 10, 100], 1),
+        ([-10, -90], [10, 90], 0),
+        ([-1], [5], 0),
+    ],
+    ids=["paid for each step", "fined for a fall", "fined for each step", "all as long"],
+)
+def test_the_alive_bonus_is_what_a_longer_life_earns(scores, lengths, bonus):
+    assert _alive_bonus(np.array(scores), np.array(lengths)) == pytest.approx(bonus)
 
 
 def test_reported_scores_are_true_and_weights_keep_their_bounds():

@@ -67,7 +67,7 @@ def chosen_body(bodies: Sequence[Body], is_chosen: Array) -> Body:
     faces = max([len(body.shape) for body in bodies])
     shapes = [body.shape[[i % len(body.shape) for i in range(faces)]] for body in bodies]
     parts = [chosen([body[field] for body in bodies], is_chosen) for field in range(1, len(Body._fields))]
-    return Body(chosen(shapes, is_chosen), *parts)  # type: ignore[arg-type]
+    return Body(chosen(shapes, is_chosen), *parts)
 
 
 def box(half_width: float, half_height: float) -> Array:

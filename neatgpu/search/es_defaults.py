@@ -1,0 +1,50 @@
+"""The settings of es that follow from the device, the task and each other."""
+
+from neatgpu.config.settings import Config, population_size
+from neatgpu.errors import UsageError
+from neatgpu.evolution.learning_species import spare_neurons
+from neatgpu.tasks.episodic_task import EpisodicTask
+from neatgpu.tasks.task import Task
+
+_POPULATIONS = {"cpu": 256, "cuda": 16_384}
+_FEWEST_SAMPLES, _MOST_SPECIES = 16, 64
+_SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
+_PARSIMONY, _PARSIMONY_IF_LARGE = 0.05, 0.02  # each weight slows a small population more
+_STEPS_EACH, _MOST_EPISODES = 1000, 20  # of a network in a generation
+_VALIDATION_SHARE = 1 / 16
+
+
+def with_defaults(config: Config, task: Task, device: str) -> Config:
+    config = config.updated({"population": config.population or _POPULATIONS[device]})
+    evaluation = {
+        "episodes": config.evaluation.episodes or _episodes_for(task, config),
+        "normalize": config.evaluation.normalize and task.observation_space is not None,
+    }
+    return _without_needless_screening(config.updated({"es": _race_for(config), "evaluation": evaluation}))
+
+
+def _race_for(config: Config) -> dict[str, float]:
+    given, population = config.es, population_size(config)
+    species = given.species or min(max(population // _FEWEST_SAMPLES, 1), _MOST_SPECIES)
+    if 2 * species > population:
+        raise UsageError(f"each of {species} species needs at least 2 networks, but population is {population}")
+    parsimony = _PARSIMONY_IF_LARGE if spare_neurons(config) else _PARSIMONY
+    return {
+        "species": species,
+        "every": given.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species)),
+        "parsimony": parsimony if given.parsimony is None else given.parsimony,
+    }
+
+
+def _episodes_for(task: Task, config: Config) -> int:
+    """A short episode says little, and costs little. One that the user has cut short is meant to save time."""
+    if not isinstance(task, EpisodicTask) or task.time_limit is None or config.evaluation.max_steps is not None:
+        return 1
+    return min(max(_STEPS_EACH // task.time_limit, 1), _MOST_EPISODES)
+
+
+def _without_needless_screening(config: Config) -> Config:
+    """Beside a large population, screening saves next to no episodes, and on a GPU it takes as long as a generation."""
+    validation = config.validation
+    is_cheap = validation.candidates * validation.episodes <= _VALIDATION_SHARE * population_size(config)
+    return config.updated({"validation.screening_episodes": validation.episodes}) if is_cheap else config

@@ -13,7 +13,7 @@ from neatgpu.genome.records import Connection
 Place = tuple[float, float]
 Places = dict[int, Place]
 
-_CLEARANCE = 0.15  # around a node, in diameters
+_CLEARANCE = 0.3  # around a node, in diameters
 
 
 def places_of(columns: list[list[int]], connections: Sequence[Connection]) -> Places:

@@ -37,9 +37,11 @@ void neat_act(const float *inputs, float *outputs, float *state) {{
 
 
 def c_source(policy: Policy) -> str:
-    if (connections := len(policy.genome.pruned().connections)) > _MOST_CONNECTIONS:
-        raise UsageError(f"the c export holds at most {_MOST_CONNECTIONS:,} connections, got {connections:,}")
     wiring = wiring_of(policy)
+    size = sum(len(each.points) ** (2 if each.aggregation == "median" else 1) for each in wiring.neurons)
+    if size > _MOST_CONNECTIONS:
+        limit = f"{_MOST_CONNECTIONS:,} connections, with those into a median counted squared"
+        raise UsageError(f"the c export holds at most {limit}, got {size:,}")
     listing, inputs = Listing(policy, wiring, bits=32), wiring.inputs
     outputs, state = len(wiring.output_points), len(wiring.memory_points)
     with defined(listing.text, {**listing.calls, "math": math}) as functions:

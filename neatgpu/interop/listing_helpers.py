@@ -1,7 +1,7 @@
 """What a network's listing calls besides its activations and the action decoder.
 
 The Python export copies these functions and the C export compiles them, so they are plain Python that uses only `math`.
-The aggregations pass NaN on, as the kernels' do.
+The aggregations pass NaN on, as the kernels' do. Loops run over the lists, since long ranges are not written out.
 """
 
 from neatgpu.kernels.decoding import outranks
@@ -41,10 +41,10 @@ def maxabs_of(terms: list[float]) -> float:
 
 def median_of(terms: list[float]) -> float:
     middle = len(terms) // 2
-    for i in range(middle + 1):  # a selection sort of the lower half, in which a NaN comes first
-        for j in range(i + 1, len(terms)):
-            swap = terms[j] < terms[i] or terms[j] != terms[j]
-            terms[i], terms[j] = terms[j] if swap else terms[i], terms[i] if swap else terms[j]
+    for i, _ in enumerate(terms[: middle + 1]):  # a selection sort of the lower half, in which a NaN comes first
+        for j, term in enumerate(terms[i + 1 :], i + 1):
+            swap = term < terms[i] or term != term
+            terms[i], terms[j] = term if swap else terms[i], terms[i] if swap else term
     return terms[0] if terms[0] != terms[0] else 0.5 * terms[len(terms) - 1 - middle] + 0.5 * terms[middle]
 
 
@@ -55,7 +55,7 @@ def flushed(output: float) -> float:
 
 def choice(options: list[float], first_action: float) -> float:
     action, highest = first_action, options[0]
-    for i in range(1, len(options)):
-        if outranks(options[i], highest):
-            action, highest = first_action + i, options[i]
+    for i, option in enumerate(options[1:], 1):
+        if outranks(option, highest):
+            action, highest = first_action + i, option
     return action

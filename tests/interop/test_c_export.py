@@ -129,6 +129,12 @@ def test_what_does_not_compile_is_refused_with_its_cause():
     assert not Path("network.c").exists()
 
 
+def test_a_median_too_wide_to_write_out_is_refused():
+    genome = ng.Genome(300, 1, [ng.Node(0, aggregation="median")], [ng.Connection(-1 - i, 0) for i in range(300)])
+    with pytest.raises(ng.UsageError, match=r"at most 50,000 connections.*got 90,000"):
+        ng.export(genome, "network.c")
+
+
 def test_the_hopper_acts_alike_in_gymnasium():
     pytest.importorskip("mujoco")
     policy, compiled, env = ng.load(HOPPER), Compiled(HOPPER), gym.make("Hopper-v5")

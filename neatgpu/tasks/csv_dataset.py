@@ -9,9 +9,10 @@ import numpy as np
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.features import Column
-from neatgpu.tasks.csv_numbers import WITH_A_UNIT, are_plain, are_truths, is_numeral, read_numbers
+from neatgpu.tasks.csv_numbers import are_plain, are_truths, is_numeral, read_numbers
 from neatgpu.tasks.csv_table import Table
-from neatgpu.tasks.features import CATEGORY_ADVICE, first_quantity, mostly_numbers
+from neatgpu.tasks.features import CATEGORY_ADVICE, mostly_numbers
+from neatgpu.tasks.quantities import WITH_A_UNIT, first_quantity
 from neatgpu.tasks.targets import holds_classes
 
 Columns = dict[str, Array]

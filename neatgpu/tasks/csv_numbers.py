@@ -27,8 +27,6 @@ _PLAIN = {mark: re.compile(rf"[-+0-9eE \n{mark}]*") for mark in _OTHER_MARK}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _GAP = re.compile(r"|#?n/?a|nan|null|none|\?", re.IGNORECASE)
-# $5, 5 %, and 5.2 kg; but not 1st or 5 stars, which are likely to be labels.
-WITH_A_UNIT = re.compile(r"-?([$€£¥] ?-?\d[\d., ]*|\d[\d.,\s]*[$€£¥%]|\d+([.,]\d+)+\s?[^\W\d]{1,4})")
 
 
 def is_numeral(cell: str) -> bool:

@@ -1,6 +1,5 @@
 """Deciding what each feature holds, and learning from the training rows how to encode it."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,13 +9,13 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.columns import gaps_in, numbers_of, texts_of
 from neatgpu.policy.features import Column, with_gaps_filled
-from neatgpu.tasks.csv_numbers import WITH_A_UNIT, is_gap, is_numeral
+from neatgpu.tasks.csv_numbers import is_gap, is_numeral
+from neatgpu.tasks.quantities import first_quantity
 from neatgpu.tasks.spellings import checked_spellings
 
 MAX_CATEGORIES = 1000
 CATEGORY_ADVICE = "if the column holds categories, name it in --categorical or categorical="
 _FEWEST_CATEGORIES_LIKE_IDS = 10
-_DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[^\W\d]{3})\1\d{2,4}\b.*")
 
 
 class FeatureOptions(NamedTuple):
@@ -30,12 +29,6 @@ def mostly_numbers(texts: Sequence[str]) -> bool:
     numeral = {text: is_numeral(text) for text in set(texts) if not is_gap(text)}
     filled = [numeral[text] for text in texts if text in numeral]
     return 2 * sum(numeral.values()) >= len(numeral) or 2 * sum(filled) >= len(filled)
-
-
-def first_quantity(texts: Sequence[str]) -> int | None:
-    """The index of the first date, or number with a unit. As a category, it would lose its size."""
-    doubted = {text for text in set(texts) if WITH_A_UNIT.fullmatch(text) or _DATE.fullmatch(text)}
-    return next((i for i, text in enumerate(texts) if text in doubted), None)
 
 
 def learned_column(name: str, cells: Array, training: Array, options: FeatureOptions) -> Column:

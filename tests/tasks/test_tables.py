@@ -96,6 +96,12 @@ def test_numbers_can_be_categories():
         (["ask", "ask", "ask", "1", "2"], "row 2, column 'a': 'ask' is not a number"),
         (["$5", "$6", "$5", "$6"], "row 2, column 'a': '$5' is not a number"),
         (["2024-01-05", "2024-01-06"] * 2, "row 2, column 'a': '2024-01-05' is not a number"),
+        (["5 kg", "12 kg", "7 kg", "5 kg"], "row 2, column 'a': '5 kg' is not a number"),
+        (["(5.0)", "3", "(2.5)", "(4.0)"], "row 2, column 'a': '(5.0)' is not a number"),
+        *(
+            ([time, "soon"] * 2, f"row 2, column 'a': '{time}' is not a number")
+            for time in ("2024-01-05T10:30:00", "2024-01", "Jan-24", "5 January 2024", "5-Jan", "10:30")
+        ),
         ([f"r{i}" for i in range(12)], "12 different values in 12 rows, like an ID"),
     ],
 )
@@ -106,6 +112,13 @@ def test_a_column_that_only_may_be_categories_needs_the_users_word(cells, messag
     with pytest.raises(ng.UsageError, match="categorical="):
         ng.Dataset({"a": cells}, y)
     assert from_text(text, categorical="a", **WHOLE).inputs == len(set(cells))
+
+
+@pytest.mark.parametrize(
+    "cells", [["2WD", "4WD"], ["1st", "2nd", "3rd"], ["18-24", "25-34"], ["May", "June"], ["Decile 1", "Mark 2"]]
+)
+def test_labels_that_resemble_quantities_are_categories(cells):
+    assert ng.Dataset({"a": cells * 2}, np.arange(2 * len(cells)) + 0.5, **WHOLE).inputs == len(cells)
 
 
 def test_a_row_of_totals_is_found_beside_gaps():

@@ -1,5 +1,6 @@
 """How a table's columns become a network's inputs: categories one-hot, and gaps filled in."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from neatgpu.errors import UsageError, describe, quantity, real_number
 from neatgpu.kernels.layout import Array
 from neatgpu.memory import require_memory
 from neatgpu.policy.columns import folded, gaps_in, numbers_of, require_width, texts_of
+
+_EMPTY_DECIMALS = re.compile(r"(?<=\d)[.,]0$")
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,8 @@ def _one_hot(column: Column, texts: list[str], warn: bool) -> Array:
     exact = {category: i for i, category in enumerate(column.categories)}
     alike: dict[str, int] = {}
     for category, i in exact.items():
-        alike[folded(category)] = -1 if folded(category) in alike else i
-    index = {text: exact.get(text, alike.get(folded(text), -1)) for text in dict.fromkeys(texts)}
+        alike[_likeness(category)] = -1 if _likeness(category) in alike else i
+    index = {text: exact.get(text, alike.get(_likeness(text), -1)) for text in dict.fromkeys(texts)}
     unseen = dict.fromkeys(text for text, i in index.items() if i < 0 and (text or not column.flagged))
     if unseen and warn:
         rows = quantity(sum(text in unseen for text in texts), "row")
@@ -78,3 +81,8 @@ def _one_hot(column: Column, texts: list[str], warn: bool) -> Array:
         )
     hot: Array = np.array([index[text] for text in texts], np.int64)[:, None] == np.arange(len(exact))
     return hot
+
+
+def _likeness(text: str) -> str:
+    """pandas writes the code 7 as 7.0 once its column has a gap."""
+    return _EMPTY_DECIMALS.sub("", folded(text))

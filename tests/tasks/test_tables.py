@@ -87,6 +87,7 @@ def test_numbers_can_be_categories():
     for policy in map(summing, [*declared, ng.Dataset(table.astype("category"), PRICES)]):
         assert policy.features == ("zip=10", "zip=7")
         assert_array_equal(policy.predict([7.0, 10.0]), policy.predict(["7", "10"]))
+        assert_array_equal(policy.predict(["7.0", "10,0"]), policy.predict(["7", "10"]))
 
 
 @pytest.mark.parametrize(

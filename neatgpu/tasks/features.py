@@ -34,7 +34,7 @@ def mostly_numbers(texts: Sequence[str]) -> bool:
 def learned_column(name: str, cells: Array, training: Array, options: FeatureOptions) -> Column:
     gaps = gaps_in(cells)
     flagged = bool(gaps[training].any())
-    if name in options.categorical or _holds_categories(name, cells[~gaps]):
+    if name in options.categorical or holds_categories(name, cells):
         return Column(name, _categories(name, texts_of(cells), training, options), flagged=flagged)
     if not (gaps.any() or options.fills_every_column):
         return Column(name)
@@ -42,26 +42,39 @@ def learned_column(name: str, cells: Array, training: Array, options: FeatureOpt
     return Column(name, fill=float(np.median(known)) if len(known) else 0.0, flagged=flagged)
 
 
-def _holds_categories(name: str, filled: Array) -> bool:
-    if not len(filled) or not all(isinstance(cell, str) for cell in filled):
+def holds_categories(name: str, cells: Array) -> bool:
+    """Whether a column holds categories, though the user has not said so. Text that may mean more is refused."""
+    filled = cells[~gaps_in(cells)] if cells.dtype.kind in "OUT" else cells[:0]
+    is_text = [isinstance(cell, str) for cell in filled]
+    if not any(is_text):
         return False
     texts = texts_of(filled)
-    doubted = int(np.argmax([is_numeral(text) for text in texts])) if mostly_numbers(texts) else first_quantity(texts)
+    if not mostly_numbers(texts):
+        doubted = first_quantity(texts)
+    elif all(is_text):  # one slip makes pandas read a whole column as text, so name that cell
+        doubted = int(np.argmin([is_numeral(text) for text in texts]))
+    else:
+        return False
     if doubted is not None:
         problem = f"{describe(texts[doubted])} is text and not a number"
         raise UsageError(f"x, column {describe(name)}: {problem}; turn the column into numbers, or {CATEGORY_ADVICE}")
+    if len(set(texts)) > max(_FEWEST_CATEGORIES_LIKE_IDS, len(texts) / 2):
+        raise _too_many_values(name, texts)
     return True
 
 
-def _categories(name: str, texts: list[str], training: Array, options: FeatureOptions) -> tuple[str, ...]:
+def _too_many_values(name: str, texts: list[str]) -> UsageError:
     count, filled = len(set(texts) - {""}), sum(map(bool, texts))
-    like_ids = name not in options.categorical and count > max(_FEWEST_CATEGORIES_LIKE_IDS, filled / 2)
-    if like_ids or count > MAX_CATEGORIES:
-        advice = f"{MAX_CATEGORIES:,} categories are the limit" if count > MAX_CATEGORIES else CATEGORY_ADVICE
-        raise UsageError(
-            f"column {describe(name)} has {count:,} different values in {filled:,} rows, like an ID or free text; "
-            f"leave it out with --ignore, ignore= or features=; {advice}"
-        )
+    advice = f"{MAX_CATEGORIES:,} categories are the limit" if count > MAX_CATEGORIES else CATEGORY_ADVICE
+    return UsageError(
+        f"column {describe(name)} has {count:,} different values in {filled:,} rows, like an ID or free text; "
+        f"leave it out with --ignore, ignore= or features=; {advice}"
+    )
+
+
+def _categories(name: str, texts: list[str], training: Array, options: FeatureOptions) -> tuple[str, ...]:
+    if len(set(texts) - {""}) > MAX_CATEGORIES:
+        raise _too_many_values(name, texts)
     spelt = checked_spellings(name, texts, options.merge_spellings)
     categories = tuple(sorted({spelt[row] for row in training.tolist()} - {""}))
     if not categories:

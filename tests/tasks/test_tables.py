@@ -122,6 +122,13 @@ def test_labels_that_resemble_quantities_are_categories(cells):
     assert ng.Dataset({"a": cells * 2}, np.arange(2 * len(cells)) + 0.5, **WHOLE).inputs == len(cells)
 
 
+def test_a_number_among_labels_is_a_label_and_a_slip_among_numbers_is_named():
+    assert summing(ng.Dataset({"a": ["u", 7, "v", "u"]}, PRICES, **WHOLE)).features == ("a=7", "a=u", "a=v")
+    for cells in (["1.5", "2", "12..5", "3"], [1.5, 2, "12..5", 3]):
+        with pytest.raises(ng.UsageError, match=re.escape("column 'a': '12..5' is")):
+            ng.Dataset({"a": cells}, PRICES)
+
+
 def test_a_row_of_totals_is_found_beside_gaps():
     with pytest.raises(ng.UsageError, match="totals of the rows above"):
         from_text("a,b,c,y\n1,2,u,1\n,3,v,2\n4,5,u,3\n2,1,v,5\n7,,,11\n")

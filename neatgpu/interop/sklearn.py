@@ -10,9 +10,12 @@ from neatgpu.api.setup import layered_config
 from neatgpu.config.settings import ConfigLike
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.layout import Array
-from neatgpu.policy.columns import checked_names, column_names, columns_of, declared_categories, texts_of
+from neatgpu.policy.columns import checked_names, column_names, columns_of, declared_categories, numbers_of, texts_of
+from neatgpu.policy.features import with_gaps_filled
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.dataset import VALIDATION_SHARE, Dataset
+from neatgpu.tasks.dataset_arguments import own_names
+from neatgpu.tasks.features import holds_categories
 from neatgpu.tasks.registry import DATASET_PRESET
 
 try:
@@ -61,7 +64,19 @@ class _NeatEstimator(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
         return dict(zip(checked_names("X", names), columns, strict=True))
 
-    def _fit(self, X: Any, table: dict[str, Array], y: Array, weights: Array, kind: Any) -> Self:
+    def _categorical(self, X: Any, table: dict[str, Array]) -> list[str]:
+        """Judge the columns before equal rows merge, which renumbers them and makes categories look like IDs."""
+        declared = declared_categories(X)  # under the frame's own names, which are not kept unless they are text
+        own = [name for name, key in zip(table, column_names(X) or (), strict=False) if key in declared]
+        names = list(dict.fromkeys([*checked_names("categorical", self.categorical), *own]))
+        for name in [name for name in table if name not in names]:
+            if holds_categories(name, table[name]):
+                names.append(name)
+            else:
+                numbers_of("X", [with_gaps_filled(table[name], 0.0)], [name])
+        return names
+
+    def _fit(self, X: Any, table: dict[str, Array], y: Array, weights: Array, **about_y: Any) -> Self:
         if not weights.any():
             raise UsageError("the weights of all samples are zero")
         rows, weights = _distinct_rows([*table.values(), *y.reshape(len(y), -1).T], weights)
@@ -72,19 +87,17 @@ class _NeatEstimator(BaseEstimator):  # type: ignore[misc]
         if seed is None or self.random_state is not None:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         usual_share = 0.0 if config.search == "sparse" else VALIDATION_SHARE
-        declared = declared_categories(X)  # under the frame's own names, which are not kept unless they are text
-        own = [name for name, key in zip(table, column_names(X) or (), strict=False) if key in declared]
         dataset = Dataset(
             {name: column[rows] for name, column in table.items()},
             y[rows],
             features=table,
-            kind=kind,
-            categorical=dict.fromkeys([*checked_names("categorical", self.categorical), *own]),
+            categorical=self._categorical(X, table),
             missing="anywhere",  # another fold may have the only gap of a column
             weights=None if (weights == 1).all() else weights,
             validation=usual_share if self.validation is None else self.validation,
             test=0.0,
             seed=seed,
+            **about_y,
         )
         self.policy_ = evolve(dataset, config=config, seed=seed, device=self.device, progress=False).champion
         return self
@@ -118,7 +131,8 @@ class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, y = self._table(X, reset=True), column_or_1d(_targets(self, X, y, None), warn=True)
+        table, names = self._table(X, reset=True), own_names(y)
+        y = column_or_1d(_targets(self, X, y, None), warn=True)
         check_classification_targets(y)
         weights = _weights(sample_weight, len(y))
         if weights.any():
@@ -130,7 +144,7 @@ class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
                 self.class_weight, classes=self.classes_, y=y[counted], sample_weight=weights[counted]
             )
             weights[counted] *= by_class[np.searchsorted(self.classes_, y[counted])]
-        return self._fit(X, table, y, weights, "classification")
+        return self._fit(X, table, y, weights, kind="classification", targets=names)
 
     def predict(self, X: Any) -> Array:
         return super().predict(X).astype(self.classes_.dtype)
@@ -155,8 +169,8 @@ class NeatRegressor(RegressorMixin, _NeatEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, y = self._table(X, reset=True), _targets(self, X, y, np.float64)
-        return self._fit(X, table, y, _weights(sample_weight, len(y)), "regression")
+        table, names, y = self._table(X, reset=True), own_names(y), _targets(self, X, y, np.float64)
+        return self._fit(X, table, y, _weights(sample_weight, len(y)), kind="regression", targets=names)
 
 
 def _targets(estimator: _NeatEstimator, X: Any, y: Any, dtype: type | None) -> Array:

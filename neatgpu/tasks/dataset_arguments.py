@@ -22,9 +22,13 @@ def feature_names(x: Any, targets: tuple[str, ...]) -> list[str] | None:
     return names and [name for name in names if name not in targets]
 
 
+def own_names(table: Any) -> list[str] | None:
+    name = getattr(table, "name", None)  # a pandas Series has one
+    return column_names(table) or ([name] if isinstance(name, str) else None)
+
+
 def named_columns(role: str, table: Any, given: Iterable[str] | None) -> tuple[tuple[str, ...], list[Array]]:
-    own = getattr(table, "name", None)  # a pandas Series has one
-    given = given if given is not None else column_names(table) or (own if isinstance(own, str) else None)
+    given = own_names(table) if given is None else given
     names = None if given is None else checked_names(role, given)
     columns = columns_of(role, table, names)
     if names is None:

@@ -68,6 +68,19 @@ def test_repeated_rows_keep_their_odds():
     assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.1, 0.7], atol=0.03)
 
 
+def test_merging_rows_neither_makes_ids_of_categories_nor_renumbers_a_fault():
+    codes = np.arange(60) % 12
+    model = quick(NeatRegressor).fit(pd.DataFrame({"town": [f"t{code}" for code in codes]}), codes)
+    assert len(model.policy_.features) == 12
+    with pytest.raises(ng.UsageError, match=r"row 3 \(from 0\), column 'x0': inf"):
+        model.fit(np.where(np.arange(150)[:, None] == 3, np.inf, X), X[:, 0])
+
+
+@pytest.mark.parametrize("kind", [NeatClassifier, NeatRegressor])
+def test_the_policy_knows_the_targets_name(kind):
+    assert quick(kind).fit(X, pd.Series(np.sign(X[:, 0]), name="side")).policy_.targets == ("side",)
+
+
 def test_a_class_without_weight_keeps_its_column():
     model = quick(NeatClassifier, class_weight={0: 0}).fit(X, np.digitize(X[:, 0], [-0.5, 0.5]))
     assert model.predict_proba(X).any(axis=0).tolist() == [False, True, True]

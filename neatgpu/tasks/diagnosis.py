@@ -24,7 +24,7 @@ def diagnosis(dataset: Dataset, policy: Policy) -> dict[str, Any]:
     rows = rows if schema.classes else rows[:: -(-len(rows) // _MOST_RESIDUALS)]
     chunks = outputs_in_chunks(Population([policy.genome]).flatten(), dataset._inputs(rows, trial))
     outputs, truth = np.concatenate([part[0] for _, part in chunks]), dataset._y[rows]
-    found = {"baseline": float(dataset.evaluate(Population([_constant(dataset, schema)]), trial).fitness[0])}
+    found = {"baseline": float(dataset.evaluate(Population([_constant(dataset, schema, trial)]), trial).fitness[0])}
     if schema.classes:
         pairs, counts = np.unique(np.c_[truth, class_indices(outputs)], axis=0, return_counts=True)
         return found | {"confusion": np.c_[pairs, counts].tolist()}  # the true class, the predicted one, and the rows
@@ -32,11 +32,10 @@ def diagnosis(dataset: Dataset, policy: Policy) -> dict[str, Any]:
     return found | {name: in_target_units(schema, own).T[:_MOST_TARGETS].tolist() for name, own in sides.items()}
 
 
-def _constant(dataset: Dataset, schema: Schema) -> Genome:
-    """The network that always answers the commonest class of the training rows, or their mean."""
-    biases = np.zeros(dataset.outputs)  # targets are standardised
-    if schema.classes:
-        commonest = np.bincount(dataset._y[dataset.training_rows]).argmax()
-        biases = np.eye(len(schema.classes))[commonest, -schema.outputs :] - 0.5
+def _constant(dataset: Dataset, schema: Schema, trial: Trial) -> Genome:
+    """The network that always answers the commonest class of the training rows, or their mean, by their weights."""
+    targets = np.asarray(dataset.examples(trial).target, np.float64)
+    means = np.average(targets[:, : dataset.outputs], axis=0, weights=targets[:, -1] if schema.weighted else None)
+    biases = means - 0.5 if schema.classes else means  # a classifier's means are the shares of its classes
     nodes = [Node(i, bias=bias, activation="identity") for i, bias in enumerate(biases.tolist())]
     return Genome(dataset.inputs, dataset.outputs, nodes)

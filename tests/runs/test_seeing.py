@@ -15,6 +15,7 @@ from neatgpu import plots
 from neatgpu.cli.running import outcome
 from neatgpu.environments import maze
 from neatgpu.reporting.findings import kept_findings
+from neatgpu.tasks.diagnosis import diagnosis
 
 from support import ROOT, linear, python, wide
 
@@ -100,6 +101,14 @@ def test_a_regressions_findings_belong_to_one_champion():
     assert "Residuals" in Page(ng.report("run", task=dataset)).text
     with pytest.warns(UserWarning, match="findings.json cannot be read"):
         assert "It was not measured: the file does not say" in Page(ng.report("run")).text
+
+
+@pytest.mark.parametrize(("labels", "baseline"), [("aab", 0.8), ("abc", 0.8), ([0.5, 0.5, 7.5], 0)])
+def test_the_baseline_counts_rows_by_their_weights(labels, baseline):
+    split = ["training"] * 3 + ["test"] * 3
+    dataset = ng.Dataset(np.arange(6), list(labels) * 2, split=split, validation=0, weights=[1, 1, 8] * 2)
+    policy = dataset.make_policy(ng.Genome(1, dataset.outputs), None)
+    assert diagnosis(dataset, policy)["baseline"] == pytest.approx(baseline, abs=1e-5)
 
 
 def test_a_built_in_tasks_report_measures_the_importance(cartpole_run):

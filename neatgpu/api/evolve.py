@@ -24,7 +24,7 @@ from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.normalization import Normalization
-from neatgpu.reporting.findings import keep_findings
+from neatgpu.reporting.findings_file import keep_findings
 from neatgpu.reporting.progress import shown
 from neatgpu.runs.checkpoint import Checkpoint
 from neatgpu.runs.loop import Run

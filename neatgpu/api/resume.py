@@ -18,7 +18,7 @@ from neatgpu.evolution.offspring import Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
-from neatgpu.reporting.findings import keep_findings
+from neatgpu.reporting.findings_file import keep_findings
 from neatgpu.reporting.progress import shown
 from neatgpu.runs.checkpoint import Checkpoint, checkpoint_from
 from neatgpu.runs.loop import Run

@@ -6,7 +6,8 @@ from neatgpu.cli.assignments import parsed_assignments, parsed_value
 from neatgpu.errors import describe, quantity
 from neatgpu.genome.genome import Genome, hidden_count
 from neatgpu.policy.policy import schema_of
-from neatgpu.reporting.findings import baseline_name, kept_findings, recalls
+from neatgpu.reporting.findings import baseline_name, recalls
+from neatgpu.reporting.findings_file import kept_findings
 from neatgpu.runs.records import Result
 from neatgpu.storage.run_folder import FRONT_FILE
 

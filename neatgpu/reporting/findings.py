@@ -1,36 +1,23 @@
-"""What a report says of the champion beyond its score, which takes the task to find out.
+"""What a report says of the champion beyond its score, which takes the task to find out."""
 
-A dataset may be gone when the report is written, so its run keeps the findings in its folder.
-"""
-
-import hashlib
-import json
-import warnings
-from pathlib import Path
 from typing import Any
 
-from neatgpu.errors import UsageError
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.learning.importance import scores_lost
-from neatgpu.runs.records import Result
-from neatgpu.storage.files import StrPath, loading, read_text, write_text
-from neatgpu.storage.run_folder import CHAMPION_FILE
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.diagnosis import diagnosis
 from neatgpu.tasks.revisiting import Visit
 from neatgpu.tasks.seeds import episode_seeds
-from neatgpu.tasks.task import Task
 
 Findings = dict[str, Any]
 
-FINDINGS_FILE = "findings.json"
-_MOST_EPISODES, _STEPS, _MAX_BYTES = 20, 400_000, 2**26
+_MOST_EPISODES, _STEPS = 20, 400_000
 _MOST_PRODUCTS, _LEAST_ROWS = 5e10, 1000  # making a variant costs as much as running it on so many rows
 
 
 def findings_of(visit: Visit) -> Findings:
-    """The `importance` of each input, with its `episodes` or the dataset's diagnosis. None if it would take long."""
+    """The `importance` of each input, with its `episodes` or the dataset's diagnosis. It is None if too costly."""
     seeds = episode_seeds(0, Purpose.EVALUATION, _MOST_EPISODES)
     if isinstance(visit.task, Dataset):
         found, task = diagnosis(visit.task, visit.policy), visit.task
@@ -45,30 +32,6 @@ def findings_of(visit: Visit) -> Findings:
 def _storable(losses: list[float]) -> list[float | None]:
     """JSON has no infinity, so None stands for a network that has no finite score without the input."""
     return [loss if abs(loss) < float("inf") else None for loss in losses]
-
-
-def keep_findings(result: Result, task: Task) -> Result:
-    """Write the findings of a dataset's run into its folder. The run is whole without them."""
-    if result.folder is not None and isinstance(task, Dataset):
-        try:
-            found = findings_of(Visit(result.champion, task)) | {"champion": _digest(result.folder)}
-            write_text(Path(result.folder, FINDINGS_FILE), json.dumps(found) + "\n")
-        except UsageError as error:
-            warnings.warn(f"the report will lack what the data shows of the champion: {error}", stacklevel=1)
-    return result
-
-
-def kept_findings(run: StrPath) -> Findings | None:
-    """What the run kept, unless it has had another champion since."""
-    if not (file := Path(run, FINDINGS_FILE)).exists():
-        return None
-    with loading(file):
-        found = dict(json.loads(read_text(file, _MAX_BYTES)))
-        return found if found["champion"] == _digest(run) else None
-
-
-def _digest(run: StrPath) -> str:
-    return hashlib.sha256(Path(run, CHAMPION_FILE).read_bytes()).hexdigest()[:16]
 
 
 def baseline_name(is_classifier: bool) -> str:

@@ -17,12 +17,14 @@ from neatgpu.genome.genome import Genome, genome_from_section, hidden_count
 from neatgpu.kernels.activations import standing_in_for
 from neatgpu.policy.policy import Policy, policy_from_section, schema_of
 from neatgpu.policy.schema import Schema
-from neatgpu.reporting.findings import FINDINGS_FILE, Findings, baseline_name, findings_of, kept_findings
+from neatgpu.reporting.findings import Findings, baseline_name, findings_of
+from neatgpu.reporting.findings_file import kept_findings
 from neatgpu.runs.records import Metrics
 from neatgpu.storage.files import MAX_CONFIG_BYTES, StrPath, loading, read_text, write_text
 from neatgpu.storage.run_folder import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
+    FINDINGS_FILE,
     FRONT_FILE,
     METRICS_FILE,
     SUMMARY_FILE,

@@ -21,13 +21,23 @@ ANCESTRY_FILE = "ancestry.json"
 CHAMPION_FILE = "champion.json"
 CHECKPOINT_FILE = "checkpoint.npz"
 CONFIG_FILE = "config.toml"
+FINDINGS_FILE = "findings.json"
 FRONT_FILE, FRONT_FOLDER = "front.json", "front"
 METRICS_FILE = "metrics.jsonl"
 SUMMARY_FILE = "summary.json"
 SPARE_FILE = ".spare"
 _LOCK_FILE = ".lock"
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.EINVAL)
-_RUN_FILES = (CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, SUMMARY_FILE, CHAMPION_FILE, ANCESTRY_FILE, FRONT_FILE)
+_RUN_FILES = (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    METRICS_FILE,
+    SUMMARY_FILE,
+    CHAMPION_FILE,
+    ANCESTRY_FILE,
+    FRONT_FILE,
+    FINDINGS_FILE,
+)
 _MAX_METRICS_BYTES = 2**31
 
 

@@ -14,7 +14,7 @@ import neatgpu as ng
 from neatgpu import plots
 from neatgpu.cli.running import outcome
 from neatgpu.environments import maze
-from neatgpu.reporting.findings import kept_findings
+from neatgpu.reporting.findings_file import kept_findings
 from neatgpu.tasks.diagnosis import diagnosis
 
 from support import ROOT, linear, python, wide
@@ -95,6 +95,8 @@ def test_a_regressions_findings_belong_to_one_champion():
     assert findings["baseline"] == pytest.approx(1 - ((test - mean) ** 2).mean() / test.var())
     assert findings["actual"][0] == pytest.approx(test)
     assert findings["predicted"][0] == pytest.approx(result.champion.predict(x[dataset.test_rows]))
+    with pytest.raises(ng.UsageError, match="a run's own files"):
+        ng.report("run", "run/findings.json")
     result.champion.with_genome(ng.Genome(1, 1)).save("run/champion.json")
     assert kept_findings("run") is None
     Path("run/findings.json").write_text("{")

@@ -1,6 +1,7 @@
 """`prune`: from a policy to a smaller one that scores as well."""
 
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,7 +88,8 @@ def _test(visit: Visit, smaller: Policy, episodes: int, seed: int) -> Evaluation
 
 
 def require_plot_file(plot: StrPath | None) -> None:
-    if plot is not None and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
+    suffix = Path(plot).suffix.lower() if isinstance(plot, str | PathLike) else None
+    if plot is not None and suffix not in _PLOT_SUFFIXES:
         raise UsageError(f"the plot must be a {', '.join(_PLOT_SUFFIXES)} file, got {describe(str(plot))}")
     require_folder_of(plot)
 

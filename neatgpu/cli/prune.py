@@ -8,6 +8,8 @@ import typer
 from neatgpu.api.prune import TOLERANCE, PruneOptions, pruned, require_folder_of, require_plot_file, save_plot
 from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import DeviceOption, EnvArgOption, RunArgument, TaskOption, WorkersOption
+from neatgpu.errors import UsageError
+from neatgpu.interop.export import format_implied_by
 from neatgpu.reporting.progress import shown
 from neatgpu.reporting.pruning import summary_of
 from neatgpu.storage.run_folder import refuse_run_file
@@ -26,6 +28,8 @@ def prune_command(
     workers: WorkersOption = None,
 ) -> None:
     """Remove a champion's connections, nodes and inputs for as long as its score holds."""
+    if implied := format_implied_by(out):
+        raise UsageError(f"{out} has the suffix of the {implied} format; prune writes a .json file, to export from")
     refuse_run_file(out)
     require_folder_of(out)
     require_plot_file(plot)

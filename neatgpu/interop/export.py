@@ -38,9 +38,13 @@ _BY_SUFFIX = {
 }
 
 
+def format_implied_by(file: StrPath) -> str | None:
+    return _BY_SUFFIX.get(Path(file).suffix.lower())
+
+
 def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | None = None) -> None:
     """Write "onnx", "python", "torch", "dot", "latex" or "c". Without `format`, the suffix of `out` decides."""
-    implied = _BY_SUFFIX.get(Path(out).suffix.lower())
+    implied = format_implied_by(out)
     if (format or implied) not in FORMATS:
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}, got {describe(format or Path(out).suffix)}")
     if implied not in (None, format or implied) and (format, implied) != ("torch", "python"):

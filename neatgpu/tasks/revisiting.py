@@ -39,6 +39,8 @@ def revisited(
     source: Source, task: TaskLike | None, env_args: Mapping[str, Any] | None = None, workers: int | None = None
 ) -> Iterator[Visit]:
     """The policy on `task`, or else on the one that it evolved on, with the arguments and time limit that it had."""
+    if isinstance(task, Policy | Genome):  # the order that `evaluate` has
+        raise UsageError("the policy comes first, and the task second")
     if not isinstance(source, Policy | Genome | str | os.PathLike):
         raise UsageError(f"expected a policy, a saved one or a genome, got {describe(source)}")
     if isinstance(source, str | os.PathLike) and isinstance(task, str):

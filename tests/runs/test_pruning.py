@@ -96,11 +96,21 @@ def test_the_command_writes_the_policy_and_the_curve(capsys):
     assert "Size against score" in Path("curve.svg").read_text()
 
 
+def test_the_command_writes_no_json_under_an_exports_name(capsys):
+    balancer().save("large.json")
+    with pytest.raises(SystemExit, match="2"):
+        main(["prune", "large.json", "--out", "small.c"])
+    assert "suffix of the c format" in capsys.readouterr().err
+    assert not Path("small.c").exists()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: ng.prune(balancer(), tolerance=2), "share of the score"),
         (lambda: ng.prune(balancer(), plot="curve.txt"), "plot must be"),
+        (lambda: ng.prune(balancer(), plot=True), "plot must be"),
+        (lambda: ng.prune("CartPole-v1", balancer()), "policy comes first"),
         (lambda: ng.prune(balancer(), plot="absent/curve.png"), "folder that exists"),
         (lambda: ng.prune(balancer(), "Acrobot-v1"), "needs 6 inputs"),
         (lambda: ng.prune(wide(2)), "which task it evolved on"),

@@ -10,6 +10,7 @@ from neatgpu.cli.options import EnvArgOption, RunArgument, TaskOption
 from neatgpu.interop.export import FORMATS, export
 from neatgpu.reporting.page import report
 from neatgpu.reporting.play import play
+from neatgpu.tasks.recipe import policy_and_task
 
 
 def report_command(
@@ -39,7 +40,8 @@ def export_command(
     run: RunArgument,
     out: Annotated[Path, typer.Option(help="The file to write.")],
     format: Annotated[str | None, typer.Option(metavar="|".join(FORMATS), help="By default, from the suffix.")] = None,
+    task: Annotated[str | None, typer.Option(help="A task to import first, for its module's activations.")] = None,
 ) -> None:
     """Write a champion's network in a form that does not need neatgpu."""
-    export(run, out, format=format)
+    export(run if task is None else policy_and_task(run, task)[0], out, format=format)
     typer.echo(f"wrote {out}")

@@ -13,6 +13,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import neatgpu as ng
+from neatgpu.cli.app import main
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.layout import AGGREGATIONS
 
@@ -116,6 +117,16 @@ def test_your_own_activations_are_compiled_in():
     assert_agrees(ng.Policy(genome), rows(20))
     faulty = Compiled(ng.Genome(1, 1, [ng.Node(0, activation="outside")], [ng.Connection(-1, 0)]), "faulty")
     assert_allclose([faulty.forward([19]), faulty.forward([20])], [[1], [np.nan]])
+
+
+def test_the_command_imports_a_task_for_its_activations(monkeypatch):
+    Path("shrinking.py").write_text("import neatgpu\nneatgpu.register_activation('shrunk', lambda z: 0.4375 * z)\n")
+    monkeypatch.syspath_prepend(".")
+    ng.Genome(1, 1, connections=[ng.Connection(-1, 0)]).save("genome.json")
+    Path("genome.json").write_text(Path("genome.json").read_text().replace("tanh", "shrunk"))
+    with pytest.raises(SystemExit, match="0"):
+        main(["export", "genome.json", "--out", "network.c", "--task", "shrinking:CartPole-v1"])
+    assert "0.4375f" in Path("network.c").read_text()
 
 
 def test_what_does_not_compile_is_refused_with_its_cause():

@@ -7,8 +7,8 @@ from neatgpu.api.setup import device_for
 from neatgpu.errors import whole_number
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.learning.importance import scores_lost
-from neatgpu.policy.policy import with_recipe
 from neatgpu.tasks.names import names_of
+from neatgpu.tasks.recipe import Recipe
 from neatgpu.tasks.resolve import TaskLike
 from neatgpu.tasks.revisiting import Source, revisited
 from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
@@ -32,6 +32,5 @@ def importance(
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)
     with revisited(policy, task, env_args, workers) as visit:
         lost = scores_lost(visit._replace(device=device_for(visit.task, device).name), seeds)
-    recipe = visit.policy.recipe or {"name": visit.task.name, "env_args": dict(env_args or {}), "max_steps": None}
-    names = names_of(with_recipe(visit.policy.with_genome(visit.policy.genome), recipe))
+    names = names_of(visit.policy, Recipe(visit.task.name, dict(env_args or {}), None))
     return dict(zip(names.inputs, lost.tolist(), strict=True))

@@ -133,7 +133,11 @@ class Pruning:
             score -= _MARGIN * float((found.scores - original.scores).std()) / math.sqrt(found.scores.size)
         if score < self.floor:
             return False
-        if original.merit is not None and not found.merit >= self._lowered(original.merit[0]):  # type: ignore[operator]
+        if (
+            original.merit is not None
+            and found.merit is not None
+            and not found.merit[0] >= self._lowered(original.merit[0])
+        ):
             return False  # accuracy alone would give up a rare class
         if original.solved is not None and found.solved is not None and original.solved[0] > found.solved[0]:
             return False

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from neatgpu.policy.policy import Policy, schema_of
 from neatgpu.policy.schema import Schema
-from neatgpu.tasks.recipe import parsed_recipe
+from neatgpu.tasks.recipe import Recipe, parsed_recipe
 from neatgpu.tasks.registry import task_named
 
 _LONGEST_CAPTION = 60
@@ -94,16 +94,19 @@ _BUILT_IN = {
 }
 
 
-def names_of(policy: Policy) -> Names:
-    """A name for every input and output, which is x0, y0 and so on where nothing is known."""
+def names_of(policy: Policy, otherwise: Recipe | None = None) -> Names:
+    """A name for every input and output, which is x0, y0 and so on where nothing is known.
+
+    `otherwise` is the task of a policy that records none.
+    """
     inputs, outputs = range(policy.genome.inputs), range(policy.genome.outputs)
-    return known_names(policy) or Names(tuple(f"x{i}" for i in inputs), tuple(f"y{i}" for i in outputs))
+    return known_names(policy, otherwise) or Names(tuple(f"x{i}" for i in inputs), tuple(f"y{i}" for i in outputs))
 
 
-def known_names(policy: Policy) -> Names | None:
+def known_names(policy: Policy, otherwise: Recipe | None = None) -> Names | None:
     if (schema := schema_of(policy)) is not None:
         return _of_dataset(schema)
-    recipe = parsed_recipe(policy.recipe)
+    recipe = parsed_recipe(policy.recipe) or otherwise
     names = recipe and _of_task(recipe.name, recipe.env_args)
     fits = names and tuple(map(len, names)) == (policy.genome.inputs, policy.genome.outputs)
     return names if fits else None

@@ -32,6 +32,7 @@ from neatgpu.storage.run_folder import (
     refuse_run_file,
 )
 from neatgpu.tasks.names import captions_of, known_names, names_of
+from neatgpu.tasks.recipe import parsed_recipe
 from neatgpu.tasks.resolve import TaskLike
 from neatgpu.tasks.revisiting import revisited
 
@@ -108,20 +109,22 @@ def _findings_part(run: StrPath, policy: Policy, task: TaskLike | None) -> tuple
     from neatgpu.reporting.findings_page import unmeasured
 
     if task is not None:
-        return _shown(_measured(run, task), policy)
+        return _shown(_measured(run, policy, task), policy)
     with _unless_damaged(Path(run, FINDINGS_FILE)):
         if (kept := kept_findings(run)) is not None:
             return _shown(kept, policy)
     if known_names(policy) is None:  # any other task may take hours, or need what only its owner has
         return unmeasured("that needs the task, which --task or task= gives"), None
     try:
-        return _shown(_measured(run, None), policy)
+        return _shown(_measured(run, policy, None), policy)
     except UsageError as error:
         return unmeasured(str(error)), None
 
 
-def _measured(run: StrPath, task: TaskLike | None) -> Findings:
-    with revisited(run, task, workers=0) as visit:
+def _measured(run: StrPath, policy: Policy, task: TaskLike | None) -> Findings:
+    recipe = parsed_recipe(policy.recipe)
+    was_watched = recipe is not None and task in (None, recipe.name) and "render_mode" in recipe.env_args
+    with revisited(run, task, {"render_mode": None} if was_watched else {}, workers=0) as visit:
         return findings_of(visit)
 
 

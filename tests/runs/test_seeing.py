@@ -2,6 +2,7 @@
 
 import base64
 import html.parser
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -113,8 +114,13 @@ def test_the_baseline_counts_rows_by_their_weights(labels, baseline):
     assert diagnosis(dataset, policy)["baseline"] == pytest.approx(baseline, abs=1e-5)
 
 
-def test_a_built_in_tasks_report_measures_the_importance(cartpole_run):
+@pytest.mark.parametrize("env_args", [{}, {"render_mode": "human"}])
+def test_a_built_in_tasks_report_measures_the_importance_unseen(cartpole_run, env_args, monkeypatch):
     lost = ng.importance(cartpole_run.champion, episodes=20)
+    document = json.loads(Path("run/champion.json").read_text())
+    document["recipe"]["env_args"] = env_args
+    Path("run/champion.json").write_text(json.dumps(document))
+    monkeypatch.setattr("gymnasium.envs.classic_control.CartPoleEnv.render", lambda _: pytest.fail("it drew a frame"))
     assert f"pole spin{lost['pole spin']:.3g}" in Page(ng.report("run")).text
 
 

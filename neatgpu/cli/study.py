@@ -13,7 +13,8 @@ from neatgpu.cli.running import limit_flags, setting_changes
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, whole_number
 from neatgpu.storage.run_folder import fresh_path
-from neatgpu.studies.study import MAX_SEEDS, ONLY_VARIANT, study
+from neatgpu.studies.study import MAX_SEEDS, study
+from neatgpu.studies.variants import ONLY_VARIANT
 
 _VARY_HELP = "Try each value of a setting, of 'preset' or of 'config'. Several give every combination."
 

@@ -77,6 +77,7 @@ class Result:
     seconds: float
     device: str
     folder: Path | None
+    has_target: bool = True  # without a threshold, a test or `limits.stop_at`, no run can be solved
     config: Config = field(repr=False)  # complete, with the seed that was used
     population: Population = field(repr=False)  # the last one, with its fitness
     history: tuple[Metrics, ...] = field(repr=False)

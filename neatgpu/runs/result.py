@@ -27,6 +27,7 @@ def result_of(run: Run, stopped_by: str, folder: Path | None) -> Result:
     front, front_steps = _front_of(run)
     return Result(
         solved=validation.criteria.solved_by(champion, test_score),
+        has_target=validation.criteria.target is not None or champion.passed is not None,
         champion=champion.policy,
         test_score=test_score,
         validation_score=champion.score,

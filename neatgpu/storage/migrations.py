@@ -16,3 +16,8 @@ def name_the_search(config: Section) -> None:
 def record_the_config_version(study: Section) -> None:
     """Study 1 to 2: the variants' settings follow the config's versions, so that the study's need not change."""
     study["config_version"] = 1
+
+
+def name_the_variants_code(study: Section) -> None:
+    """Study 2 to 3: variants may hold hooks and an encoding, which none did before."""
+    study["code"] = {name: {} for name in study["variants"]}

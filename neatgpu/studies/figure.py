@@ -1,42 +1,120 @@
-"""A study as a matplotlib figure. Importing this module loads matplotlib."""
+"""A study as matplotlib figures. Importing this module loads matplotlib."""
 
-from collections.abc import Sequence
+import functools
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.genome.canvas import Panels, checked_axes, figure_of
+from neatgpu.kernels.layout import Array
+from neatgpu.storage.files import replacing
 from neatgpu.studies.outcome import Study
-from neatgpu.studies.records import StudyRun
+from neatgpu.studies.records import StudyRun, has_target, work_of
 
 _COSTS = {"evaluations": "evaluations", "env_steps": "environment steps", "seconds": "seconds"}
 _COLOURS, _DASHES = 10, ("-", "--", ":", "-.")
-_LEGEND_CHARACTERS = 100  # that fit across the figure
+_LEGEND_CHARACTERS = 9.1  # that fit in an inch
+_Panel = Callable[[Axes], None]
+_Tracks = list[list[tuple[Array, Array]]]  # for each variant and run, its costs and its scores
 
 
-def study(outcome: Study) -> Figure:
-    """Plot the share of each variant's runs that have solved the task within a cost, and all their test scores."""
+def study(outcome: Study, *, ax: Panels | None = None) -> Figure:
+    """Plot the share of runs that have solved the task within a cost, their test scores, and the learning curves.
+
+    `ax` is axes of your own for the first panel, or a list of them for the first few.
+    """
+    variants = _variants_of(outcome)
+    costs = [name for name in _COSTS if has_target(outcome.runs) and all(getattr(run, name) for run in outcome.runs)]
+    solved: list[_Panel] = [functools.partial(_draw_solved, variants=variants, cost=cost) for cost in costs]
+    scores: _Panel = functools.partial(_draw_scores, variants=variants)
+    learning = _curve_panels(outcome, [work_of(outcome.runs), "seconds"])
+    rows = [[*solved, scores], learning] if solved and learning else [[*solved, *learning, scores]]
+    return _drawn(outcome, rows, ax, width=11)
+
+
+def curves(outcome: Study, *, against: str | None = None, ax: Axes | None = None) -> Figure:
+    """Plot each variant's learning curve: the interquartile mean of its champions' scores, with a 95% band.
+
+    `against` is "env_steps", "evaluations" or "seconds". By default it is the steps, if the task takes any.
+    """
+    _variants_of(outcome)
+    if against not in (None, *_COSTS):
+        raise UsageError(f"against must be one of {', '.join(_COSTS)}, got {describe(against)}")
+    if against == "env_steps" != work_of(outcome.runs):
+        raise UsageError(f"{outcome.task} takes no environment steps, so plot against evaluations or seconds")
+    panels = _curve_panels(outcome, [against or work_of(outcome.runs)])
+    if not panels:
+        raise UsageError("no run of this study has a history; only those that are added to its folder will")
+    return _drawn(outcome, [panels], ax, width=6)
+
+
+def save_plot(outcome: Study, path: Path) -> None:
+    with replacing(path) as file:
+        study(outcome).savefig(file, format=path.suffix[1:].lower(), dpi=110)
+
+
+def _variants_of(outcome: Study) -> list[list[StudyRun]]:
     if not isinstance(outcome, Study):
         raise UsageError(f"expected what ng.study returns, got {describe(outcome)}")
-    variants = [[run for run in outcome.runs if run.variant == name] for name in outcome.summaries]
-    costs = [name for name in _COSTS if all(getattr(run, name) for run in outcome.runs)]
-    columns = max(1, min(len(variants), _LEGEND_CHARACTERS // (8 + max(map(len, outcome.summaries)))))
-    figure = Figure(figsize=(11, 3.2 + 0.22 * -(-len(variants) // columns)), layout="constrained")
-    *panels, scores = figure.subplots(1, len(costs) + 1, squeeze=False)[0]
-    for axes, cost in zip(panels, costs, strict=True):
-        _draw_solved(axes, variants, cost)
-    _draw_scores(scores, variants)
-    for axes in figure.axes:
+    return [[run for run in outcome.runs if run.variant == name] for name in outcome.summaries]
+
+
+def _drawn(outcome: Study, rows: Sequence[Sequence[_Panel]], ax: Panels | None, width: float) -> Figure:
+    """Draw rows of panels in a new figure that is `width` inches wide, or as many as fit in the user's axes."""
+    panels, names = [panel for row in rows for panel in row], [_literal(name) for name in outcome.summaries]
+    handles = [Line2D([], [], **_look(number)) for number in range(len(names))]
+    if ax is None:
+        columns = max(1, min(len(names), int(width * _LEGEND_CHARACTERS) // (8 + max(map(len, names)))))
+        figure = Figure(figsize=(width, 3.2 * len(rows) + 0.22 * -(-len(names) // columns)), layout="constrained")
+        cells = math.lcm(*map(len, rows))
+        mosaic = [[f"{i} {j * len(row) // cells}" for j in range(cells)] for i, row in enumerate(rows)]
+        places = list(figure.subplot_mosaic(mosaic).values())  # type: ignore[arg-type]
+        figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+    else:
+        places = checked_axes(ax, len(panels))
+        places[0].legend(handles, names, frameon=False)
+    for panel, axes in zip(panels, places, strict=False):
+        panel(axes)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_title(_literal(outcome.task), loc="left")
-    handles = [Line2D([], [], **_look(number)) for number in range(len(variants))]
-    names = [_literal(name) for name in outcome.summaries]
-    figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
-    return figure
+    places[0].set_title(_literal(outcome.task), loc="left")
+    return figure_of(places[0])
+
+
+def _curve_panels(outcome: Study, costs: Sequence[str]) -> list[_Panel]:
+    """A panel of learning curves for each cost, or none if no run has a history."""
+    from neatgpu.studies.statistics import track_of
+
+    tracks: dict[str, _Tracks] = {cost: [[] for _ in outcome.summaries] for cost in costs}
+    kept = 0
+    for number, runs in enumerate(_variants_of(outcome)):
+        for history in filter(None, map(outcome.history, runs)):
+            kept += 1
+            for cost in costs:
+                tracks[cost][number].append(track_of(history, cost))
+    note = f"{kept} of {len(outcome.runs)} runs have a history" if kept < len(outcome.runs) else ""
+    return [functools.partial(_draw_curves, variants=tracks[cost], cost=cost, note=note) for cost in costs if kept]
+
+
+def _draw_curves(axes: Axes, variants: _Tracks, cost: str, note: str) -> None:
+    from neatgpu.studies.statistics import curve_of
+
+    for number, tracks in enumerate(variants):
+        if tracks:
+            curve, look = curve_of(tracks), _look(number)
+            axes.plot(curve.costs, curve.value, marker=".", markevery=[-1], **look)  # a lone generation shows too
+            axes.fill_between(curve.costs, curve.low, curve.high, color=look["color"], alpha=0.2, linewidth=0)
+    axes.set(xlabel=_COSTS[cost], ylabel="validation score (IQM)")
+    axes.set_title(note, loc="right", fontsize="small")
+    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.xaxis.set_major_formatter(lambda value, _: _short(value))
 
 
 def _literal(text: str) -> str:

@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from neatgpu.api.evolve import evolve
-from neatgpu.config.settings import CUSTOM_SEARCH, Config
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
-from neatgpu.genome.genome import hidden_count
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.records import Result
-from neatgpu.search.contract import Search
-from neatgpu.studies.records import StudyRun
+from neatgpu.studies.records import History, StudyRun, run_from, size_of
+from neatgpu.studies.variants import Variant
 from neatgpu.tasks.resolve import TaskLike
 
 _WARM_UP = {
@@ -32,10 +31,15 @@ class StudyPlan(NamedTuple):
     task: TaskLike
     env_args: Mapping[str, Any]
     device: str
-    variants: Mapping[str, Config]
-    search: Search | None  # the user's own
+    variants: Mapping[str, Variant]
     activations: dict[str, Activation]
     slopes: dict[Activation, Slope]
+
+
+class Finished(NamedTuple):
+    run: StudyRun
+    champion: Policy
+    history: History
 
 
 class Runner:
@@ -47,15 +51,16 @@ class Runner:
         adopt_activations(plan.activations)
         adopt_slopes(plan.slopes)
 
-    def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> tuple[StudyRun, Policy]:
+    def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> Finished:
         variant, seed = job
         self._warm_up(variant, heartbeat)
         began = time.process_time()
         try:
-            result = self._evolve(self._plan.variants[variant], seed, heartbeat)
+            result = self._evolve(*self._plan.variants[variant], seed, heartbeat)
         except UsageError as error:
             raise UsageError(f"variant {describe(variant)}, seed {seed}: {error}") from None
-        return _record_of(result, variant, seed, time.process_time() - began), result.champion
+        own = {"variant": variant, "seed": seed, "cpu_seconds": time.process_time() - began}
+        return Finished(run_from(vars(result) | own | size_of(result.champion.genome)), result.champion, result.history)
 
     def close(self) -> None:
         pass
@@ -64,36 +69,23 @@ class Runner:
         """Do a tiny run of a variant once, so that compiling does not count as its first seed's time."""
         if variant not in self._warm:
             self._warm.add(variant)
-            config = self._plan.variants[variant]
+            config, code = self._plan.variants[variant]
             changes = _WARM_UP | {"ppo.every": config.ppo.every and 2}
-            if config.search.startswith(CUSTOM_SEARCH):  # it may need the size that its user chose
+            if code:  # it may need the size that its user chose
                 changes["population"] = config.population
             with contextlib.suppress(UsageError):  # a true mistake will stop the real run too
-                self._evolve(config.updated(changes), 0, heartbeat)
+                self._evolve(config.updated(changes), code, 0, heartbeat)
 
-    def _evolve(self, config: Config, seed: int, heartbeat: Callable[[], None]) -> Result:
+    def _evolve(self, config: Config, code: dict[str, Any], seed: int, heartbeat: Callable[[], None]) -> Result:
         """Do one run. The heartbeat is how a worker finds out that its study has been killed."""
         return evolve(
             self._plan.task,
             config=config,
-            search=copy.deepcopy(self._plan.search) if config.search.startswith(CUSTOM_SEARCH) else None,
             seed=seed,
             device=self._plan.device,
             workers=0,
             env_args=self._plan.env_args,
             callbacks=[lambda generation: heartbeat()],
             progress=False,
+            **copy.deepcopy(code),  # so that no run sees what another left in it
         )
-
-
-def _record_of(result: Result, variant: str, seed: int, cpu_seconds: float) -> StudyRun:
-    genome = result.champion.genome.pruned()
-    shared = ("solved", "stopped_by", "test_score", "generations", "evaluations", "env_steps", "seconds")
-    return StudyRun(
-        variant=variant,
-        seed=seed,
-        cpu_seconds=cpu_seconds,
-        hidden_nodes=hidden_count(genome),
-        connections=len(genome.connections),
-        **{name: getattr(result, name) for name in shared},
-    )

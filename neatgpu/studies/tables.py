@@ -1,4 +1,4 @@
-"""A study's figures as text: a table to read, and CSV."""
+"""A study's figures as text: tables to read, and CSV."""
 
 import csv
 import dataclasses
@@ -7,26 +7,56 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from neatgpu.studies.records import Estimate, StudyRun, Summary
+from neatgpu.studies.records import Comparison, Estimate, StudyRun, Summary
 from neatgpu.tasks.spreadsheets import kept_as_text
 
-_HEADINGS = {"evaluations": "evaluations", "env_steps": "steps", "seconds": "seconds", "test_score": "test score"}
-_KEY = "Costs are for each solution, with those of failed runs added in. Brackets hold 95% intervals."
+_COSTS = {"evaluations": "evaluations", "env_steps": "steps", "seconds": "seconds"}
+_SCORES = {"test_score": "test score", "test_score_iqm": "IQM"}
+_MEASURES = {"test_score": "test score", "env_steps": "steps to solve", "evaluations": "evaluations to solve"}
+_SOLUTIONS_KEY = "Costs are for each solution, with those of failed runs added in."
+_RUNS_KEY = "The task has no threshold, so costs are for each run."
+_SCORES_KEY = "Brackets hold 95% intervals.\nIQM is the mean of the middle half of the test scores."
+_COMPARISONS_KEY = (
+    "P(better) is the chance that a run beats one of the baseline. p is corrected for the number of tests."
+)
+_COMPARISON_COLUMNS = (
+    "variant",
+    "baseline",
+    "measure",
+    "improvement",
+    "improvement_low",
+    "improvement_high",
+    "p_value",
+)
 
 
-def table(summaries: Mapping[str, Summary]) -> str:
+def summary_table(summaries: Mapping[str, Summary], has_target: bool) -> str:
     """A study's table, with two lines for each variant, the second with the intervals.
 
     Steps are left out if the task takes none.
     """
-    stepped = any(0 < summary.env_steps.value < math.inf for summary in summaries.values())
-    columns = [name for name in _HEADINGS if stepped or name != "env_steps"]
-    rows = [["variant", "solved", *(_HEADINGS[name] for name in columns)]]
+    stepped = any(summary.mean_env_steps.value for summary in summaries.values())
+    costs = {name: heading for name, heading in _COSTS.items() if stepped or name != "env_steps"}
+    columns = {name if has_target else f"mean_{name}": heading for name, heading in costs.items()} | _SCORES
+    rows = [["variant", "solved" if has_target else "runs", *columns.values()]]
     for variant, summary in summaries.items():
-        rate, estimates = summary.success_rate, [getattr(summary, name) for name in columns]
-        rows.append([variant, f"{summary.solved} of {summary.runs}", *(_number(each.value) for each in estimates)])
-        rows.append(["", f"[{rate.low:.0%}, {rate.high:.0%}]", *map(_interval, estimates)])
-    return "\n".join([*_aligned(rows), _KEY])
+        estimates = [getattr(summary, name) for name in columns]
+        count = f"{summary.solved} of {summary.runs}" if has_target else str(summary.runs)
+        rows.append([variant, count, *(_number(each.value) for each in estimates)])
+        rows.append(["", _shares(summary.success_rate) if has_target else "", *map(_interval, estimates)])
+    return "\n".join([*_aligned(rows), f"{_SOLUTIONS_KEY if has_target else _RUNS_KEY} {_SCORES_KEY}"])
+
+
+def comparison_table(comparisons: Sequence[Comparison]) -> str:
+    rows = [[f"against {comparisons[0].baseline}", "by", "P(better)", "", "p"]]
+    for each in comparisons:
+        chance = [f"{each.improvement.value:.0%}", _shares(each.improvement)]
+        rows.append([each.variant, _MEASURES[each.measure], *chance, f"{each.p_value:.2g}"])
+    return "\n".join([*_aligned(rows), _COMPARISONS_KEY])
+
+
+def _shares(estimate: Estimate) -> str:
+    return "" if math.isnan(estimate.low) else f"[{estimate.low:.0%}, {estimate.high:.0%}]"
 
 
 def _number(value: float) -> str:
@@ -47,26 +77,31 @@ def _aligned(rows: list[list[str]]) -> list[str]:
 
 
 def runs_csv(runs: Iterable[StudyRun]) -> str:
-    return _csv([dataclasses.asdict(run) for run in runs])
+    return _csv([field.name for field in dataclasses.fields(StudyRun)], map(vars, runs))
 
 
 def summary_csv(summaries: Mapping[str, Summary]) -> str:
-    return _csv([{"variant": variant, **_flattened(summary)} for variant, summary in summaries.items()])
+    rows = [{"variant": variant, **_flattened(summary)} for variant, summary in summaries.items()]
+    return _csv(list(rows[0]), rows)
 
 
-def _flattened(summary: Summary) -> dict[str, float]:
-    cells: dict[str, float] = {}
-    for name, value in vars(summary).items():
+def comparisons_csv(comparisons: Iterable[Comparison]) -> str:
+    return _csv(_COMPARISON_COLUMNS, map(_flattened, comparisons))
+
+
+def _flattened(record: Summary | Comparison) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for name, value in vars(record).items():
         is_estimate = isinstance(value, Estimate)
         cells |= dict(zip([name, f"{name}_low", f"{name}_high"], value, strict=True)) if is_estimate else {name: value}
     return cells
 
 
-def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
+def _csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows(map(_cell, row.values()) for row in rows)
+    writer.writerow(columns)
+    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
     return text.getvalue()
 
 

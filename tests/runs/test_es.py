@@ -10,7 +10,7 @@ import pytest
 import neatgpu as ng
 from neatgpu.api.setup import default_config
 from neatgpu.search.es import _alive_bonus
-from neatgpu.studies.study import _settings_by_variant
+from neatgpu.studies.variants import variants_of
 
 from seeded_runs import HOUSES, closeness, evolving, xor_errors
 from support import ROOT, linear, without_timings
@@ -180,18 +180,18 @@ def test_a_classic_config_changes_only_a_resumed_runs_limits():
 
 def test_a_studys_variant_that_names_it_gets_its_preset():
     variants = {"classic": {}, "named": {"search": "es"}, "by a setting": {"es.step": 3.0}}
-    found = _settings_by_variant("Pendulum-v1", None, variants, None)
+    found = variants_of("Pendulum-v1", None, variants, None)
     own = ng.preset("es", "Pendulum-v1")
-    assert list(found.values()) == [ng.preset("Pendulum-v1"), own, own.updated({"es.step": 3.0})]
+    assert [each.config for each in found.values()] == [ng.preset("Pendulum-v1"), own, own.updated({"es.step": 3.0})]
 
 
 def test_a_studys_config_may_come_through_a_pipe():
     reading, writing = os.pipe()
     os.write(writing, b"population = 12\n")
     os.close(writing)
-    found = _settings_by_variant("xor", f"/dev/fd/{reading}", {"a": {}, "b": {"weight.power": 2.0}}, None)
+    found = variants_of("xor", f"/dev/fd/{reading}", {"a": {}, "b": {"weight.power": 2.0}}, None)
     os.close(reading)
-    assert [each.population for each in found.values()] == [12, 12]
+    assert [each.config.population for each in found.values()] == [12, 12]
 
 
 @pytest.mark.parametrize(

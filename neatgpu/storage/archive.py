@@ -1,6 +1,7 @@
 """Zip files of arrays, which hold populations, evolutions and checkpoints. docs/formats.md describes them."""
 
 import contextlib
+import io
 import json
 import zipfile
 from collections.abc import Iterator
@@ -60,18 +61,17 @@ def _sections(path: StrPath) -> Section:
         if f"{_CONTENTS}.npy" not in archive.namelist():
             raise UsageError("it is not a file saved by neatgpu")
         require_memory(2 * sum(member.file_size for member in archive.infolist()), "it")
+        # Reading a member whole verifies its checksum, before NumPy believes its header.
+        members = {member.filename: archive.read(member) for member in archive.infolist()}
 
-        def array(name: str) -> NDArray[Any]:
-            with archive.open(f"{name}.npy") as member:
-                return np.lib.format.read_array(member, allow_pickle=False)
+    def array(name: str) -> NDArray[Any]:
+        return np.lib.format.read_array(io.BytesIO(members[f"{name}.npy"]), allow_pickle=False)
 
-        if damaged := archive.testzip():
-            raise zipfile.BadZipFile(f"wrong checksum of {damaged}")
-        text = array(_CONTENTS).tobytes()
-        version = ARCHIVE.version_in(json.loads(text), "a file saved by neatgpu")
-        sections: Section = json.loads(text, object_hook=lambda part: array(part[_ARRAY]) if _ARRAY in part else part)
-        ARCHIVE.migrate(sections, version)
-        return sections
+    text = array(_CONTENTS).tobytes()
+    version = ARCHIVE.version_in(json.loads(text), "a file saved by neatgpu")
+    sections: Section = json.loads(text, object_hook=lambda part: array(part[_ARRAY]) if _ARRAY in part else part)
+    ARCHIVE.migrate(sections, version)
+    return sections
 
 
 def column(

@@ -1,5 +1,7 @@
+import collections
 import json
 import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import neatgpu as ng
 from neatgpu.kernels import activations
+from neatgpu.storage.archive import read_archive, write_archive
 
 from support import grown, restless, run_generations, xor_fitness
 
@@ -115,3 +118,19 @@ def test_a_damaged_foreign_or_newer_file_is_refused_and_runs_nothing(damage, mes
     with pytest.raises(ng.UsageError, match=f"bad.npz: .*({message})"):
         ng.Population.load("bad.npz")
     assert not Path("ran").exists()
+
+
+def test_each_array_of_an_archive_is_read_once_and_verified(monkeypatch):
+    write_archive("file.npz", {"run": [np.arange(9), np.full(9000, 7, np.uint8)]})
+    opened, open_member = collections.Counter(), zipfile.ZipFile.open
+
+    def counted(archive, member, *others):
+        opened[getattr(member, "filename", member)] += 1
+        return open_member(archive, member, *others)
+
+    monkeypatch.setattr(zipfile.ZipFile, "open", counted)
+    read_archive("file.npz", "run")
+    assert list(opened.values()) == [1, 1, 1]
+    Path("file.npz").write_bytes(Path("file.npz").read_bytes().replace(b"(9000,)", b"(1000,)"))
+    with pytest.raises(ng.UsageError, match=r"damaged.*CRC"):
+        read_archive("file.npz", "run")

@@ -1,5 +1,6 @@
 """One individual, as users see it."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, describe, quantity, whole_number
-from neatgpu.genome import records, topology
+from neatgpu.genome import records, surgery, topology
 from neatgpu.genome.attributes import ATTRIBUTE_NAMES
 from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
 from neatgpu.genome.distance import distance
@@ -52,7 +53,7 @@ class Genome:
         records.check_ids(nodes, connections)
         given = {node.id for node in nodes}
         nodes += [Node(node_id) for node_id in range(-inputs, outputs) if node_id not in given]
-        topology.check(inputs, nodes, connections)
+        topology.check(inputs, (node.id for node in nodes), map(records.ends_of, connections))
         self._genes = records.genes_from(inputs, outputs, nodes, connections)
 
     def __repr__(self) -> str:
@@ -121,42 +122,39 @@ class Genome:
         """Split a connection, given itself or its innovation number, with a new node, which becomes `nodes[-1]`."""
         node = Node(0, bias=bias, response=response, activation=activation, aggregation=aggregation)
         fields = records.node_fields(node)
-        child = genome_from(with_split(self._genes, self._index_of(connection), self._next_birth(), fields))
-        child.validate()
-        return child
+        return _validated(with_split(self._genes, self._index_of(connection), self._next_birth(), fields))
 
     def add_connection(
         self, source: int, target: int, weight: float = 1.0, *, enabled: bool = True, recurrent: bool = False
     ) -> "Genome":
         """Connect two nodes, given by id."""
         new = Connection(source, target, weight, enabled=enabled, recurrent=recurrent, birth=self._next_birth())
-        return self._rebuilt(self.nodes, [*self.connections, new])
+        records.check_ids([], [new])
+        self._check_topology(records.ends_of(new))
+        return genome_from(surgery.with_connection(self._genes, new))
 
     def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
         """Change a node's `bias`, `response`, `time_constant`, `activation` or `aggregation`."""
         old = self._own_node(node, ("output", "hidden"))
         new = _changed(old, changes, (*ATTRIBUTE_NAMES, "activation", "aggregation"))
-        return self._rebuilt([new if each is old else each for each in self.nodes], self.connections)
+        return genome_from(surgery.with_node_changed(self._genes, new))
 
     def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":
         """Change a connection's `weight` or `enabled`."""
-        old = self.connections[self._index_of(connection)]
-        new = _changed(old, changes, ("weight", "enabled"))
-        return self._rebuilt(self.nodes, [new if each is old else each for each in self.connections])
+        index = self._index_of(connection)
+        (old,) = records.connections_from(self._genes._replace(connections=self._genes.connections[[index]]))
+        return genome_from(surgery.with_connection(self._genes, _changed(old, changes, ("weight", "enabled"))))
 
     def remove_node(self, node: Node | int) -> "Genome":
         """Remove a hidden node and its connections."""
-        old = self._own_node(node, ("hidden",))
-        kept = [each for each in self.connections if old.id not in (each.source, each.target)]
-        return self._rebuilt([each for each in self.nodes if each is not old], kept)
+        return _validated(surgery.without_node(self._genes, self._own_node(node, ("hidden",)).id))
 
     def remove_connection(self, connection: Connection | int) -> "Genome":
-        old = self.connections[self._index_of(connection)]
-        return self._rebuilt(self.nodes, [each for each in self.connections if each is not old])
+        return _validated(surgery.without_connection(self._genes, self._index_of(connection)))
 
     def pruned(self) -> "Genome":
         """The same network without disabled connections and nodes that reach no output."""
-        return self._rebuilt(*topology.expressed(self.nodes, self.connections))
+        return Genome(self.inputs, self.outputs, *topology.expressed(self.nodes, self.connections))
 
     def mutate(self, config: Config, *, seed: Seed) -> "Genome":
         """A child with the mutation that evolution applies to each one."""
@@ -172,7 +170,7 @@ class Genome:
 
     def validate(self) -> None:
         """Have networkx check for cycles, dangling ends and duplicates. Raises `UsageError`."""
-        topology.check(self.inputs, self.nodes, self.connections)
+        self._check_topology()
 
     def to_networkx(self) -> "nx.MultiDiGraph[int]":
         """A graph of every gene, with its fields as attributes. Edges are keyed by innovation number."""
@@ -203,16 +201,19 @@ class Genome:
         with opened_document(path) as document:
             return genome_from_section(document["genome"])
 
-    def _rebuilt(self, nodes: Iterable[Node], connections: Iterable[Connection]) -> "Genome":
-        return Genome(self.inputs, self.outputs, nodes, connections)
+    def _check_topology(self, *added: records.Ends) -> None:
+        ids = records.ids_by_place(self._genes).tolist()
+        topology.check(self.inputs, ids, [*records.ends_from(self._genes), *added])
 
     def _next_birth(self) -> int:
         return int(self._genes.connections["birth"].max(initial=self._genes.nodes["birth"].max())) + 1
 
     def _index_of(self, connection: Connection | int) -> int:
-        for index, own in enumerate(self.connections):
-            if connection == own.innovation or (isinstance(connection, Connection) and _ends(connection) == _ends(own)):
-                return index
+        with contextlib.suppress(ValueError):
+            if isinstance(connection, Connection):
+                return records.ends_from(self._genes).index(records.ends_of(connection))
+            numbers: list[int] = self._genes.connections["innovation"].tolist()
+            return numbers.index(connection)
         raise UsageError(f"expected one of this genome's connections or its innovation, got {describe(connection)}")
 
     def _own_node(self, node: Node | int, kinds: tuple[str, ...]) -> Node:
@@ -233,8 +234,10 @@ class Genome:
         )
 
 
-def _ends(connection: Connection) -> tuple[int, int, bool]:
-    return connection.source, connection.target, connection.recurrent
+def _validated(genes: Genes) -> Genome:
+    genome = genome_from(genes)
+    genome.validate()
+    return genome
 
 
 def _changed(gene: topology.Gene, changes: Mapping[str, Any], allowed: tuple[str, ...]) -> topology.Gene:

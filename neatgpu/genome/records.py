@@ -12,8 +12,10 @@ from neatgpu.genome.attributes import ATTRIBUTE_NAMES, NODE_ATTRIBUTES, Attribut
 from neatgpu.genome.genes import CONNECTION, NODE, Genes, single
 from neatgpu.genome.innovations import MAX_ID, assign_innovations
 from neatgpu.kernels.activations import activation_code, registered_activations
+from neatgpu.kernels.layout import Array
 
-_MAX_BIRTH = 2**31 - 2
+MAX_BIRTH = 2**31 - 2
+Ends = tuple[int, int, bool]  # what tells connections apart: the source's id, the target's, and whether it is recurrent
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,23 @@ def nodes_from(genome: Genes) -> tuple[Node, ...]:
     )
 
 
+def ids_by_place(genome: Genes) -> Array:
+    return np.concatenate([-1 - np.arange(genome.inputs), genome.nodes["id"]])
+
+
+def ends_of(connection: Connection) -> Ends:
+    return connection.source, connection.target, connection.recurrent
+
+
+def ends_from(genome: Genes) -> list[Ends]:
+    """The ends of every connection, which are much quicker to make than their records."""
+    ids, genes = ids_by_place(genome), genome.connections
+    sources, targets = ids[genes["source"]].tolist(), ids[genes["target"]].tolist()
+    return list(zip(sources, targets, genes["recurrent"].tolist(), strict=True))
+
+
 def connections_from(genome: Genes) -> tuple[Connection, ...]:
-    ids = [*range(-1, -1 - genome.inputs, -1), *genome.nodes["id"].tolist()]
+    ids = ids_by_place(genome).tolist()
     return tuple(
         Connection(ids[source], ids[target], weight, enabled=on, recurrent=recurrent, birth=birth, innovation=number)
         for number, weight, source, target, birth, on, recurrent in genome.connections.tolist()
@@ -109,14 +126,20 @@ def genes_from(inputs: int, outputs: int, nodes: Sequence[Node], connections: Se
     """The columns of a genome whose topology has been checked."""
     own = sorted((node for node in nodes if node.id >= 0), key=lambda node: node.id)
     ids = [*range(-1, -1 - inputs, -1), *(node.id for node in own)]
-    places = {node_id: place for place, node_id in enumerate(ids)}
-    rows = np.array([_connection_row(connection, places) for connection in connections], CONNECTION)
-    assign_innovations(rows, np.array(ids, np.int64))
+    rows = connection_rows(connections, np.array(ids, np.int64))
     return single(inputs, outputs, rows[np.argsort(rows["innovation"])], np.array(list(map(_node_row, own)), NODE))
 
 
+def connection_rows(connections: Sequence[Connection], ids: Array) -> Array:
+    """Connections as the columns hold them, in a genome whose places have these `ids`."""
+    places = {node_id: place for place, node_id in enumerate(ids.tolist())}
+    rows = np.array([_connection_row(connection, places) for connection in connections], CONNECTION)
+    assign_innovations(rows, ids)
+    return rows
+
+
 def _node_row(node: Node) -> tuple[float, ...]:
-    birth = whole_number(f"the birth of node {node.id}", node.birth, high=_MAX_BIRTH)
+    birth = whole_number(f"the birth of node {node.id}", node.birth, high=MAX_BIRTH)
     row = {"id": node.id, "birth": birth, **node_fields(node)}
     return tuple(row[name] for name in NODE.names or ())
 
@@ -131,7 +154,7 @@ def _connection_row(connection: Connection, places: dict[int, int]) -> tuple[flo
         real_number(f"the weight of {name}", connection.weight),
         places[connection.source],
         places[connection.target],
-        whole_number(f"the birth of {name}", connection.birth, high=_MAX_BIRTH),
+        whole_number(f"the birth of {name}", connection.birth, high=MAX_BIRTH),
         connection.enabled,
         connection.recurrent,
     )

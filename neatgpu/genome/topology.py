@@ -1,29 +1,29 @@
 """What networkx says about a genome's graph. It is the authority; compiled code only has fast twins."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import networkx as nx
 
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.genome.records import Connection, Node
+from neatgpu.genome.records import Connection, Ends, Node
 
 Gene = TypeVar("Gene", Node, Connection)
 
 
-def check(inputs: int, nodes: Sequence[Node], connections: Sequence[Connection]) -> None:
-    """Refuse duplicates, dangling ends and cycles. `nodes` includes the inputs."""
+def check(inputs: int, ids: Iterable[int], connections: Iterable[Ends]) -> None:
+    """Refuse duplicates, dangling ends and cycles. `ids` includes those of the inputs."""
     forward: nx.DiGraph[int] = nx.DiGraph()
     delayed: nx.DiGraph[int] = nx.DiGraph()
-    for node in nodes:
-        if node.id in forward:
-            raise UsageError(f"node {node.id} appears twice")
-        if node.id < -inputs:
-            raise UsageError(f"node {node.id} cannot exist: the inputs are -1 to {-inputs}")
-        forward.add_node(node.id)
-    for connection in connections:
-        source, target, graph = connection.source, connection.target, delayed if connection.recurrent else forward
+    for node_id in ids:
+        if node_id in forward:
+            raise UsageError(f"node {node_id} appears twice")
+        if node_id < -inputs:
+            raise UsageError(f"node {node_id} cannot exist: the inputs are -1 to {-inputs}")
+        forward.add_node(node_id)
+    for source, target, recurrent in connections:
+        graph = delayed if recurrent else forward
         for end in (source, target):
             if end not in forward:
                 raise UsageError(f"connection {source} -> {target} dangles: there is no node {end}")

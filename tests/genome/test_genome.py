@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import pickle
@@ -14,7 +15,7 @@ import neatgpu as ng
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.formulas import aggregate
 
-from support import grown, linear, only, python
+from support import grown, linear, only, python, wide
 
 BASE = ng.Genome(2, 1, connections=[ng.Connection(-1, 0, 0.5), ng.Connection(-2, 0, -1.0)])
 CHAIN = linear(1, 1, [5, 6], [(-1, 5, 1.0), (5, 6, 1.0), (6, 0, 1.0)])
@@ -63,6 +64,29 @@ def test_edits_return_new_genomes():
         BASE.connections[0].weight = 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_edit_gives_the_genome_that_its_records_build(seed):
+    genome = wide(6, seed=seed)
+    nodes, connections = set(genome.nodes), set(genome.connections)
+
+    def built(nodes, connections):
+        return ng.Genome(genome.inputs, genome.outputs, nodes, connections)
+
+    for old in genome.connections:
+        new, others = dataclasses.replace(old, weight=7, enabled=False), connections - {old}
+        assert genome.replace_connection(old.innovation, weight=7, enabled=False) == built(nodes, others | {new})
+        smaller = genome.remove_connection(old)
+        assert smaller == built(nodes, others)
+        again = smaller.add_connection(old.source, old.target, old.weight, recurrent=old.recurrent)
+        assert again == built(nodes, others | {dataclasses.replace(old, birth=1)})
+    for old in genome.nodes[genome.inputs + genome.outputs :]:
+        new, others = dataclasses.replace(old, bias=7, activation="relu"), nodes - {old}
+        assert genome.replace_node(old.id, bias=7, activation="relu") == built(others | {new}, connections)
+        kept = [each for each in connections if old.id not in (each.source, each.target)]
+        assert genome.remove_node(old) == built(others, kept)
+    assert ng.Population([genome])[0] == built(nodes, connections)  # its columns are as they were
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
@@ -75,6 +99,9 @@ def test_edits_return_new_genomes():
         (lambda: CHAIN.add_connection(-1, 0, math.nan), "weight of connection -1 -> 0 must be a finite number"),
         (lambda: CHAIN.add_connection("a", 0), "source must be a whole number"),
         (lambda: CHAIN.add_node(12345), "one of this genome's connections"),
+        (lambda: CHAIN.replace_connection(ng.Connection(5, 6), weight=math.inf), "weight of connection 5 -> 6 must"),
+        (lambda: CHAIN.replace_connection(ng.Connection(5, 6), enabled=1), "must be true or false"),
+        (lambda: CHAIN.replace_node(5, time_constant=0), "time constant of node 5 must be above 0"),
         (lambda: CHAIN.remove_node(0), "no hidden node 0"),
         (lambda: CHAIN.replace_node(5, id=9), "cannot change 'id'"),
         (lambda: CHAIN.replace_node(5, activation="sigmod"), "the nearest is 'sigmoid'"),

@@ -1,6 +1,7 @@
 """A search's state as plain data: copied after each generation, and stored in an archive exactly as it was."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ _KINDS = {
     "config": _Kind(Config, config_section, config_from_section),
     "genome": _Kind(Genome, individual_section, individual_from_section),
     "normalization": _Kind(Normalization, normalization_section, lambda section: Normalization(**section)),
-    "population": _Kind(Population, population_section, population_from_section),
+    "population": _Kind(Population, population_section, partial(population_from_section, in_checkpoint=True)),
 }
 _OURS = tuple(kind.type for kind in _KINDS.values())
 _IMMUTABLE = frozenset([type(None), bool, int, float, str, bytes, *_OURS])

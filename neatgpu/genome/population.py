@@ -216,8 +216,8 @@ def population_section(population: Population) -> dict[str, Any]:
     return {"genes": genes_section(population._genes), **vars(population._metadata)}
 
 
-def population_from_section(section: dict[str, Any]) -> Population:
-    genes = genes_from_section(section["genes"])
+def population_from_section(section: dict[str, Any], *, in_checkpoint: bool = False) -> Population:
+    genes = genes_from_section(section["genes"], in_checkpoint=in_checkpoint)
     recorded = {
         name: column(name, section[name], dtype, (len(genes.spans), *entry))
         for name, (dtype, entry) in _METADATA_COLUMNS.items()

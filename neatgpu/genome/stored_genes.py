@@ -1,5 +1,6 @@
 """Gene columns as a section of an archive. Kernels trust them, so everything is checked on the way in."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.aggregations import aggregation_code, aggregation_names
 from neatgpu.genome.genes import CONNECTION, NODE, Genes, copy_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
+from neatgpu.genome.soundness import unsound_genomes
 from neatgpu.kernels.activations import activation_code, registered_activations
 from neatgpu.kernels.layout import Array
 from neatgpu.storage.archive import column
@@ -29,7 +31,8 @@ def genes_section(genes: Genes) -> dict[str, Any]:
     }
 
 
-def genes_from_section(section: dict[str, Any]) -> Genes:
+def genes_from_section(section: dict[str, Any], *, in_checkpoint: bool) -> Genes:
+    """The stored genes. Of a checkpoint's genomes, networkx sees only those that fail the compiled checks."""
     inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
     connection_counts = column("connection_counts", section["connection_counts"], np.int64, (-1,), range(2**31))
     node_counts = column(
@@ -37,21 +40,15 @@ def genes_from_section(section: dict[str, Any]) -> Genes:
     )
     connections = _records(section["connections"], CONNECTION, connection_counts)
     nodes = _records(section["nodes"], NODE, node_counts)
+    places = np.repeat(inputs + node_counts, connection_counts)
     for end in ("source", "target"):
-        column(
-            end,
-            np.repeat(inputs + node_counts, connection_counts) - 1 - connections[end],
-            np.int64,
-            (-1,),
-            range(2**31),
-        )
-        column(end, connections[end], np.int32, (-1,), range(2**31))
+        ends = column(end, section["connections"][end], np.int32, (-1,), range(2**31))
+        if (ends >= places).any():
+            raise UsageError(f"it is damaged: the array {end} does not fit the rest")
     for kind, code_of in (("activation", activation_code), ("aggregation", aggregation_code)):
-        names = section[f"{kind}s"]
-        used, places = np.unique(column(kind, nodes[kind], np.int16, (-1,), range(len(names))), return_inverse=True)
-        nodes[kind] = np.array([code_of(names[code]) for code in used], np.int16)[places]
+        nodes[kind] = _recoded(kind, section["nodes"][kind], section[f"{kind}s"], code_of)
     genes = packed(inputs, outputs, connections, nodes, (connection_counts, node_counts))
-    _check_topologies(genes)
+    _check_topologies(genes, unsound_genomes(genes).tolist() if in_checkpoint else range(len(genes.spans)))
     return genes
 
 
@@ -65,23 +62,34 @@ def _records(columns: dict[str, Any], dtype: np.dtype[Any], counts: Array) -> Ar
     return records
 
 
-def _check_topologies(genes: Genes) -> None:
-    """Have networkx check each distinct structure, by building it anew.
+def _recoded(kind: str, stored: object, names: list[str], code_of: Callable[[str], int]) -> Array:
+    """A column of indices into `names` as this process's codes. A name that no gene uses need not be registered."""
+    indices = column(kind, stored, np.int16, (-1,), range(len(names)))
+    codes = [code_of(names[index]) if uses else 0 for index, uses in enumerate(np.bincount(indices))]
+    return np.array(codes, np.int16)[indices]
+
+
+def _check_topologies(genes: Genes, genomes: Iterable[int]) -> None:
+    """Have networkx check each distinct structure among `genomes`, by building it anew.
 
     That also gives its innovation numbers and their order.
     """
     seen = set()
-    for i in range(len(genes.spans)):
+    for i in genomes:
         own = copy_of(genes, i)
         structure = _structure(own)
         if structure not in seen:
             seen.add(structure)
-            stored = genome_from(own)
-            if (
-                _structure(genes_of(Genome(own.inputs, own.outputs, stored.nodes, stored.connections), "it"))
-                != structure
-            ):
+            if _structure(_built_anew(own, i)) != structure:
                 raise UsageError(f"it is damaged: the innovation numbers of genome {i} do not match its structure")
+
+
+def _built_anew(own: Genes, index: int) -> Genes:
+    stored = genome_from(own)
+    try:
+        return genes_of(Genome(own.inputs, own.outputs, stored.nodes, stored.connections), "it")
+    except UsageError as error:
+        raise UsageError(f"it is damaged: in genome {index}, {error}") from None
 
 
 def _structure(genome: Genes) -> tuple[bytes, ...]:

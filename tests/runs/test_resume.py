@@ -12,6 +12,7 @@ import pytest
 
 import neatgpu as ng
 from neatgpu.runs import folder
+from neatgpu.storage.archive import read_archive, write_archive
 
 from support import python, without_timings
 from toy_envs import Echo
@@ -234,3 +235,13 @@ def test_the_ancestry_holds_exactly_the_champions_ancestors():
     assert run(2, "late", config=CONFIG | {"record.ancestry": False}).ancestry is None
     late = ng.resume("late", config={"record.ancestry": True}, progress=False)
     assert list(late.ancestry) == [late.champion.genome.id]
+
+
+def test_a_cycle_in_the_last_generation_is_refused_with_its_path():
+    run(1, "run")
+    sections = read_archive("run/checkpoint.npz", "run")
+    last = sections["objects"][sections["run"]["population"]["$object"]]["population"]["genes"]["connections"]
+    last["source"][-1], last["recurrent"][-1] = last["target"][-1], False
+    write_archive("run/checkpoint.npz", sections)
+    with pytest.raises(ng.UsageError, match=r"checkpoint\.npz: .* genome 39, the connections form a cycle, 0 -> 0"):
+        ng.resume("run", progress=False)

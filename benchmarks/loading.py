@@ -54,15 +54,15 @@ def checkpoint_times(folder: Path, genomes: int, repeats: int) -> dict[str, floa
     return {name: cpu_seconds(work, repeats) for name, work in works.items()}
 
 
-def checkpoints(repeats: int) -> None:
+def checkpoints(repeats: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         checkpoint_times(Path(folder, "small"), 50, 1)
         times = checkpoint_times(Path(folder, "large"), GENOMES, repeats)
         print(f"{GENOMES:,} genomes, {Path(folder, 'large', 'checkpoint.npz').stat().st_size / 1e6:.0f} MB")
     for name, seconds in times.items():
         print(f"  {name}: {seconds:.3f} s, {seconds / times['save']:.1f} times the save")
-    slower = max(times["load"], times["Evolution.load"])
-    verdict(f"a load takes at most {MOST_SAVES_FOR_A_LOAD} saves", slower <= MOST_SAVES_FOR_A_LOAD * times["save"])
+    saves = max(times["load"], times["Evolution.load"]) / times["save"]
+    return verdict(f"a load takes at most {MOST_SAVES_FOR_A_LOAD} saves", saves <= MOST_SAVES_FOR_A_LOAD)
 
 
 def edit_times(hidden: int, repeats: int) -> dict[str, float]:
@@ -91,13 +91,16 @@ def edits(repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"checkpoints": checkpoints, "edits": edits}
+    parts = ["checkpoints", "edits"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), help="by default, both")
     parser.add_argument("--repeats", type=int, default=7)
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - parts.keys():
+    wanted = set(arguments.parts or parts)
+    if unknown := wanted - set(parts):
         parser.error(f"there is no part {min(unknown)!r}")
     print(hardware())
-    for part in arguments.parts or parts:
-        parts[part](arguments.repeats)
+    if "edits" in wanted:
+        edits(arguments.repeats)
+    if "checkpoints" in wanted and not checkpoints(arguments.repeats):
+        raise SystemExit(1)

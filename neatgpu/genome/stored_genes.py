@@ -66,7 +66,7 @@ def _recoded(kind: str, stored: object, names: list[str], code_of: Callable[[str
     """A column of indices into `names` as this process's codes. A name that no gene uses need not be registered."""
     indices = column(kind, stored, np.int16, (-1,), range(len(names)))
     codes = [code_of(names[index]) if uses else 0 for index, uses in enumerate(np.bincount(indices))]
-    return np.array(codes, np.int16)[indices]
+    return np.array(codes, np.int16).take(indices)
 
 
 def _check_topologies(genes: Genes, genomes: Iterable[int]) -> None:

@@ -57,6 +57,7 @@ def test_the_compiled_checks_agree_with_networkx():
     genomes = [genes_of(ng.Genome(3, 2), "it"), *good, *(tampered(genes, rng) for genes in good * 30)]
     backwards = good[-1].connections[::-1].copy()
     genomes.append(single(3, 2, backwards, good[-1].nodes))
+    genomes.append(genes_of(ng.Genome(3, 1, [ng.Node(5)]), "it")._replace(outputs=2))  # it lacks an output
     faults = list(map(fault_of, genomes))
     assert unsound_genomes(joined(genomes)).tolist() == [i for i, fault in enumerate(faults) if fault]
     assert faults.count("") > 100

@@ -46,8 +46,7 @@ class ES(ExtendedSearch):
     name = "es"
 
     def __init__(self, arguments: SearchArguments) -> None:
-        for name in (name for name, hook in arguments.hooks._asdict().items() if hook is not None):
-            raise UsageError(f'{name}= is a hook of classic NEAT, so it cannot go with search = "es"')
+        arguments.refuse_hooks(self.name)
         self._given = None if arguments.genomes is None else population_of(arguments.genomes)
         self._next_species = self._next_id = 0
         self._first_score = self._bonus = 0.0  # the median score of the first generation, and its reward for a step

@@ -25,6 +25,10 @@ class SearchArguments(NamedTuple):
     genomes: Iterable[Genome] | None = None
     hooks: Hooks = Hooks()
 
+    def refuse_hooks(self, search: str) -> None:
+        for name in (name for name, hook in self.hooks._asdict().items() if hook is not None):
+            raise UsageError(f'{name}= is a hook of classic NEAT, so it cannot go with search = "{search}"')
+
 
 class FrontMember(NamedTuple):
     """A genome on the Pareto front, with its objectives by name."""

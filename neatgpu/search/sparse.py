@@ -42,8 +42,7 @@ class Sparse(ExtendedSearch):
     name = "sparse"
 
     def __init__(self, arguments: SearchArguments) -> None:
-        for name in (name for name, hook in arguments.hooks._asdict().items() if hook is not None):
-            raise UsageError(f'{name}= is a hook of classic NEAT, so it cannot go with search = "sparse"')
+        arguments.refuse_hooks(self.name)
         self._given = None if arguments.genomes is None else population_of(arguments.genomes)
         self._elites: Population | None = None  # the best first
         self._next_id = 0

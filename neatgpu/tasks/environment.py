@@ -48,7 +48,7 @@ class CompiledEnvironment:
     behaviour_size: int = 0
     success: Callable[[Policy], bool] | None = None
     stands_in_for: str | None = None  # the entry point of the Gymnasium environment that it reproduces
-    is_robot: ClassVar[bool] = False  # it runs in float32 on both devices, and is too slow to rehearse
+    is_robot: ClassVar[bool] = False  # of rigid bodies: in float32 on both devices, and too slow to rehearse
     is_constant: ClassVar[bool] = False  # nothing that its functions read can change, so one translation will do
 
     def __post_init__(self) -> None:

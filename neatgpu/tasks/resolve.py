@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import importlib.util
 import inspect
-import logging
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,8 @@ from gymnasium.envs.registration import EnvSpec
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
-from neatgpu.kernels.devices import install_hint
-from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed, other_value
-from neatgpu.tasks.compiled_task import CompiledTask, UncompiledTask
+from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed
+from neatgpu.tasks.compiled_task import UncompiledTask
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.factories import Factory, checked_factory, lending, sample_of, sharing, takes_size
@@ -31,6 +29,7 @@ from neatgpu.tasks.robots.robot import Robot, robot_in_file
 from neatgpu.tasks.simulator import VectorEnv
 from neatgpu.tasks.spread_task import SpreadTask
 from neatgpu.tasks.task import BatchTask, Task
+from neatgpu.tasks.twins import compiled_task, planar_twin, reproduces, robot_task, without_box2d
 from neatgpu.tasks.vector_task import Simulators, VectorTask
 from neatgpu.workers.options import WorkerOptions, checked_worker_options
 
@@ -63,7 +62,7 @@ def resolve_task(
         environment, how = adapted(own, env_args, settings.max_steps)
         if not settings.compiled:
             return changed(UncompiledTask(environment, settings, worker_options), how)
-        return changed(_compiled(environment, None, worker_options), how)
+        return changed(compiled_task(environment, None, worker_options), how)
     if isinstance(own, gym.Env | gym.vector.VectorEnv):
         if worker_options.was_asked_for:
             raise UsageError("workers need their own environments: pass an id or a function that makes one")
@@ -89,71 +88,30 @@ def _by_id(
     factory = factory_for(spec, env_args, settings.max_steps, settings.batched)
     if settings.batched or spec.entry_point is None:
         return _from_factory(factory, settings, worker_options)
-    planar = _planar_twin(spec, env_args) if settings.compiled else None
+    planar = planar_twin(spec, env_args) if settings.compiled else None
     if planar is not None and importlib.util.find_spec("Box2D") is None:
-        return _without_box2d(planar, spec, settings, env_args, worker_options)
-    sample, reproduces = sample_of(factory), twin is not None and _reproduces(twin, spec)
+        return without_box2d(planar, spec, settings, env_args, worker_options)
+    sample, matches = sample_of(factory), twin is not None and reproduces(twin, spec)
     task: BatchTask
-    if stand_in := planar or (twin if reproduces and settings.compiled and not env_args else None):
-        real = GymTask(factory, settings, WorkerOptions(), sample)
-        task = _compiled(adapted(stand_in, {}, settings.max_steps)[0], real, worker_options)
+    if stand_in := planar or (twin if matches and settings.compiled and not env_args else None):
+        real = GymTask(factory, settings, worker_options if planar else WorkerOptions(), sample)  # Box2D is slow
+        task = compiled_task(adapted(stand_in, {}, settings.max_steps)[0], real, worker_options)
     else:
         task = GymTask(factory, settings, worker_options, sample)
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco."):
-        task = _robot(factory, task, settings, worker_options)
-    if twin is not None and not reproduces and threshold_of(spec) == twin.threshold:
+        task = robot_task(factory, task, settings, worker_options)
+    if twin is not None and not matches and threshold_of(spec) == twin.threshold:
         return changed(task, "another registration")
     is_plain = not env_args and settings.max_steps is None
     return changed(task, None if is_plain else change_from_registration(layers_of(sample), settings.max_steps))
-
-
-def _planar_twin(spec: EnvSpec, env_args: Mapping[str, Any]) -> CompiledEnvironment | None:
-    if not str(spec.entry_point).startswith("gymnasium.envs.box2d."):
-        return None
-    from neatgpu.tasks.box2d.finding import twin_for  # its models take a while to make
-
-    return twin_for(spec, env_args)
-
-
-def _without_box2d(
-    twin: CompiledEnvironment,
-    spec: EnvSpec,
-    settings: EvaluationSettings,
-    env_args: Mapping[str, Any],
-    worker_options: WorkerOptions,
-) -> Task:
-    from neatgpu.tasks.box2d.finding import usual_arguments
-
-    message = "Box2D is missing, so the score on %s is its twin's; for Gymnasium's own, %s"
-    logging.getLogger("neatgpu").warning(message, spec.id, install_hint("box2d"))
-    limited, how = adapted(twin, {}, settings.max_steps)
-    return changed(_compiled(limited, None, worker_options), other_value(env_args, usual_arguments(spec)) or how)
 
 
 def _own_robot(robot: Robot, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
     limited = dataclasses.replace(robot, max_steps=settings.max_steps or robot.max_steps)
     real = GymTask(limited.to_gymnasium, settings, worker_options)
     real.name, real.threshold = Path(robot.model).name, robot.threshold
-    task = _robot(limited.to_gymnasium, real, settings, worker_options)
+    task = robot_task(limited.to_gymnasium, real, settings, worker_options)
     return changed(task, change_of_limit(robot.max_steps, limited.max_steps))
-
-
-def _robot(
-    factory: Callable[[], Env], real: BatchTask, settings: EvaluationSettings, worker_options: WorkerOptions
-) -> BatchTask:
-    """The twin of a MuJoCo environment, with `real` as its judge, or `real` alone if it has none."""
-    make_task = functools.partial(_twin_task, factory, real.name, real.threshold)
-    task = make_task(real) if settings.compiled else None
-    if task is None:
-        return real
-    return SpreadTask(task, make_task, worker_options) if worker_options.on_ray else task
-
-
-def _twin_task(factory: Callable[[], Env], name: str, threshold: float | None, real: Task | None = None) -> Any:
-    from neatgpu.tasks.robots.finding import twin_for  # it imports MuJoCo
-
-    twin = twin_for(factory, name, threshold)
-    return twin and CompiledTask(twin, real)
 
 
 def _from_factory(
@@ -174,26 +132,6 @@ def _from_factory(
     if not can_be_remade and (keepers := statistics_keepers(layers)):
         return changed(task, f"the wrapper {keepers[0]}, whose statistics the test episodes would share")
     return changed(task, change_from_registration(layers, settings.max_steps))
-
-
-def _reproduces(twin: CompiledEnvironment, spec: EnvSpec) -> bool:
-    """Whether a twin matches an id, which may have been registered again with other arguments, wrappers or limits."""
-    registered = (spec.entry_point, spec.max_episode_steps, threshold_of(spec))
-    plain = not spec.kwargs and not spec.additional_wrappers
-    return plain and registered == (twin.stands_in_for, twin.max_steps, twin.threshold)
-
-
-def _compiled(environment: CompiledEnvironment, real: Task | None, worker_options: WorkerOptions) -> BatchTask:
-    """The task for a compiled environment.
-
-    Only Ray spreads it, since on one machine its kernels use every core already.
-    """
-    task = CompiledTask(environment, real)
-    return (
-        SpreadTask(task, functools.partial(CompiledTask, environment), worker_options)
-        if worker_options.on_ray
-        else task
-    )
 
 
 def _as_given(task: Task, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:

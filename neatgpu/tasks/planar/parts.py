@@ -1,6 +1,7 @@
 """The parts of a planar task as its user describes them, and the mechanism that they make."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
@@ -49,8 +50,11 @@ class Hinge:
         if whole_number("first", self.first) == whole_number("second", self.second):
             raise UsageError(f"a hinge joins two different bodies, got {self.first} twice")
         object.__setattr__(self, "at", _points("a hinge's place", [self.at])[0])
-        if real_number("low", self.low) >= real_number("high", self.high) or real_number("torque", self.torque) < 0:
-            raise UsageError("a hinge's low must lie below its high, and its torque must not be negative")
+        low, high = real_number("low", self.low), real_number("high", self.high)
+        if not low <= 0 <= high or low == high or any(math.tau < each < _NO_LIMIT for each in (-low, high)):
+            raise UsageError(f"a hinge's limits are radians, up to a turn each way from 0; got {low}, {high}")
+        if real_number("torque", self.torque) < 0:
+            raise UsageError(f"torque must not be negative, got {self.torque}")
 
 
 def box(left: float, bottom: float, right: float, top: float) -> Array:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neatgpu.errors import UsageError
 from neatgpu.physics.model import Array
 from neatgpu.physics.planar import world as physics
 from neatgpu.physics.planar.collision import NO_PIECE
@@ -58,8 +59,13 @@ class World(NamedTuple):
         wrench = np.array([pull[0], pull[1], cross(np.array(arm), pull)])
         self.now.velocities[body] += mechanism.timestep * mechanism.bodies[body].inverse_mass * wrench
 
-    def advance(self, speeds: ArrayLike = 0.0) -> None:
-        """Take one time step, in which each hinge's motor aims at its speed, in radians a second."""
-        scene = self.scene
-        motors = np.stack([np.zeros(len(scene.torques)) + np.array(speeds), scene.torques]).T
+    def advance(self, speeds: ArrayLike | None = None) -> None:
+        """Take one time step, in which each hinge's motor aims at its speed, in radians a second, or else brakes."""
+        scene, aims = self.scene, np.array(0.0 if speeds is None else speeds)
+        # Both tests are of constants, so they are not compiled.
+        if aims.size not in (1, len(scene.torques)):
+            raise UsageError(f"advance takes a speed for each of the {len(scene.torques)} hinges, got {aims.size}")
+        if speeds is not None and not scene.torques.any():
+            raise UsageError("advance was given speeds, but no hinge has a motor; set a Hinge's torque")
+        motors = np.stack([np.zeros(len(scene.torques)) + aims, scene.torques]).T
         physics.step(scene.mechanism, self.now, motors, scene.terrain)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
 from neatgpu.physics.model import Array
-from neatgpu.physics.planar.terrain import terrain_of, terrain_shape
+from neatgpu.physics.planar.geometry import frame_of, separations
+from neatgpu.physics.planar.terrain import faces_of, terrain_of, terrain_shape
 from neatgpu.physics.planar.world import layout_of
 from neatgpu.tasks.checking import naming_the_line
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -20,7 +21,7 @@ from neatgpu.tasks.planar.picture import picture_of
 from neatgpu.tasks.planar.scene import Scene, World
 
 Pieces = Sequence[ArrayLike]
-_MOST_PIECES = 1000
+_MOST_PIECES, _MOST_OVERLAP = 1000, 0.05
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,6 +51,7 @@ def task(
     `world.advance`, and returns (reward, terminated). Both are compiled. `start(world, rng)` may vary the first poses.
     """
     _require_functions({"observe(world)": observe, "step(world, action)": step})
+    _require_functions({} if start is None else {"start(world, rng)": start})
     if real_number("friction", friction) < 0:
         raise UsageError(f"friction must not be negative, got {friction}")
     mechanism = mechanism_of(bodies, hinges, gravity, timestep)
@@ -76,13 +78,12 @@ def task(
 
     with naming_the_line():
         first = world_of(*reset(np.random.default_rng(0)))
-        seen = np.array(observe(first), np.float64)
-    if seen.ndim != 1 or not seen.size:
-        raise UsageError(f"observe must return a list of numbers, got {describe(seen)}")
+        _require_clear_start(first)
+        inputs = _rehearsed(first, observe, step, whole_number("actions", actions, low=1))
     return _PlanarTask(
         name=name,
-        observation_space=spaces.Box(-np.inf, np.inf, seen.shape),
-        action_space=spaces.Box(-1, 1, (whole_number("actions", actions, low=1),)),
+        observation_space=spaces.Box(-np.inf, np.inf, (inputs,)),
+        action_space=spaces.Box(-1, 1, (actions,)),
         max_steps=max_steps,
         threshold=threshold,
         reset=reset,
@@ -99,9 +100,30 @@ def _require_functions(functions: dict[str, object]) -> None:
             raise UsageError(f"expected a plain function {call}, got {describe(function)}")
 
 
+def _require_clear_start(world: World) -> None:
+    """A body that begins deep in the terrain may be pushed out on any side."""
+    terrain = world.scene.terrain
+    for i, (body, pose) in enumerate(zip(world.scene.mechanism.bodies, world.poses, strict=True)):
+        shape = frame_of(pose).placed(body.shape)
+        for ground in (faces_of(terrain, piece) for piece in range(len(terrain) - 1)):
+            if max(separations(ground, shape).max(), separations(shape, ground).max()) < -_MOST_OVERLAP:
+                raise UsageError(f"body {i} starts inside the terrain; y points up")
+
+
+def _rehearsed(world: World, observe: Callable[..., Any], step: Callable[..., Any], actions: int) -> int:
+    """The length of an observation. One step in plain Python finds most mistakes long before the compiler would."""
+    seen, outcome = np.array(observe(world), np.float64), step(world, np.zeros(actions))
+    if seen.ndim != 1 or not seen.size:
+        raise UsageError(f"observe must return a list of numbers, got {describe(seen)}")
+    if not isinstance(outcome, tuple) or len(outcome) != 2:
+        raise UsageError(f"step must return (reward, terminated), got {describe(outcome)}")
+    return len(seen)
+
+
 def _pieces(terrain: Pieces | Callable[[np.random.Generator], Pieces], rng: np.random.Generator) -> list[Array]:
     pieces = terrain(rng) if callable(terrain) else terrain
-    if not isinstance(pieces, Sequence | np.ndarray) or len(pieces) > _MOST_PIECES:
+    is_list = isinstance(pieces, Sequence) or (isinstance(pieces, np.ndarray) and pieces.ndim == 3)
+    if not is_list or len(pieces) > _MOST_PIECES:
         raise UsageError(f"the terrain is a list of up to {_MOST_PIECES:,} edges or polygons, got {describe(pieces)}")
     return [convex("a piece of the terrain", each, fewest=2) for each in pieces]
 

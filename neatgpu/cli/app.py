@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from neatgpu.cli.compare import compare_command
 from neatgpu.cli.evaluate import evaluate_command
 from neatgpu.cli.evolve import evolve_command, resume_command
 from neatgpu.cli.finetune import finetune_command
@@ -28,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "resume": resume_command,
     "finetune": finetune_command,
     "study": study_command,
+    "compare": compare_command,
     "evaluate": evaluate_command,
     "fit": fit_command,
     "predict": predict_command,

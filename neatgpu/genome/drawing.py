@@ -14,6 +14,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
+from neatgpu.genome.canvas import checked_axes, figure_of
 from neatgpu.genome.records import Connection, Node, short_names
 from neatgpu.genome.routing import Grid, Places, places_of
 from neatgpu.genome.topology import expressed, layers
@@ -33,7 +34,10 @@ def svg_of(figure: Figure) -> str:
 
 
 def network_figure(
-    nodes: Sequence[Node], connections: Sequence[Connection], captions: Mapping[int, str] | None = None
+    nodes: Sequence[Node],
+    connections: Sequence[Connection],
+    captions: Mapping[int, str] | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw the expressed genes from left to right. Width shows the weight, and dashes mark recurrent connections.
 
@@ -43,7 +47,7 @@ def network_figure(
     columns = layers(nodes, connections)
     places, tallest = places_of(columns, connections), max(map(len, columns))
     labelled = len(nodes) <= _MOST_LABELLED and tallest <= _MOST_LABELLED_IN_A_COLUMN
-    width = min(max(_COLUMN * len(columns), 320), _WIDEST)
+    width: float = min(max(_COLUMN * len(columns), 320), _WIDEST)
     height = max(_ROW * tallest, 0.4 * width, 170)
     if labelled:
         width = max(width, 2 * _LABELLED_NODE * len(columns))
@@ -51,6 +55,12 @@ def network_figure(
     else:
         height = min(height, _HIGHEST)
         grid = Grid(columns, width / len(columns), height, min(height / tallest, width / len(columns), 20) / 2, 0)
+    if ax is not None:  # the arrows end at the nodes' rims, so they need the true size
+        [ax] = checked_axes(ax)
+        across, up = (72 * pixels / figure_of(ax).dpi for pixels in ax.bbox.size)
+        shrunk = min(1, across / width, up / height)
+        labelled, width, height = labelled and shrunk > 0.5, across, up
+        grid = Grid(columns, width / len(columns), height, grid.diameter * shrunk, _ACTIVATION_LINE * labelled)
     known = captions or {}
     sides = [
         {node: known[node] for node in column if node in known and height / len(column) >= _CAPTION}
@@ -58,8 +68,8 @@ def network_figure(
     ]
     left, right = (max(map(_width_of, side.values()), default=0.0) for side in sides)
     size = left + width + right, height + _KEY
-    figure = Figure(figsize=(size[0] / 72, size[1] / 72))
-    axes = figure.add_axes((left / size[0], _KEY / size[1], width / size[0], height / size[1]))
+    figure = Figure(figsize=(size[0] / 72, size[1] / 72)) if ax is None else figure_of(ax)
+    axes = ax or figure.add_axes((left / size[0], _KEY / size[1], width / size[0], height / size[1]))
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(0, 1))
     axes.set_axis_off()
     _draw_connections(axes, connections, places, grid)
@@ -68,7 +78,10 @@ def network_figure(
         _draw_captions(axes, side, places, direction * (grid.diameter / 2 + 4))
     key = [Line2D([], [], color=_POSITIVE, label="positive"), Line2D([], [], color=_NEGATIVE, label="negative")]
     key += [Line2D([], [], color="grey", linestyle="--", label="recurrent")] * any(c.recurrent for c in connections)
-    figure.legend(handles=key, loc="lower center", ncols=3, frameon=False, fontsize=8)
+    place: dict[str, Any] = (
+        {"loc": "lower center"} if ax is None else {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
+    )
+    (ax or figure).legend(handles=key, ncols=3, frameon=False, fontsize=8, **place)
     return figure
 
 

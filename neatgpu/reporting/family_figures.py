@@ -18,7 +18,7 @@ from neatgpu.evolution.novelty import ARCHIVE
 from neatgpu.genome.document import opened_document
 from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.kernels.layout import Array
-from neatgpu.reporting.figures import titled
+from neatgpu.reporting.figures import add_legend, titled
 from neatgpu.runs.records import Result
 from neatgpu.snapshots import UnreadObjects
 from neatgpu.storage.archive import opened_archive
@@ -44,7 +44,7 @@ def stored_behaviours(run: Result | StrPath) -> dict[str, Array]:
     return {name: rows for name, rows in finite.items() if rows.size}
 
 
-def behaviours(run: Result | StrPath) -> Figure:
+def behaviours(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
     """Plot where the archive and the last generation lie.
 
     More than two numbers are shown by their principal components.
@@ -52,7 +52,7 @@ def behaviours(run: Result | StrPath) -> Figure:
     parts = stored_behaviours(run)
     if not parts:
         raise UsageError("this run recorded no behaviours; novelty.weight asks for them")
-    every, (figure, axes) = np.concatenate(list(parts.values())), titled("Behaviours")
+    every, (figure, axes) = np.concatenate(list(parts.values())), titled("Behaviours", ax)
     centre, directions, name = 0.0, np.eye(2, every.shape[1]), "behaviour"
     if every.shape[1] > 2:
         centre, name = every.mean(axis=0), "principal component"
@@ -63,7 +63,7 @@ def behaviours(run: Result | StrPath) -> Figure:
     axes.set(xlabel=f"{name} 0", ylabel=f"{name} 1")
     if _task_of(run) == "maze":
         _draw_maze(axes)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    add_legend(axes, ax, ncols=4)
     return figure
 
 
@@ -85,23 +85,23 @@ def _draw_maze(axes: Axes) -> None:
     axes.autoscale_view()
 
 
-def front(run: Result | StrPath) -> Figure:
+def front(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
     """Plot the Pareto front: the first objective against the second. A third is the colour."""
     rows = [member.objectives for member in run.front] if isinstance(run, Result) else read_front(run)
     if not rows:
         raise UsageError("this run has no Pareto front; one is found when a run with selection.objectives ends")
-    (figure, axes), names = titled("Pareto front"), list(rows[0])
+    (figure, axes), names = titled("Pareto front", ax), list(rows[0])
     up, across = names[0], names[min(1, len(names) - 1)]
     colours = {"c": [row[names[2]] for row in rows]} if len(names) > 2 else {}
     dots = axes.scatter([row[across] for row in rows], [row[up] for row in rows], **colours)  # type: ignore[arg-type]
     axes.set(xlabel=across, ylabel=up)
     axes.xaxis.set_major_locator(MaxNLocator(integer=across == "connections", min_n_ticks=1))
     if colours:
-        figure.colorbar(dots, label=names[2])
+        axes.figure.colorbar(dots, label=names[2])
     return figure
 
 
-def substrate(run: Result | StrPath) -> Figure:
+def substrate(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
     """Draw the champion's nodes at their places, and its connections. Grids are drawn as slanted planes."""
     config = run.config if isinstance(run, Result) else Config.load(Path(run, CONFIG_FILE))
     if config.encoding != "hyperneat":
@@ -114,7 +114,7 @@ def substrate(run: Result | StrPath) -> Figure:
     if len(connections) > _MOST_LINES:
         connections = connections[np.isin(connections["target"], _middle_nodes(points, layers))]
         title = "Substrate: connections to each layer's middle node"
-    figure, axes = titled(title)
+    figure, axes = titled(title, ax)
     width, scale = min(1.5, 12 / np.sqrt(len(connections) + 1)), CenteredNorm(0, config.hyperneat.scale or 1)
     segments = list(np.stack([places[connections["source"]], places[connections["target"]]], axis=1))
     lines = LineCollection(
@@ -126,7 +126,7 @@ def substrate(run: Result | StrPath) -> Figure:
         places[:, 0], places[:, 1], s=min(40, 1500 / len(places)), c=np.where(inner, "#999999", "#1c2530"), zorder=2
     )
     axes.set_axis_off()
-    figure.colorbar(lines, label="weight")
+    axes.figure.colorbar(lines, label="weight")
     return figure
 
 

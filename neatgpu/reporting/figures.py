@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.genome.canvas import Panels, checked_axes, figure_of
 from neatgpu.runs.clock import PHASES
 from neatgpu.runs.folder import read_history
 from neatgpu.runs.records import Metrics, Result
@@ -28,31 +30,38 @@ def history_in(run: Run) -> Sequence[Metrics]:
     return history
 
 
-def titled(title: str) -> tuple[Figure, Axes]:
-    """An empty figure in the report's style."""
-    figure = Figure(figsize=(6, 3.4), layout="constrained")
-    axes = figure.add_subplot()
+def titled(title: str, ax: Axes | None = None) -> tuple[Figure, Axes]:
+    """An empty figure in the report's style, or the user's axes in that style."""
+    axes = Figure(figsize=(6, 3.4), layout="constrained").add_subplot() if ax is None else checked_axes(ax)[0]
     axes.set_title(title, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return figure_of(axes), axes
 
 
-def _canvas(run: Run, title: str, unit: str) -> tuple[Figure, Axes, list[Metrics]]:
+def add_legend(axes: Axes, ax: Axes | None, **look: Any) -> None:
+    """Put the legend below a figure of ours. In the user's figure it stays inside the axes `ax`."""
+    if ax is None:
+        axes.figure.legend(loc="outside lower center", frameon=False, **look)
+    else:
+        axes.legend(fontsize="small")
+
+
+def _canvas(run: Run, title: str, unit: str, ax: Axes | None = None) -> tuple[Figure, Axes, list[Metrics]]:
     """A figure, its axes, and the generations to draw, which in a long run are evenly spaced."""
     history = history_in(run)
     rows = [history[i] for i in np.unique(np.linspace(0, len(history) - 1, _MOST_POINTS).round().astype(int))]
-    figure, axes = titled(title)
+    figure, axes = titled(title, ax)
     axes.set(xlabel="generation", ylabel=unit)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure, axes, rows
 
 
-def _lines(run: Run, title: str, unit: str, labels: dict[str, str]) -> Figure:
-    figure, axes, rows = _canvas(run, title, unit)
+def _lines(run: Run, title: str, unit: str, labels: dict[str, str], ax: Axes | None) -> Figure:
+    figure, axes, rows = _canvas(run, title, unit, ax)
     for field, label in labels.items():
         values = [value if math.isfinite(value := getattr(row, field)) else math.nan for row in rows]
         axes.plot([row.generation for row in rows], values, label=label, marker="." if len(rows) < 30 else "")
-    figure.legend(loc="outside lower center", ncols=len(labels), frameon=False)
+    add_legend(axes, ax, ncols=len(labels))
     return figure
 
 
@@ -66,29 +75,29 @@ def _stack(axes: Axes, rows: list[Metrics], bands: Sequence[Sequence[float]], **
     axes.margins(x=0)
 
 
-def fitness(run: Run) -> Figure:
+def fitness(run: Run, *, ax: Axes | None = None) -> Figure:
     """Plot the training fitness, and the champion's score on the validation episodes."""
     labels = {
         "mean_fitness": "training mean",
         "best_fitness": "training best",
         "champion_score": "validation (champion)",
     }
-    return _lines(run, "Fitness", "score", labels)
+    return _lines(run, "Fitness", "score", labels, ax)
 
 
-def size(run: Run) -> Figure:
+def size(run: Run, *, ax: Axes | None = None) -> Figure:
     """Plot the mean number of expressed connections and neurons."""
     return _lines(
-        run, "Network size", "population mean", {"mean_connections": "connections", "mean_neurons": "neurons"}
+        run, "Network size", "population mean", {"mean_connections": "connections", "mean_neurons": "neurons"}, ax
     )
 
 
-def species(run: Run) -> Figure:
+def species(run: Run, *, ax: Axes | None = None) -> Figure:
     """Plot the size of each species, oldest at the bottom.
 
     Beyond 300 species, the smallest are drawn as one grey band.
     """
-    figure, axes, rows = _canvas(run, "Species", "genomes")
+    figure, axes, rows = _canvas(run, "Species", "genomes", ax)
     totals: Counter[str] = Counter()
     for row in rows:
         totals.update(row.species_sizes)
@@ -100,9 +109,9 @@ def species(run: Run) -> Figure:
     return figure
 
 
-def race(run: Run) -> Figure:
+def race(run: Run, *, ax: Axes | None = None) -> Figure:
     """Plot the running score of each species that learns its weights. A dot marks where one ended."""
-    figure, axes, rows = _canvas(run, "The species' race", "score")
+    figure, axes, rows = _canvas(run, "The species' race", "score", ax)
     tracks: dict[str, list[tuple[int, float]]] = {}
     for row in rows:
         for name, score in (row.species_scores or {}).items():
@@ -114,15 +123,16 @@ def race(run: Run) -> Figure:
     return figure
 
 
-def ppo(run: Run) -> Figure:
+def ppo(run: Run, *, ax: Panels | None = None) -> Figure:
     """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
     rows = [row for row in history_in(run) if row.explained_variance is not None]
     if not rows:
         raise UsageError("PPO did not run in any generation of this run")
-    figure = Figure(figsize=(6, 3.4), layout="constrained")
-    panels = figure.subplots(3, sharex=True)
+    panels = checked_axes(
+        Figure(figsize=(6, 3.4), layout="constrained").subplots(3, sharex=True) if ax is None else ax, 3
+    )
     labels = {"kl": "KL", "clip_fraction": "clip\nfraction", "explained_variance": "explained\nvariance"}
-    for axes, (field, label) in zip(panels, labels.items(), strict=True):
+    for axes, (field, label) in zip(panels, labels.items(), strict=False):
         values = np.array([getattr(row, field) for row in rows], float)
         axes.plot([row.generation for row in rows], values, marker="." if len(rows) < 30 else "")
         axes.set_ylabel(label)
@@ -130,15 +140,15 @@ def ppo(run: Run) -> Figure:
     panels[0].set_title("PPO", loc="left")
     panels[-1].set_xlabel("generation")
     panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return figure
+    return figure_of(panels[0])
 
 
-def phases(run: Run) -> Figure:
+def phases(run: Run, *, ax: Axes | None = None) -> Figure:
     """Plot the time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
-    figure, axes, rows = _canvas(run, "Time per phase", "milliseconds")
+    figure, axes, rows = _canvas(run, "Time per phase", "milliseconds", ax)
     bands = np.array([[1e3 * getattr(row, f"{phase}_seconds") for row in rows] for phase in PHASES])
     _stack(axes, rows, list(bands), labels=PHASES)
     totals = bands.sum(axis=0)
     axes.set_ylim(0, min(1.05 * totals.max(), 3 * float(np.median(totals))) or 1)
-    figure.legend(loc="outside lower center", ncols=len(PHASES), frameon=False, columnspacing=1, handlelength=1)
+    add_legend(axes, ax, ncols=len(PHASES), columnspacing=1, handlelength=1)
     return figure

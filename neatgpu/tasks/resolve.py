@@ -89,7 +89,7 @@ def _by_id(
     if settings.batched or spec.entry_point is None:
         return _from_factory(factory, settings, worker_options)
     planar = planar_twin(spec, env_args) if settings.compiled else None
-    if planar is not None and importlib.util.find_spec("Box2D") is None:
+    if planar is not None and not all(map(importlib.util.find_spec, ("Box2D", "pygame"))):
         return without_box2d(planar, spec, settings, env_args, worker_options)
     sample, matches = sample_of(factory), twin is not None and reproduces(twin, spec)
     task: BatchTask

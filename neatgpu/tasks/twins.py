@@ -56,7 +56,7 @@ def without_box2d(
 ) -> Task:
     from neatgpu.tasks.box2d.finding import usual_arguments
 
-    message = "Box2D is missing, so the score on %s is its twin's; for Gymnasium's own, %s"
+    message = "the box2d extra is missing, so the score on %s is its twin's; for Gymnasium's own, %s"
     logging.getLogger("neatgpu").warning(message, spec.id, install_hint("box2d"))
     limited, how = adapted(twin, {}, settings.max_steps)
     return changed(compiled_task(limited, None, worker_options), other_value(env_args, usual_arguments(spec)) or how)

@@ -1,5 +1,6 @@
 """A user's own planar task. It runs in plain Python here, and compiled in examples/own_planar_task.py."""
 
+import dataclasses
 import runpy
 
 import numpy as np
@@ -93,9 +94,17 @@ def test_the_picture_shows_the_body_on_the_ground():
 
 @pytest.mark.gpu
 def test_the_gpu_agrees_with_the_cpu():
-    task, arms = runpy.run_path(ROOT / "examples/own_planar_task.py")["shove"], [grown(i, 6, 2) for i in range(64)]
-    cpu, gpu = (ng.evaluate(task, arms, config={"evaluation.max_steps": 100}, device=each) for each in ("cpu", "cuda"))
-    assert np.quantile(np.abs(cpu.scores - gpu.scores), 0.8) < 1e-3 < cpu.scores.max()
+    shove = runpy.run_path(ROOT / "examples/own_planar_task.py")["shove"]
+
+    def thrown_at_the_crate(rng):
+        state, terrain = shove.reset(rng)
+        state[12] = 6.0  # the trunk's speed, after the four poses
+        return state, terrain
+
+    task = dataclasses.replace(shove, reset=thrown_at_the_crate, max_steps=30)
+    arms = [grown(i, inputs=6) for i in range(64)]
+    cpu, gpu = (ng.evaluate(task, arms, episodes=2, device=each).scores for each in ("cpu", "cuda"))
+    assert np.quantile(np.abs(cpu - gpu), 0.8) < 1e-3 < 0.1 < np.median(cpu)
 
 
 @pytest.mark.parametrize(

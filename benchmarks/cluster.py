@@ -19,6 +19,7 @@ from neatgpu.workers.pool import pickled
 from machine import hardware, verdict
 
 TASK, TURNS = "LunarLander-v3", 20
+_REAL = {"compiled": False}
 TRIAL = ng.Trial(seeds=(0, 1, 2))
 
 
@@ -34,7 +35,7 @@ def seconds_of(task: ng.Task, genomes: ng.Population) -> float:
 
 def overhead() -> tuple[bool, float]:
     """The two take turns. Returns whether the target is met, and the seconds that one core takes for a genome."""
-    genomes, settings, cores = evolution_of(150).ask(), ng.Config().evaluation, thread_count()
+    genomes, settings, cores = evolution_of(150).ask(), ng.Config(evaluation=_REAL).evaluation, thread_count()
     with resolve_task(TASK, settings, {}, cores) as local, resolve_task(TASK, settings, {}, cores, True) as spread:
         turns = [(seconds_of(local, genomes), seconds_of(spread, genomes)) for _ in range(TURNS + 2)][2:]
     here, there = map(statistics.mean, zip(*turns, strict=True))
@@ -47,7 +48,7 @@ def overhead() -> tuple[bool, float]:
 def driver(population: int, workers: int, work: float) -> None:
     """Jobs are cut as for that many workers and seconds of work, and really sent, but their episodes take one step."""
     evolution, sent = evolution_of(population), []
-    with resolve_task(TASK, ng.Config(evaluation={"max_steps": 1}).evaluation, {}, None, True) as task:
+    with resolve_task(TASK, ng.Config(evaluation=_REAL | {"max_steps": 1}).evaluation, {}, None, True) as task:
         pool, run = task._pool, task._pool.map
         pool.parts_for = lambda items: parts_of(items, workers, affordable_jobs(work, workers))
         pool.map = lambda jobs: sent.append((jobs, run(jobs))) or sent[-1][1]

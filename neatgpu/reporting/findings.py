@@ -5,7 +5,7 @@ from typing import Any
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.learning.importance import scores_lost
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.dataset import Dataset
+from neatgpu.tasks.dataset import Dataset, scoring_rows
 from neatgpu.tasks.diagnosis import diagnosis
 from neatgpu.tasks.revisiting import Visit
 from neatgpu.tasks.seeds import episode_seeds
@@ -21,7 +21,7 @@ def findings_of(visit: Visit) -> Findings:
     seeds = episode_seeds(0, Purpose.EVALUATION, _MOST_EPISODES)
     if isinstance(visit.task, Dataset):
         found, task = diagnosis(visit.task, visit.policy), visit.task
-        rows = max(len(task.test_rows) or len(task.validation_rows) or len(task.training_rows), _LEAST_ROWS)
+        rows = max(len(scoring_rows(task, "test")), _LEAST_ROWS)
         is_quick = task.inputs * len(visit.policy.genome.connections) * rows <= _MOST_PRODUCTS
         return found | {"importance": _storable(scores_lost(visit, seeds).tolist()) if is_quick else None}
     steps = visit.score(Batch(visit.policy.genome), seeds[:1], "test").steps * (visit.task.inputs + 1)

@@ -202,8 +202,7 @@ class Dataset(Task):
         with np.errstate(invalid="ignore", over="ignore"):
             if trial.stage == "training":
                 return Evaluation(self._fitness(networks, self.examples(trial)))
-            parts = self._split if trial.stage == "test" else (self._split.training, self._split.validation)
-            rows = next(part for part in reversed(parts) if len(part))
+            rows = scoring_rows(self, trial.stage)
             # Accuracy on a few rows is soon maxed out by luck, and the likelihood is not.
             merit = self._fitness(networks, self._examples_in(rows, trial)) if self._schema.classes else None
             return Evaluation(self._score(networks, rows, trial), merit=merit)
@@ -256,6 +255,18 @@ class Dataset(Task):
 class Evidence(NamedTuple):
     examples: Examples
     rows: float  # how many they count as: their number, or their weight if that is more
+
+
+def scoring_rows(dataset: Dataset, stage: str) -> Array:
+    """The rows of the "validation" or the "test", or those of the stage before it if it has none."""
+    parts = dataset._split if stage == "test" else dataset._split[:2]
+    rows: Array = next(part for part in reversed(parts) if len(part))
+    return rows
+
+
+def inputs_and_truth(dataset: Dataset, rows: Array, trial: Trial) -> tuple[Array, Array]:
+    """The network's inputs in some rows, and their classes or standardised targets."""
+    return dataset._inputs(rows, trial), dataset._y[rows]
 
 
 def evidence_of(dataset: Dataset, trial: Trial) -> list[Evidence]:

@@ -11,7 +11,7 @@ from neatgpu.policy.chunks import outputs_in_chunks
 from neatgpu.policy.policy import Policy, schema_of
 from neatgpu.policy.prediction import fitted
 from neatgpu.policy.schema import Schema, class_indices, in_target_units
-from neatgpu.tasks.dataset import Dataset
+from neatgpu.tasks.dataset import Dataset, inputs_and_truth, scoring_rows
 from neatgpu.tasks.task import Trial
 
 _MOST_RESIDUALS, _MOST_TARGETS = 1000, 6
@@ -20,10 +20,10 @@ _MOST_RESIDUALS, _MOST_TARGETS = 1000, 6
 def diagnosis(dataset: Dataset, policy: Policy) -> dict[str, Any]:
     """Plain data: the `baseline`, and a classifier's `confusion` or a regression's `predicted` and `actual`."""
     schema, trial = fitted(schema_of(policy)), Trial(seeds=(0,), normalization=policy.normalization, stage="test")
-    rows = next(part for part in (dataset.test_rows, dataset.validation_rows, dataset.training_rows) if len(part))
+    rows = scoring_rows(dataset, "test")
     rows = rows if schema.classes else rows[:: -(-len(rows) // _MOST_RESIDUALS)]
-    chunks = outputs_in_chunks(Population([policy.genome]).flatten(), dataset._inputs(rows, trial))
-    outputs, truth = np.concatenate([part[0] for _, part in chunks]), dataset._y[rows]
+    inputs, truth = inputs_and_truth(dataset, rows, trial)
+    outputs = np.concatenate([part[0] for _, part in outputs_in_chunks(Population([policy.genome]).flatten(), inputs)])
     found = {"baseline": float(dataset.evaluate(Population([_constant(dataset, schema, trial)]), trial).fitness[0])}
     if schema.classes:
         pairs, counts = np.unique(np.c_[truth, class_indices(outputs)], axis=0, return_counts=True)

@@ -14,7 +14,7 @@ _SUFFIXES = (".png", ".pdf", ".svg", ".csv")
 
 
 def compare_command(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders of finished runs of one task.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="Folders of finished runs of one task.")],
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A .png, .pdf or .svg for the plot, or a .csv for the table.")
     ] = None,

@@ -1,4 +1,4 @@
-"""Help pages in the usual notation. Typer's own shows `{task}` for an argument, and `<bool>` beside a flag."""
+"""Help pages in the usual notation. Typer's own shows `{task}` for an argument, and types such as `<bool>`."""
 
 from typing import Any
 
@@ -7,19 +7,21 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 class Command(TyperCommand):
     def get_params(self, ctx: Any) -> Any:
-        return _without_values_for_flags(super().get_params(ctx))
+        return _without_python_types(super().get_params(ctx))
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+        return [piece.replace("{", "").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
 
 
 class Group(TyperGroup):
     def get_params(self, ctx: Any) -> Any:
-        return _without_values_for_flags(super().get_params(ctx))
+        return _without_python_types(super().get_params(ctx))
 
 
-def _without_values_for_flags(parameters: list[Any]) -> list[Any]:
+def _without_python_types(parameters: list[Any]) -> list[Any]:
     for parameter in parameters:
         if isinstance(parameter, TyperOption) and parameter.is_flag:
             parameter.metavar = ""
+        elif parameter.nargs == -1:
+            parameter.display_type_rich = lambda ctx: None
     return parameters

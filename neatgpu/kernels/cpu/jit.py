@@ -17,6 +17,7 @@ import numpy as np
 from numba.core.ccallback import CFunc
 
 from neatgpu.kernels.cpu.cache import FunctionCache, cache_folder
+from neatgpu.kernels.cpu.linking import LinkedOnly
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,6 +26,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 # For the outermost function of a job. The arrays that it is given still count no references.
 WITH_ALLOCATION = OPTIONS | {"_nrt": True}
+# For a function that only compiled code calls.
+CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": LinkedOnly}
 
 _PACKAGES = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (neatgpu\.[\w.]+) import", re.MULTILINE)
@@ -77,13 +80,12 @@ def kernel(function: F) -> F:
 
 def helper(function: F, boundscheck: bool = False) -> F:
     """Compile a function that only kernels call, into each of its callers."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(function, forceinline=True, boundscheck=boundscheck, **wrappers, **OPTIONS))
+    return cast(F, numba.njit(function, forceinline=True, boundscheck=boundscheck, **CALLEE, **OPTIONS))
 
 
 def allocator(function: F) -> F:
     """Compile a helper that makes a thread's working memory."""
-    return cast(F, numba.njit(function, no_cfunc_wrapper=True, **WITH_ALLOCATION))
+    return cast(F, numba.njit(function, **CALLEE, **WITH_ALLOCATION))
 
 
 def slicer(function: F) -> F:

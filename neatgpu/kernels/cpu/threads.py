@@ -18,7 +18,7 @@ import numpy as np
 from neatgpu.kernels.cpu.intrinsics import PACKED_BYTES, call_address, pack, take_ticket, unpack
 from neatgpu.kernels.cpu.jit import (
     OPTIONS,
-    WITH_ALLOCATION,
+    allocator,
     cached_cfunc,
     cached_jit,
     digest_of,
@@ -94,7 +94,7 @@ class ParallelKernel(Generic[Job]):
     """
 
     def __init__(self, function: Callable[[Job, int, int], None]) -> None:
-        self._body = numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, **WITH_ALLOCATION)
+        self._body = allocator(function)
         self._digest = digest_of(source_digest(function.__module__), function.__name__)
         self._pack = cached_jit(rebound(_pack, {}, self._digest), self._digest, no_cfunc_wrapper=True, **OPTIONS)
         self._entries: dict[int, Any] = {}

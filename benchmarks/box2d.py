@@ -17,12 +17,15 @@ from robots import rates_of
 import neatgpu as ng
 
 from machine import hardware, verdict
+from records import record_file
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from planar_steps import KINDS, both_episodes
 from support import task_of
 
 EPISODES, CHAMPIONS = 200, range(100, 110)
+MORE_EPISODES = {"windy lander": 1000, "walker": 700}  # whose scores vary the most
+CHAMPION_STEPS = {"lander": 4_000_000, "walker": 12_000_000}
 TASKS = {"lander": "LunarLander-v3", "walker": "BipedalWalker-v3"}
 MILLION_STEPS = {"lander": 100, "walker": 20}
 # The kind, the score and the seconds for it.
@@ -39,21 +42,25 @@ def _agree(name: str, real: np.ndarray, twin: np.ndarray) -> bool:
     return abs(gaps.mean()) <= max(2 * error, 0.03 * abs(real.mean()))
 
 
+def _heuristic_agrees(kind: str, seeds: range) -> bool:
+    totals = [[each.rewards.sum() for each in both_episodes(kind, seed)] for seed in seeds]
+    return _agree(f"{kind}, {len(seeds)} episodes", *np.transpose(totals))
+
+
 def heuristics(out: Path, device: str, kinds: list[str]) -> bool:
     """On the CPU, with the same random numbers for the engines."""
-    met = []
-    for kind in KINDS:
-        totals = [[each.rewards.sum() for each in both_episodes(kind, seed)] for seed in range(1000, 1000 + EPISODES)]
-        met.append(_agree(kind, *np.transpose(totals)))
+    met = [_heuristic_agrees(kind, range(1000, 1000 + EPISODES)) for kind in KINDS]
+    met += [_heuristic_agrees(kind, range(count)) for kind, count in MORE_EPISODES.items()]
     return verdict("within two standard errors or 3%", all(met))
 
 
-def _champion(kind: str, seed: int, out: Path, device: str) -> ng.Policy:
-    file, seconds = out / f"{kind} {seed}.json", max(each[2] for each in TARGETS[device] if each[0] == kind)
+def _champion(kind: str, seed: int, out: Path) -> ng.Policy:
+    """Evolved on the CPU, so that both devices are judged on the same ones."""
+    file = record_file(out, f"{kind} {seed}")
     if not file.exists():
-        out.mkdir(parents=True, exist_ok=True)
-        config = ng.preset("es", TASKS[kind]).updated({"limits.seconds": seconds, "validation.test_episodes": 1})
-        ng.evolve(TASKS[kind], config=config, seed=seed, device=device, progress=False).champion.save(file)
+        limits = {"steps": CHAMPION_STEPS[kind], "stop_at": None}
+        config = ng.preset("es", TASKS[kind]).updated({"limits": limits, "validation.test_episodes": 1})
+        ng.evolve(TASKS[kind], config=config, seed=seed, device="cpu", progress=False).champion.save(file)
     return ng.load(file)
 
 
@@ -62,7 +69,7 @@ def champions(out: Path, device: str, kinds: list[str]) -> bool:
     for kind in kinds:
         scores = []
         for seed in CHAMPIONS:
-            policy, terms = _champion(kind, seed, out, device), {"episodes": EPISODES, "seed": seed, "device": device}
+            policy, terms = _champion(kind, seed, out), {"episodes": EPISODES, "seed": seed, "device": device}
             configs = [{"evaluation.compiled": compiled} for compiled in (False, True)]
             scores.append([ng.evaluate(TASKS[kind], policy, config=each, **terms).scores for each in configs])
             met.append(_agree(f"{kind} {seed}", *scores[-1]))
@@ -73,7 +80,7 @@ def champions(out: Path, device: str, kinds: list[str]) -> bool:
 def speed(out: Path, device: str, kinds: list[str]) -> bool:
     met = []
     for kind in kinds:
-        ours, theirs = rates_of(task_of(TASKS[kind]), _champion(kind, CHAMPIONS[0], out, device), device)
+        ours, theirs = rates_of(task_of(TASKS[kind]), _champion(kind, CHAMPIONS[0], out), device)
         wanted = 1e6 * MILLION_STEPS[kind] if device == "cuda" else 5 * theirs
         met.append(verdict(f"{wanted:,.0f} steps a second", ours >= wanted))
     return all(met)

@@ -1,6 +1,6 @@
 """Do the presets solve the tasks? Every seed counts, and none of them was used for tuning.
 
-python benchmarks/solving.py classic rivals memory finetune slow walkers
+python benchmarks/solving.py classic defaults rivals memory finetune slow walkers
 
 Champions are scored on 100 unseen episodes of Gymnasium's environment. Finished runs are kept in --out.
 """
@@ -64,6 +64,17 @@ def classic(device: str, out: Path) -> bool:
     return in_time(CLASSIC, 10, 10, 60, device, out)
 
 
+def defaults(device: str, out: Path) -> bool:
+    """The same seeds and time without the tasks' presets, as a task of the user's own would run."""
+    for task, threshold in CLASSIC.items():
+        config = ng.Config(limits={"seconds": 60, "stop_at": float(threshold)})
+        evolve = functools.partial(ng.evolve, task, config=config, device=device, progress=False)
+        searches = [functools.partial(outcome, task, functools.partial(evolve, seed=seed)) for seed in range(10)]
+        runs = [kept(out, f"{task} defaults {device} {seed}", each) for seed, each in enumerate(searches)]
+        print(f"{task}, defaults: {successes(runs, threshold)} of 10 reach {threshold}; {summary(runs)}")
+    return True
+
+
 def slow(device: str, out: Path) -> bool:
     return in_time(SLOW, 5, 4, 600, device, out)
 
@@ -117,7 +128,7 @@ def finetune(device: str, _: Path) -> bool:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (classic, rivals, memory, finetune, slow, walkers)}
+    parts = {part.__name__: part for part in (classic, defaults, rivals, memory, finetune, slow, walkers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])

@@ -30,10 +30,14 @@ def warm(device: str) -> Measurement:
 
 
 def cold(device: str) -> Measurement:
-    with tempfile.TemporaryDirectory() as caches:
-        started = time.perf_counter()
-        _solve(_evolve(device, 0), {"NUMBA_CACHE_DIR": f"{caches}/numba", "CUPY_CACHE_DIR": f"{caches}/cupy"})
-        return Measurement(1e3 * (time.perf_counter() - started))
+    """The median of 5 seeds, each with empty caches."""
+    times = []
+    for seed in range(5):
+        with tempfile.TemporaryDirectory() as caches:
+            started = time.perf_counter()
+            _solve(_evolve(device, seed), {"NUMBA_CACHE_DIR": f"{caches}/numba", "CUPY_CACHE_DIR": f"{caches}/cupy"})
+            times.append(1e3 * (time.perf_counter() - started))
+    return Measurement(statistics.median(times))
 
 
 def tensorneat() -> Measurement:

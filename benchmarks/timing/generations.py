@@ -11,7 +11,7 @@ import neatgpu as ng
 from neatgpu.runs.clock import PHASES
 
 from timing.genomes import balancer, grown
-from timing.measurement import SPECIES, TIMED, WARM_UP, XOR_MUTATION, Measurement
+from timing.measurement import PEER_MUTATION, SPECIES, TIMED, WARM_UP, Measurement
 
 # Speciation rewards new structure, so even these rare mutations add a few connections.
 _GENTLE = {
@@ -35,15 +35,25 @@ class Parity(ng.Task):
         return ng.Evaluation(np.einsum("ij,ij->i", errors, errors) / -len(self.cases))
 
 
-def cartpole(population: int) -> Measurement:
+def _like_the_peer(task: str, population: int, episodes: int) -> ng.Config:
+    """The task's preset, with TensorNEAT's episodes and its chances of structural mutation."""
+    changes = {"population": population, "evaluation.episodes": episodes, "mutation": PEER_MUTATION}
+    return ng.preset(task).updated(changes)
+
+
+def cartpole(population: int, device: str = "cuda") -> Measurement:
+    return _timed("CartPole-v1", _like_the_peer("CartPole-v1", population, 5), device)
+
+
+def cartpole_tuned(population: int) -> Measurement:
+    """From a network that balances, and hardly mutates, so that nearly all episodes last their 500 steps."""
     founders = [balancer(np.random.default_rng(0))]
     config = ng.preset("CartPole-v1").updated(_GENTLE | {"population": population, "evaluation.episodes": 5})
     return _timed("CartPole-v1", config, "cuda", founders, full_score=500)
 
 
-def acrobot(population: int) -> Measurement:
-    config = ng.preset("Acrobot-v1").updated({"population": population, "evaluation.episodes": 1})
-    return _timed("Acrobot-v1", config, "cuda")
+def acrobot(population: int, device: str = "cuda") -> Measurement:
+    return _timed("Acrobot-v1", _like_the_peer("Acrobot-v1", population, 1), device)
 
 
 def pendulum(population: int, connections: int) -> Measurement:
@@ -53,19 +63,20 @@ def pendulum(population: int, connections: int) -> Measurement:
 
 
 def xor_config(population: int) -> ng.Config:
-    return ng.preset("xor").updated({"population": population, "mutation": XOR_MUTATION})
+    return ng.preset("xor").updated({"population": population, "mutation": PEER_MUTATION})
 
 
 def xor(population: int) -> Measurement:
     return _timed("xor", xor_config(population), "cpu")
 
 
-def parity(population: int) -> Measurement:
-    return _timed(Parity(), xor_config(population), "cuda")
+def parity(population: int, device: str = "cuda") -> Measurement:
+    """With the share of parents that TensorNEAT has here, our networks grow as large as its own."""
+    return _timed(Parity(), xor_config(population).updated({"selection.survival": 0.01}), device)
 
 
 def hyperneat(population: int) -> Measurement:
-    changes = {"population": population, "mutation": XOR_MUTATION, "hyperneat.hidden": [5, 5, 5]}
+    changes = {"population": population, "mutation": PEER_MUTATION, "hyperneat.hidden": [5, 5, 5]}
     return _timed(Parity(), ng.preset("hyperneat", "xor").updated(changes), "cuda")
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 WARM_UP, TIMED = 5, 50  # generations
 SPECIES = 20
-# TensorNEAT's chances per child. Every system gets them on XOR, so that genomes grow alike.
-XOR_MUTATION = {"add_connection": 0.2, "delete_connection": 0.2, "add_node": 0.1, "delete_node": 0.1}
+# TensorNEAT's chances per child. Every system gets them, so that genomes grow alike.
+PEER_MUTATION = {"add_connection": 0.2, "delete_connection": 0.2, "add_node": 0.1, "delete_node": 0.1}
 
 
 @dataclass

@@ -14,8 +14,8 @@ _FIRST_THRESHOLD = 2.5
 _CASES = [((0.0, 0.0), 0.0), ((0.0, 1.0), 1.0), ((1.0, 0.0), 1.0), ((1.0, 1.0), 0.0)]
 
 
-def xor(population: int) -> Measurement:
-    """It has no target for the species count. Its threshold falls while there are too few, and else allows no more."""
+def xor(population: int, steered: bool) -> Measurement:
+    """It has no target for the species count. A steered threshold falls while there are too few, or allows no more."""
     theirs, threshold = their_population(xor_config(population), (2, 1), "sigmoid", seed=0), _FIRST_THRESHOLD
     theirs.add_reporter(neat.StdOutReporter(False))
     species, connections, scoring, ends = [], [], [], []
@@ -30,8 +30,9 @@ def xor(population: int) -> Measurement:
         scoring.append(1e3 * (time.perf_counter() - started))
         connections.append(expressed / len(genomes))
         species.append(len(theirs.species.species))
-        threshold *= min(1.0, species[-1] / SPECIES) ** 0.05
-        settings.species_set_config.compatibility_threshold = threshold if species[-1] < SPECIES else math.inf
+        if steered:
+            threshold *= min(1.0, species[-1] / SPECIES) ** 0.05
+            settings.species_set_config.compatibility_threshold = threshold if species[-1] < SPECIES else math.inf
 
     for _ in range(WARM_UP + TIMED):
         theirs.run(score, 1)

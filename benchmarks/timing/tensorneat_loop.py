@@ -52,8 +52,8 @@ def cartpole(population: int, tight: bool = False) -> Measurement:
     return measurement
 
 
-def acrobot(population: int) -> Measurement:
-    measurement, fitness = _timed(_controllers(6, 3, population, False), GymNaxEnv("Acrobot-v1"))
+def acrobot(population: int, tight: bool = False) -> Measurement:
+    measurement, fitness = _timed(_controllers(6, 3, population, tight), GymNaxEnv("Acrobot-v1"))
     measurement.steps = float(np.minimum(1 - fitness, 500).sum()) / TIMED  # the last step of a success costs nothing
     return measurement
 

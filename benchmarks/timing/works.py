@@ -24,18 +24,23 @@ class Work(NamedTuple):
 _GYMNAX = ("tensorneat", "gymnax")
 
 
-def _against_tensorneat(task: str, population: int, default: float, tight: float | None = None) -> list[System]:
+def _against_tensorneat(
+    task: str, population: int, default: float, tight: float | None = None, set_up: str = ""
+) -> list[System]:
     systems = [
-        System("neatgpu", f"generations.{task}", (population,)),
+        System("neatgpu", f"generations.{task}{set_up}", (population,)),
         System("TensorNEAT", f"tensorneat_loop.{task}", (population,), _GYMNAX, default),
         System("TensorNEAT, tight", f"tensorneat_loop.{task}", (population, True), _GYMNAX, tight),
     ]
     return systems if tight else systems[:2]
 
 
-def _xor(population: int, target: float, rounds: int = 1) -> Work:
-    peer = System("neat-python", "neat_python_loop.xor", (population,), ("neat",), target)
-    systems = [System("neatgpu", "generations.xor", (population,)), peer]
+def _xor(population: int, stock: float | None, steered: float, rounds: int = 1) -> Work:
+    systems = [
+        System("neatgpu", "generations.xor", (population,)),
+        System("neat-python", "neat_python_loop.xor", (population, False), ("neat",), stock),
+        System("neat-python, 20 species", "neat_python_loop.xor", (population, True), ("neat",), steered),
+    ]
     return Work(f"XOR generation, population {population:,}", "cpu", systems, threads=1, rounds=rounds)
 
 
@@ -59,19 +64,26 @@ def _scaling(title: str, unit: str, function: str, arguments: dict[int, tuple]) 
 
 WORKS = {
     "cartpole": Work(
-        "CartPole generation, population 10,000",
+        "CartPole generation, population 10,000", "cuda", _against_tensorneat("cartpole", 10_000, 250), seconds=0.005
+    ),
+    "cartpole-tuned": Work(
+        "Tuned CartPole generation, population 10,000",
         "cuda",
-        _against_tensorneat("cartpole", 10_000, 200, 25),
+        _against_tensorneat("cartpole", 10_000, 200, 25, "_tuned"),
         seconds=0.006,
     ),
-    "cartpole-small": Work("CartPole generation, population 1,000", "cuda", _against_tensorneat("cartpole", 1000, 100)),
-    "acrobot": Work("Acrobot generation, population 10,000", "cuda", _against_tensorneat("acrobot", 10_000, 100)),
+    "cartpole-small": Work(
+        "Tuned CartPole generation, population 1,000",
+        "cuda",
+        _against_tensorneat("cartpole", 1000, 100, None, "_tuned"),
+    ),
+    "acrobot": Work("Acrobot generation, population 10,000", "cuda", _against_tensorneat("acrobot", 10_000, 180, 30)),
     "parity": Work(
         "3-input XOR generation, population 10,000",
         "cuda",
         [
             System("neatgpu", "generations.parity", (10_000,)),
-            System("TensorNEAT", "tensorneat_loop.parity", (10_000,), ("tensorneat",), 2.5),
+            System("TensorNEAT", "tensorneat_loop.parity", (10_000,), ("tensorneat",), 5),
         ],
     ),
     "hyperneat": Work(
@@ -91,7 +103,10 @@ WORKS = {
         ],
     ),
     "million": _scaling(
-        "CartPole generation by population", "genomes", "generations.cartpole", {n: (n,) for n in (10**5, 10**6)}
+        "Tuned CartPole generation by population",
+        "genomes",
+        "generations.cartpole_tuned",
+        {n: (n,) for n in (10**5, 10**6)},
     ),
     "sizes": _scaling(
         "Pendulum generation by genome size, population 10,000",
@@ -107,9 +122,10 @@ WORKS = {
             System("TensorNEAT", "commands.tensorneat", (), _GYMNAX, 8),
             System("TensorNEAT, with JAX's cache", "commands.tensorneat", (), _GYMNAX),  # which the first has filled
         ],
+        seconds=2.5,
     ),
-    "xor": _xor(10_000, 100),
-    "xor-small": _xor(150, 25, rounds=7),
+    "xor": _xor(10_000, 150, 100),
+    "xor-small": _xor(150, None, 25, rounds=7),
     "rollouts": _rollouts(16, 3),
     "rollouts-few": _rollouts(3, None),
     "lander": _workers("LunarLander-v3", 150, "Box2D"),
@@ -118,6 +134,6 @@ WORKS = {
         "Whole command to a solved CartPole, CPU", "cpu", [System("neatgpu", "commands.warm", ("cpu",))], seconds=4
     ),
     "first-command": Work(
-        "The same with empty caches", "cpu", [System("neatgpu", "commands.cold", ("cpu",))], seconds=45
+        "The same with empty caches", "cpu", [System("neatgpu", "commands.cold", ("cpu",))], seconds=12
     ),
 }

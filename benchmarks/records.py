@@ -25,7 +25,7 @@ def _code_key() -> str:
     packages = [Path(package.__file__).parent for package in (neatgpu, neatgpu.environments)]
     files = [file for folder in packages for file in sorted(folder.rglob("*")) if file.suffix in _SOURCES]
     loaded = {Path(vars(module).get("__file__") or "").resolve() for module in list(sys.modules.values())}
-    files += sorted(file for file in loaded if file.parent == Path(__file__).resolve().parent)
+    files += sorted(loaded.intersection(Path(__file__).resolve().parent.glob("*.py")))
     versions = {f"{each.name} {each.version}" for each in importlib.metadata.distributions() if _matters(each)}
     return hashlib.sha256(repr([*map(Path.read_bytes, files), sorted(versions)]).encode()).hexdigest()[:12]
 

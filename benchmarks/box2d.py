@@ -1,6 +1,6 @@
 """The twins of LunarLander and BipedalWalker beside Gymnasium, and what evolution reaches in them.
 
-python benchmarks/box2d.py --out box2d heuristics champions solving
+python benchmarks/box2d.py --out box2d heuristics champions solving rivals
 NUMBA_NUM_THREADS=1 python benchmarks/box2d.py --out box2d speed
 
 docs/planar.md gives the method. Champions and runs are kept in the folder.
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from es import SEEDS, median, runs
+from es import SEEDS, median, runs, wins_over_linear
 from robots import rates_of
 
 import neatgpu as ng
@@ -95,7 +95,12 @@ def solving(out: Path, device: str, kinds: list[str]) -> bool:
     return all(met)
 
 
-PARTS = {part.__name__: part for part in (heuristics, champions, speed, solving)}
+def rivals(out: Path, device: str, kinds: list[str]) -> bool:
+    wins = wins_over_linear(out, device, dict.fromkeys(TASKS.values(), 20), "planar.png")
+    return verdict(f"structure beats the linear race on both ({wins})", wins == 2)
+
+
+PARTS = {part.__name__: part for part in (heuristics, champions, speed, solving, rivals)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

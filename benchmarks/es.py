@@ -51,6 +51,7 @@ RIVAL_SECONDS = {"Hopper": 20, "HalfCheetah": 20, "Walker2d": 20, "Swimmer": 20,
 _TOLERANCE = 0.02  # a score within this share of another matches it
 _FIXED = {"es": {"grow": 0, "prune": 0, "cross": 0, "first_inputs": 1}}
 _WITH_PPO = "Hopper-v5"  # its preset has the settings of PPO that suit the robots
+_OWN_PPO = ("LunarLander-v3", "BipedalWalker-v3")
 
 
 def _ppo(task: str, config: ng.Config, **run) -> ng.Result:
@@ -83,6 +84,7 @@ SEARCHES |= {
 
 def _config(search: str, task: str) -> ng.Config:
     preset, changes, _ = SEARCHES[search]
+    preset = task if preset == _WITH_PPO and task in _OWN_PPO else preset
     return ng.preset(preset or task, task).updated(changes)
 
 
@@ -164,22 +166,26 @@ def thrift(out: Path, device: str) -> bool:
 
 
 def rivals(out: Path, device: str) -> bool:
-    chosen = {robot: seconds for robot, seconds in RIVAL_SECONDS.items() if device == "cuda" or robot != "Ant"}
-    figure, wins = Figure(figsize=(3 * len(chosen), 3.3), layout="constrained"), 0
-    for axes, (robot, seconds) in zip(figure.subplots(1, len(chosen)), chosen.items(), strict=True):
-        limits, times = (
-            {"seconds": seconds, "stop_at": None},
-            np.linspace(0, 1.03 * seconds, 200),
-        )  # a last round ends just past the limit
-        found = {search: runs(out, "rivals", search, f"{robot}-v5", limits, SEEDS, device) for search in RIVALS}
+    chosen = {f"{robot}-v5": seconds for robot, seconds in RIVAL_SECONDS.items() if device == "cuda" or robot != "Ant"}
+    wins = wins_over_linear(out, device, chosen, "es.png")
+    return verdict(f"structure beats the linear race on 3 robots ({wins})", wins >= 3)
+
+
+def wins_over_linear(out: Path, device: str, seconds_by_task: dict[str, int], picture: str) -> int:
+    """Run and plot all the rivals, and count the tasks on which es beats its linear race."""
+    figure, wins = Figure(figsize=(max(3 * len(seconds_by_task), 9), 3.3), layout="constrained"), 0
+    for axes, (task, seconds) in zip(figure.subplots(1, len(seconds_by_task)), seconds_by_task.items(), strict=True):
+        limits = {"seconds": seconds, "stop_at": None}
+        times = np.linspace(0, 1.03 * seconds, 200)  # a last round ends just past the limit
+        found = {search: runs(out, "rivals", search, task, limits, SEEDS, device) for search in RIVALS}
         for search, own in found.items():
             axes.plot(times, np.median([_score_at(times, each["curve"]) for each in own], axis=0), label=search)
-        axes.set(title=robot, xlabel="seconds")
+        axes.set(title=task.split("-")[0], xlabel="seconds")
         wins += _beats(found["es"], found["linear race"])
     figure.axes[0].set_ylabel("the champion's validation score")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
-    figure.savefig(out / "es.png", dpi=90)
-    return verdict(f"structure beats the linear race on 3 robots ({wins})", wins >= 3)
+    figure.savefig(out / picture, dpi=90)
+    return wins
 
 
 def structure(out: Path, device: str) -> bool:

@@ -19,7 +19,7 @@ from numba.core.compiler import CompileResult
 
 from neatgpu.storage.cache import caching_in, note_no_cache, read_cached, write_cached
 
-_VERSIONS = f"{sys.implementation.cache_tag}-numba-{numba.__version__}-numpy-{np.__version__}"
+VERSIONS = f"{sys.implementation.cache_tag}-numba-{numba.__version__}-numpy-{np.__version__}"
 
 
 def cache_root() -> Path | None:
@@ -55,7 +55,7 @@ class FunctionCache(NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any], digest: str) -> None:
         self._folder = cache_folder(digest)
-        name = f"{function.__qualname__}-{function.__code__.co_firstlineno}-{_VERSIONS}"
+        name = f"{function.__qualname__}-{function.__code__.co_firstlineno}-{VERSIONS}"
         stamp = hashlib.sha256(function.__code__.co_code).digest()
         self._files = _CheckedFiles(str(self._folder), name, stamp) if self._folder else None
 

@@ -91,9 +91,12 @@ def shown(visible: bool) -> Iterator[Progress]:
 
 def _line(metrics: Metrics) -> str:
     kl = "" if metrics.kl is None else f"KL {metrics.kl:.2g}, "
+    variety = f"{metrics.species} species"
+    if metrics.coverage is not None:
+        variety = f"coverage {metrics.coverage:.1%}, QD score {metrics.qd_score:.5g}"
     return (
         f"generation {metrics.generation}: best {metrics.best_fitness:.5g}, mean {metrics.mean_fitness:.5g}, "
-        f"champion {metrics.champion_score:.5g}, {metrics.species} species, {kl}"
+        f"champion {metrics.champion_score:.5g}, {variety}, {kl}"
         f"{quantity(metrics.env_steps, 'step')}, {metrics.seconds:.1f} s"
     )
 

@@ -11,10 +11,12 @@ from typing import TextIO
 
 import networkx as nx
 
+from neatgpu.config.map_elites import MAP_ELITES
 from neatgpu.errors import UsageError
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.checkpoint import Checkpoint, write_checkpoint
 from neatgpu.runs.records import Metrics, Result, Tradeoff, metrics_from, metrics_section
+from neatgpu.search.map_elites import ELITES
 from neatgpu.storage.files import StrPath, json_text, loading, write_text, writing
 from neatgpu.storage.formats import RUN_FOLDER
 from neatgpu.storage.run_folder import (
@@ -22,6 +24,7 @@ from neatgpu.storage.run_folder import (
     CHAMPION_FILE,
     CHECKPOINT_FILE,
     CONFIG_FILE,
+    ELITES_FILE,
     FRONT_FILE,
     FRONT_FOLDER,
     METRICS_FILE,
@@ -32,7 +35,17 @@ from neatgpu.storage.run_folder import (
 from neatgpu.storage.versions import versions
 
 _MOST_TIME_FOR_CHECKPOINTS = 0.05
-_NOT_IN_SUMMARY = ("champion", "folder", "config", "population", "history", "ancestry", "front", "archives")
+_NOT_IN_SUMMARY = (
+    "champion",
+    "folder",
+    "config",
+    "population",
+    "history",
+    "ancestry",
+    "front",
+    "archives",
+    "map_bounds",
+)
 _SECONDS_BETWEEN_CHAMPIONS = 1.0
 _LEAST_SPARE_BYTES = 2**16
 
@@ -64,7 +77,7 @@ class RunFolder:
         with writing(self.path):
             for file in self.path.glob(f"{FRONT_FOLDER}/member-*.json") if (self.path / FRONT_FILE).exists() else ():
                 file.unlink()
-            for name in (SUMMARY_FILE, ANCESTRY_FILE, FRONT_FILE):
+            for name in (SUMMARY_FILE, ANCESTRY_FILE, FRONT_FILE, ELITES_FILE):
                 (self.path / name).unlink(missing_ok=True)
 
     def record(self, checkpoint: Checkpoint, is_whole: bool = True) -> None:
@@ -105,6 +118,8 @@ class RunFolder:
             write_text(self.path / ANCESTRY_FILE, json_text(nx.node_link_data(result.ancestry, edges="edges")))
         if result.front:
             self._save_front(result.front)
+        if result.config.search == MAP_ELITES:
+            result.archives[ELITES].save(self.path / ELITES_FILE)
         names = [field.name for field in dataclasses.fields(result) if field.name not in _NOT_IN_SUMMARY]
         summary = {"format_version": RUN_FOLDER.version, "task": self.latest.task_name}
         summary |= {"search": result.config.search, "seed": result.config.seed}

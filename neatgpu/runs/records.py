@@ -41,6 +41,8 @@ class Metrics:
     clip_fraction: float | None = None
     explained_variance: float | None = None
     species_scores: dict[str, float] | None = None  # by species id, where species race
+    coverage: float | None = None  # this and the next are of MAP-Elites: the share of cells with an elite
+    qd_score: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +85,8 @@ class Result:
     history: tuple[Metrics, ...] = field(repr=False)
     ancestry: "nx.DiGraph[int] | None" = field(repr=False)  # of the champion, with record.ancestry
     front: tuple[Tradeoff, ...] = field(default=(), repr=False)  # with selection.objectives
-    archives: dict[str, Population] = field(default_factory=dict, repr=False)  # what the ranking has kept
+    archives: dict[str, Population] = field(default_factory=dict, repr=False)  # what the search has kept
+    map_bounds: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # of MAP-Elites, for each axis
 
 
 def figures_of(population: Population) -> dict[str, Any]:

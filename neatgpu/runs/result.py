@@ -45,6 +45,7 @@ def result_of(run: Run, stopped_by: str, folder: Path | None) -> Result:
         ancestry=family_tree(run.ancestry, champion.policy.genotype.id) if run.config.record.ancestry else None,
         front=front,
         archives=run.search.archives(),
+        map_bounds=run.search.map_bounds(),
     )
 
 

@@ -86,6 +86,14 @@ class ExtendedSearch(Search):
         """The populations that the search has kept, by name."""
         return {}
 
+    def resting_ids(self) -> list[int]:
+        """The genomes that may still breed or win, even if they are in no generation. Their ancestry is kept."""
+        return []
+
+    def map_bounds(self) -> tuple[tuple[float, float], ...]:
+        """The lowest and highest behaviour along each axis of the search's map, if it has one."""
+        return ()
+
     def front(self, champion: Genome, assess: Assessor) -> list[FrontMember]:
         """The Pareto front at the end of a run, if the search has several objectives."""
         return []

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 
+from neatgpu.config.map_elites import MAP_ELITES
 from neatgpu.config.settings import CUSTOM_SEARCH, FINE_TUNING, Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.search.contract import Search
@@ -11,6 +12,7 @@ from neatgpu.search.es import ES
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
 from neatgpu.search.fine_tuning import FineTuning
 from neatgpu.search.hybrid import Hybrid
+from neatgpu.search.map_elites import MapElites
 from neatgpu.search.neat import NEAT
 from neatgpu.search.sparse import Sparse
 
@@ -19,6 +21,7 @@ BUILT_IN: dict[str, Callable[[Config, SearchArguments], ExtendedSearch]] = {
     "neat": lambda config, arguments: NEAT(arguments) if config.ppo.every is None else Hybrid(arguments),
     "es": lambda config, arguments: ES(arguments),
     "sparse": lambda config, arguments: Sparse(arguments),
+    MAP_ELITES: lambda config, arguments: MapElites(arguments),
     FINE_TUNING: lambda config, arguments: FineTuning(arguments),
 }
 

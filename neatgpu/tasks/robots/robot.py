@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from neatgpu.errors import UsageError, describe, real_number, whole_number
 from neatgpu.kernels.devices import import_extra
 from neatgpu.storage.files import StrPath
 
-_SETTINGS = ("frame_skip", "max_steps", "reset_noise", "threshold")
+_SETTINGS = ("frame_skip", "max_steps", "reset_noise", "threshold", "feet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,7 @@ class Robot:
     max_steps: int = 1000
     reset_noise: float = 0.01  # the most by which each joint's first position and speed are off
     threshold: float | None = None
+    feet: Sequence[str] | None = None  # the bodies whose contacts describe a gait; by default the ends of the limbs
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str | os.PathLike):
@@ -44,6 +45,8 @@ class Robot:
             raise UsageError(f"reset_noise must not be negative, got {self.reset_noise}")
         if self.threshold is not None:
             real_number("threshold", self.threshold)
+        if self.feet is not None:
+            object.__setattr__(self, "feet", _checked_feet(self.feet))
         for name, arguments in (("reward", ["data", "action"]), ("terminated", ["data"]), ("observation", ["data"])):
             function = getattr(self, name)
             if function is not None and not (inspect.isfunction(function) and _takes(function, arguments)):
@@ -57,7 +60,16 @@ class Robot:
 
         goal = Goal(self.reward, self.terminated, self.observation)
         env = RobotEnv(str(self.model), goal, self.frame_skip, self.reset_noise, render_mode)
+        if self.feet is not None:
+            env.name_feet(self.feet)
         return gym.wrappers.TimeLimit(env, self.max_steps)
+
+
+def _checked_feet(feet: object) -> tuple[str, ...]:
+    names = tuple(feet) if isinstance(feet, list | tuple) else ()
+    if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise UsageError(f"feet must list the names of different bodies, got {describe(feet)}")
+    return names
 
 
 def _takes(function: Callable[..., Any], arguments: list[str]) -> bool:

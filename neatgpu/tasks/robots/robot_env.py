@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.mujoco import MujocoEnv
 
-from neatgpu.errors import UsageError, describe
+from neatgpu.errors import UsageError, describe, nearest
 from neatgpu.physics.integration import has_blown_up
 from neatgpu.physics.model import Array
 from neatgpu.physics.parsing import name_of
@@ -52,6 +52,8 @@ class MujocoReadings:
 
 
 class RobotEnv(MujocoEnv):
+    named_feet: tuple[int, ...] | None = None
+
     def __init__(self, file: str, goal: Goal, frame_skip: int | None, noise: float, render_mode: str | None) -> None:
         self.metadata = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
         _open(self, file, render_mode)
@@ -62,6 +64,14 @@ class RobotEnv(MujocoEnv):
         low, high = np.where(self.model.actuator_ctrllimited[:, None], self.model.actuator_ctrlrange, [-1, 1]).T
         self.action_space = spaces.Box(low.astype(np.float32), high.astype(np.float32))
         self.observation_space = spaces.Box(-np.inf, np.inf, self.reset_model().shape, np.float64)
+
+    def name_feet(self, names: Sequence[str]) -> None:
+        moving = {self.model.body(b).name: b for b in range(self.model.nbody) if self.model.body_weldid[b]}
+        moving.pop("", None)
+        for name in (name for name in names if name not in moving):
+            advice = f"the nearest is {nearest(name, moving)}" if moving else "none has a name"
+            raise UsageError(f"feet names {describe(name)}, but no moving body is called so; {advice}")
+        self.named_feet = tuple(moving[name] for name in names)
 
     def reset_model(self) -> Array:
         """Start near the model's first keyframe, if it has one."""

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from neatgpu.physics.footing import on_ground
 from neatgpu.physics.integration import World, advanced, has_blown_up
 from neatgpu.physics.model import Array, Model
 from neatgpu.physics.readings import Readings
@@ -20,6 +21,7 @@ Rules = Callable[[Any, Array], tuple[Array, float, bool]]
 class RobotTwin(CompiledEnvironment):
     is_robot: ClassVar[bool] = True
     model: Model
+    stage_qpos: slice  # the part of the state in which MuJoCo would have found the last step's contacts
 
 
 def twin_of(env: Any, model: Model, rules: Rules, **fields: Any) -> RobotTwin:
@@ -51,4 +53,30 @@ def twin_of(env: Any, model: Model, rules: Rules, **fields: Any) -> RobotTwin:
         return math.nan if failed else reward, terminated or failed
 
     spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
-    return RobotTwin(model=model, reset=reset, observe=observe, step=step, **spaces, **fields)
+    return RobotTwin(model=model, stage_qpos=stage_qpos, reset=reset, observe=observe, step=step, **spaces, **fields)
+
+
+def describing_gaits(twin: RobotTwin, feet: tuple[int, ...]) -> RobotTwin:
+    """The twin with each foot's share of the steps on the ground as its behaviour.
+
+    Its state ends with the count of those steps for each foot, and of all steps.
+    """
+    model, stage_qpos, plain_observe, plain_step = twin.model, twin.stage_qpos, twin.observe, twin.step
+    plain, counts = slice(-1 - len(feet)), slice(-1 - len(feet), -1)
+
+    def reset(rng: np.random.Generator) -> Array:
+        return np.concatenate([np.asarray(twin.reset(rng)), np.zeros(len(feet) + 1)])
+
+    def observe(state: Array, out: Array) -> None:
+        plain_observe(state[plain], out)
+
+    def step(state: Array, action: Array) -> tuple[float, bool]:
+        outcome = plain_step(state[plain], action)
+        state[counts] += on_ground(model, state[stage_qpos].copy(), feet)
+        state[-1] += 1.0
+        return outcome
+
+    def behaviour(state: Array, out: Array) -> None:
+        out[:] = np.minimum(state[counts] / state[-1], 1.0)  # a robot's division may be off in its last bit
+
+    return replace(twin, reset=reset, observe=observe, step=step, behaviour=behaviour, behaviour_size=len(feet))

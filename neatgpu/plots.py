@@ -6,20 +6,24 @@ from matplotlib.figure import Figure
 from neatgpu.genome.drawing import network_figure
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy
+from neatgpu.reporting.elites_figure import elites
 from neatgpu.reporting.family_figures import behaviours, front, substrate
-from neatgpu.reporting.figures import fitness, phases, ppo, size, species
+from neatgpu.reporting.figures import coverage, fitness, phases, ppo, qd_score, size, species
 from neatgpu.storage.files import StrPath
 from neatgpu.studies.figure import curves, study
 from neatgpu.tasks.names import captions_of
 
 __all__ = [
     "behaviours",
+    "coverage",
     "curves",
+    "elites",
     "fitness",
     "front",
     "network",
     "phases",
     "ppo",
+    "qd_score",
     "size",
     "species",
     "study",

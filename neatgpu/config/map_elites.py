@@ -24,6 +24,7 @@ class MapElitesSettings(Section):
     rarity: float = bounded(1.0, 0.0, 10.0)
     tournament: int = bounded(1, 1, 100)
     line: float = bounded(0.3, 0.0, 100.0)
+    scale_steps: bool = True
     smallest_step: float = bounded(0.3, 1e-9, 1.0)
 
     def __post_init__(self) -> None:

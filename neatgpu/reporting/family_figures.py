@@ -61,13 +61,13 @@ def behaviours(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
         x, y = directions @ (rows - centre).T
         axes.scatter(x, y, s=9, alpha=0.7, linewidths=0, label=label, rasterized=True)
     axes.set(xlabel=f"{name} 0", ylabel=f"{name} 1")
-    if _task_of(run) == "maze":
-        _draw_maze(axes)
+    if task_of(run) == "maze":
+        draw_maze(axes)
     add_legend(axes, ax, ncols=4)
     return figure
 
 
-def _task_of(run: Result | StrPath) -> str | None:
+def task_of(run: Result | StrPath) -> str | None:
     if isinstance(run, Result):
         recipe = parsed_recipe(run.champion.recipe)
     else:
@@ -76,7 +76,7 @@ def _task_of(run: Result | StrPath) -> str | None:
     return recipe and task_named(recipe.name)
 
 
-def _draw_maze(axes: Axes) -> None:
+def draw_maze(axes: Axes) -> None:
     maze = importlib.import_module("neatgpu.environments.maze")  # which itself imports the whole public API
     axes.add_collection(LineCollection([(wall[:2], wall[2:]) for wall in maze.WALLS], colors="#1c2530", linewidths=1.5))
     axes.scatter(maze.START[0], maze.START[1], s=50, marker="s", color="#1c2530", label="start")

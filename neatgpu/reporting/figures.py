@@ -123,6 +123,26 @@ def race(run: Run, *, ax: Axes | None = None) -> Figure:
     return figure
 
 
+def coverage(run: Run, *, ax: Axes | None = None) -> Figure:
+    """Plot the percentage of the map's cells that have an elite."""
+    return _of_the_map(run, "coverage", 100, "Coverage", "% of cells", ax)
+
+
+def qd_score(run: Run, *, ax: Axes | None = None) -> Figure:
+    """Plot the sum of the elites' fitness above the floor."""
+    return _of_the_map(run, "qd_score", 1, "QD score", "sum over the elites", ax)
+
+
+def _of_the_map(run: Run, field: str, scale: float, title: str, unit: str, ax: Axes | None) -> Figure:
+    if history_in(run)[-1].coverage is None:
+        raise UsageError(f'only a run with search = "map-elites" has a {field}')
+    figure, axes, rows = _canvas(run, title, unit, ax)
+    values = [scale * getattr(row, field) for row in rows]
+    axes.plot([row.generation for row in rows], values, marker="." if len(rows) < 30 else "")
+    axes.set_ylim(bottom=0)
+    return figure
+
+
 def ppo(run: Run, *, ax: Panels | None = None) -> Figure:
     """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
     rows = [row for row in history_in(run) if row.explained_variance is not None]

@@ -51,6 +51,7 @@ def report(run: StrPath, out: StrPath | None = None, *, task: TaskLike | None = 
     if not Path(run, METRICS_FILE).is_file():
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
     history = figures.history_in(run)
+    has_map = history[-1].coverage is not None
     with opened_document(run) as document, standing_in_for(activations_in(document)):
         policy = policy_from_section(document, genome_from_section(document["genome"]))
         genome, captions = policy.genotype, {} if "genotype" in document else captions_of(policy)
@@ -58,11 +59,12 @@ def report(run: StrPath, out: StrPath | None = None, *, task: TaskLike | None = 
         network = _image(figure, "The champion's network", "network")
         if "genotype" in document:
             champion += " This is the genome that evolved, from which an encoding makes the network."
-        family = _family_plots(run, is_encoded="genotype" in document)
+        family = _family_plots(run, is_encoded="genotype" in document, has_map=has_map)
         title = document.get("recipe", {}).get("name") or Path(run).resolve().name
     schema, (findings, baseline) = schema_of(policy), _findings_part(run, policy, task)
     with loading(run):
-        drawn = [figures.fitness, figures.species, figures.size, figures.phases]
+        first = [figures.coverage, figures.qd_score, figures.fitness] if has_map else [figures.fitness, figures.species]
+        drawn = [*first, figures.size, figures.phases]
         drawn += [figures.race] * (history[-1].species_scores is not None)
         drawn += [figures.ppo] * any(metrics.explained_variance is not None for metrics in history)
         plots = "".join(_image(plot(history), f"Plot of {plot.__name__} by generation") for plot in drawn)
@@ -142,12 +144,15 @@ def _shown(findings: Findings, policy: Policy) -> tuple[str, float | None]:
     return sections, float(findings["baseline"])
 
 
-def _family_plots(run: StrPath, is_encoded: bool) -> str:
-    from neatgpu.reporting import family_figures
+def _family_plots(run: StrPath, is_encoded: bool, has_map: bool) -> str:
+    from neatgpu.reporting import elites_figure, family_figures
 
     plots = ""
     with _unless_damaged(checkpoint := Path(run, CHECKPOINT_FILE)):
-        if checkpoint.is_file() and family_figures.stored_behaviours(run):
+        if checkpoint.is_file() and has_map:
+            if elites_figure.stored_map(run) is not None:
+                plots += _image(elites_figure.elites(run), "Plot of the elites")
+        elif checkpoint.is_file() and family_figures.stored_behaviours(run):
             plots += _image(family_figures.behaviours(run), "Plot of the behaviours")
     with _unless_damaged(front := Path(run, FRONT_FILE)):
         if front.is_file():
@@ -167,6 +172,8 @@ def _facts(last: Metrics, summary: dict[str, Any], schema: Schema | None, baseli
         test_name: None if test_score is None else f"{test_score:.5g}",
         f"Baseline: {baseline_name(bool(schema and schema.classes))}": None if baseline is None else f"{baseline:.5g}",
         "Validation score": f"{last.champion_score:.5g}",
+        "Coverage": None if last.coverage is None else f"{last.coverage:.1%}",
+        "QD score": None if last.qd_score is None else f"{last.qd_score:,.7g}",
         "Generations": f"{last.generation:,}",
         "Evaluations": f"{last.evaluations:,}",
         "Environment steps": f"{last.env_steps:,}" if last.env_steps else None,

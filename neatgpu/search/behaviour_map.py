@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from neatgpu.errors import quantity
 from neatgpu.kernels.layout import Array
 
 _MOST_AXES_OF_A_USUAL_GRID = 2
-_SAMPLES_PER_CENTROID, _MOST_SAMPLES, _LLOYD_STEPS = 32, 2**16, 10
+_SAMPLES_PER_CENTROID, _MOST_SAMPLES, _SAMPLES_AT_ONCE, _LLOYD_STEPS = 16, 2**16, 1024, 10
+_MOST_COORDINATES = 2**18  # of all centroids
 
 
 class Grid(NamedTuple):
@@ -62,8 +62,12 @@ def behaviour_map(settings: MapElitesSettings, reach: Array) -> BehaviourMap:
     if max(settings.dimensions, default=0) >= width:
         problem = f"must be places in a behaviour, which has {quantity(width, 'number')}"
         raise SettingError("map_elites.dimensions", f"{problem}, got {list(settings.dimensions)}")
-    dimensions = np.array(settings.dimensions or range(width))
-    low, high = reach[:, dimensions]
+    return map_within(settings, reach[:, list(settings.dimensions or range(width))])
+
+
+def map_within(settings: MapElitesSettings, box: Array) -> BehaviourMap:
+    """The same for a box that has only the map's own axes."""
+    dimensions, (low, high) = np.array(settings.dimensions or range(box.shape[1])), box
     if settings.low:
         low, high = (_for_each_axis(name, getattr(settings, name), len(dimensions)) for name in ("low", "high"))
     return BehaviourMap(dimensions, low, high, _cells_for(settings, len(dimensions)))
@@ -88,6 +92,9 @@ def _for_each_axis(name: str, values: tuple[float, ...], axes: int) -> Array:
 def _cells_for(settings: MapElitesSettings, axes: int) -> Grid | Tessellation:
     suits_a_grid = axes <= _MOST_AXES_OF_A_USUAL_GRID or len(settings.grid) > 1
     if settings.archive == "cvt" or (settings.archive == "auto" and not suits_a_grid):
+        if settings.centroids * axes > _MOST_COORDINATES:
+            problem = f"times the map's {axes:,} axes must be at most {_MOST_COORDINATES:,}"
+            raise SettingError("map_elites.centroids", f"{problem}; use fewer, or map_elites.dimensions")
         return _tessellation(settings.centroids, axes)
     grid = Grid(tuple(_for_each_axis("grid", settings.grid, axes).tolist()))
     if grid.size > MOST_GRID_CELLS:
@@ -99,10 +106,21 @@ def _cells_for(settings: MapElitesSettings, axes: int) -> Grid | Tessellation:
 @functools.lru_cache(2)
 def _tessellation(count: int, axes: int) -> Tessellation:
     """The k-means of uniform samples. They are the same in every run, so that the maps of two runs compare."""
-    from scipy.cluster.vq import kmeans2
     from scipy.spatial import KDTree
 
     samples = np.random.default_rng(0).random((min(_SAMPLES_PER_CENTROID * count, _MOST_SAMPLES), axes))
-    with warnings.catch_warnings(action="ignore"):  # a centroid that loses its samples stays, which does no harm
-        centroids = kmeans2(samples, samples[:count].copy(), _LLOYD_STEPS, minit="matrix")[0]
+    centroids = samples[:count]
+    for _ in range(_LLOYD_STEPS):
+        centroids = _recentred(centroids, samples)
     return Tessellation(KDTree(centroids))
+
+
+def _recentred(centroids: Array, samples: Array) -> Array:
+    """A step of Lloyd's method. SciPy's k-means would hold the distances of all pairs at once, which take gigabytes."""
+    from scipy.cluster.vq import vq
+
+    parts = np.split(samples, range(_SAMPLES_AT_ONCE, len(samples), _SAMPLES_AT_ONCE))
+    nearest = np.concatenate([vq(part, centroids)[0] for part in parts])
+    sums, counts = np.zeros_like(centroids), np.bincount(nearest, minlength=len(centroids))[:, None]
+    np.add.at(sums, nearest, samples)
+    return np.where(counts > 0, sums / np.maximum(counts, 1), centroids)

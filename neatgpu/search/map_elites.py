@@ -26,19 +26,24 @@ from neatgpu.genome.scores import best_first, per_genome
 from neatgpu.genome.start import first_genes
 from neatgpu.kernels.cpu.random import Purpose, derive_key
 from neatgpu.kernels.layout import Array
+from neatgpu.learning.improver import Allowance, Improvement
+from neatgpu.policy.normalization import neutral, require_entries
 from neatgpu.search.behaviour_map import behaviour_map, widened
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.elite_archive import Tally, elites_among, survivors, to_score_again
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
-from neatgpu.search.line_variation import move_toward
+from neatgpu.search.line_variation import Moves, vary
 from neatgpu.snapshots import PlainState
 from neatgpu.storage.archive import column
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.task import Evaluation, Task, require_sizes
+from neatgpu.tasks.episodic_task import EpisodicTask
+from neatgpu.tasks.scoring import submit
+from neatgpu.tasks.task import Evaluation, Task, Trial, require_sizes
 
 ELITES = "elites"  # their name among a result's archives
 _POPULATIONS = {"cpu": 256, "cuda": 16_384}
 _SCORINGS, _SCORINGS_IF_LARGE, _LARGE = 3, 8, 4096  # the luckiest of many children takes longer to find out
+_WATCHED = 32  # members from all over the map, whose inputs are measured
 _NOBODY = np.zeros(0, np.int64)
 
 
@@ -68,6 +73,7 @@ class MapElites(ExtendedSearch):
         self._context, self._settings = context, context.config.map_elites
         self._population, self._enough = population_size(context.config), self._settings.scorings or 1
         self.description = f"population {self._population:,}, MAP-Elites"
+        self._inputs = neutral(context.task.inputs)  # what the elites see, which scales their mutations
         if self._founders is not None:
             self.inject(self._founders)
 
@@ -108,6 +114,19 @@ class MapElites(ExtendedSearch):
         leaders = best_first(self._members.fitness[elites])[: self._context.config.validation.candidates]
         return Batch(self._members[elites[leaders]])
 
+    def improve(self, trial: Trial, allowance: Allowance) -> Improvement | None:
+        """Measure the inputs in generations 1, 2, 4 and so on. That changes no elite, as normalising them would."""
+        task, number = self._context.task, self._context.generation + 1
+        wanted = self._settings.scale_steps and isinstance(task, EpisodicTask) and trial.normalization is None
+        if not wanted or number.bit_count() > 1 or not self._members:
+            return None
+        watched = self._members[:: -(-len(self._members) // _WATCHED)]
+        unscaled = dataclasses.replace(neutral(task.inputs), epsilon=0.0, limit=None)
+        tracking = dataclasses.replace(trial, normalization=unscaled, track_observations=True, behaviours=False)
+        found = submit(task, Batch(watched), tracking).result()
+        self._inputs = found.normalization or self._inputs
+        return Improvement(watched, steps=found.steps)
+
     def last_generation(self) -> Batch:
         return self._asked
 
@@ -137,6 +156,7 @@ class MapElites(ExtendedSearch):
             "scorings": self._scorings,
             "visits": self._visits,
             "reach": self._reach,
+            "inputs": self._inputs,
             "given": self._given,
             "next_id": self._next_id,
             "first_floor": self._first_floor,
@@ -145,7 +165,8 @@ class MapElites(ExtendedSearch):
     def restore(self, state: PlainState) -> None:
         self._next_id = whole_number("next_id", state["next_id"])
         self._first_floor = real_number("first_floor", state["first_floor"])
-        self._members, self._given = state["members"], state["given"]
+        self._members, self._given, self._inputs = state["members"], state["given"], state["inputs"]
+        require_entries(self._inputs, self._context.task.inputs)
         if self._members is not None:
             self._scorings = column("scorings", state["scorings"], np.int64, (len(self._members),))
             self._visits = column("visits", state["visits"], np.int64, (-1,))
@@ -183,9 +204,9 @@ class MapElites(ExtendedSearch):
         children = breed(genes, matings, rules_of(config), key, self._context.generation)
 
         # Long steps find new cells and short ones refine an elite, so each child draws a length of its own.
-        steps = self._settings.smallest_step ** rng.random(count)
-        move_toward(children, genes, parents, is_child * (1 - steps), config)
-        move_toward(children, genes, mates, is_child * steps * rng.normal(0.0, self._settings.line, count), config)
+        steps = is_child * self._settings.smallest_step ** rng.random(count)
+        moves = Moves(parents, steps, mates, steps * rng.normal(0.0, self._settings.line, count))
+        vary(children, genes, moves, self._inputs, config)
 
         lineage = np.column_stack([stock.ids[parents], stock.ids[mates]])
         lineage[(mates == parents) | (not self._settings.line), 1] = NO_PARENT

@@ -1,5 +1,6 @@
 """The robots' twins in the episode kernel, with Gymnasium and MuJoCo as their judges."""
 
+import dataclasses
 import functools
 import math
 import re
@@ -19,6 +20,7 @@ from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import physics_of
 from neatgpu.tasks.recipe import recipe_of
 from neatgpu.tasks.robots.finding import twin_for
+from neatgpu.tasks.robots.gait import feet_of
 
 from cuda_on_host import host_functions
 from nvrtc import compile_for_hopper
@@ -27,7 +29,7 @@ from robot_steps import Steps, errors, real_steps, twin_steps
 from support import ROOT, grown, task_of
 
 CRAWLER, GAIT = ROOT / "examples/crawler.xml", ROOT / "tests/fixtures/gaits/Hopper.json"
-REAL = {"evaluation.compiled": False}
+REAL, GAITS = {"evaluation.compiled": False}, {"evaluation.gaits": True}
 BRIEF = {"population": 8, "limits.generations": 2, "evaluation.max_steps": 30}
 BRIEF |= {"validation": {"screening_episodes": 1, "episodes": 2, "test_episodes": 2}}
 UNUSUAL = {"forward_reward_weight": 2.0, "ctrl_cost_weight": 0.3, "exclude_current_positions_from_observation": False}
@@ -82,6 +84,69 @@ def test_a_gait_scores_and_behaves_as_in_gymnasium(device):
     assert real.fitness[0] > 400
     assert_allclose(twin.scores, real.scores, rtol=1e-3)
     assert_allclose(twin.behaviours, real.behaviours, atol=0.05)
+
+
+def shares_by_force(env, policy, seed, feet):
+    """A judge that reads MuJoCo's contact forces, where the twin and the wrapper read distances."""
+    observation, over, loaded = env.reset(seed=seed)[0], False, []
+    while not over:
+        observation, _, *endings, _ = env.step(policy.act(observation))
+        over = any(endings)
+        loaded.append([env.unwrapped.data.body(foot).cfrc_ext.any() for foot in feet])
+    return np.mean(loaded, axis=0)
+
+
+def test_a_gait_is_the_share_of_steps_on_which_a_foot_bears_weight(device):
+    policy = ng.load(GAIT)
+    champion, trial = ng.Population([policy.genome]), ng.Trial(seeds=(3,), device=device, behaviours=True)
+    expected = shares_by_force(gym.make("Hopper-v5", max_episode_steps=250), policy, 3, ["foot"])
+    assert 0.2 < expected[0] < 0.8
+    for compiled in (True, False):
+        with task_of("Hopper-v5", max_steps=250, gaits=True, compiled=compiled) as task:
+            found = task.evaluate(champion, dataclasses.replace(trial, normalization=policy.normalization))
+        assert_allclose(found.behaviours, [expected], atol=0.02)
+
+
+def test_the_gaits_of_an_own_robot_agree_with_mujoco(device):
+    genomes = [grown(i, inputs=13, outputs=4) for i in range(6)]
+    file = edited('<body pos="0 0 -0.2"><joint name="elbow"', '<body name="hand" pos="0 0 -0.2"><joint name="elbow"')
+    robot, options = (
+        ng.Robot(file, max_steps=40, feet=["torso", "hand"]),
+        {"episodes": 1, "behaviours": True, "workers": 0},
+    )
+    twin = ng.evaluate(robot, genomes, config=GAITS, device=device, **options).behaviours
+    real = ng.evaluate(robot, genomes, config=GAITS | REAL, **options).behaviours
+    assert np.abs(real[:, 0] - real[:, 1]).max() > 0.2
+    assert_allclose(twin, real, atol=0.06)
+    usual = ng.evaluate(ng.Robot(CRAWLER, max_steps=40).to_gymnasium, genomes, config=GAITS, **options).behaviours
+    assert usual.shape == (6, 2)
+    assert_array_equal(usual[:, 0], real[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "feet"),
+    [("Walker2d", ["foot", "foot_left"]), ("Ant", [""] * 4), ("Humanoid", ["right_foot", "left_foot"]), ("Pusher", [])],
+)
+def test_the_feet_are_found(name, feet):
+    env = gym.make(f"{name}-v5").unwrapped
+    assert [env.model.body(foot).name for foot in feet_of(env)] == feet
+
+
+def test_the_gpus_source_for_gaits_compiles_and_only_they_enlarge_the_state():
+    factory = functools.partial(gym.make, "Hopper-v5")
+    plain, physics = twin_for(factory, "robot", None), physics_of(twin_for(factory, "robot", None, gaits=True), "cuda")
+    assert (plain.behaviour, len(plain.reset(np.random.default_rng(0))) + 2) == (None, physics.state_size)
+    pytest.importorskip("cupy")
+    from neatgpu.kernels.cuda.program import rollout_source
+
+    assert compile_for_hopper(rollout_source(((0, BUILT_IN["tanh"]),), physics, teams=False))
+
+
+def test_a_robot_fills_a_map_of_gaits(device):
+    config = ng.preset("map-elites", "Hopper-v5").updated(BRIEF)
+    result = ng.evolve("Hopper-v5", config=config, seed=0, device=device, workers=0, progress=False)
+    assert (result.map_bounds, result.champion.normalization) == (((0, 1),), None)
+    assert result.history[-1].coverage == len(result.archives["elites"]) / 32 > 0
 
 
 def test_a_score_has_the_same_bits_whatever_runs_beside_it(device, use_threads):
@@ -174,6 +239,8 @@ def test_a_world_that_blows_up_cannot_win(config, device):
         (lambda: "missing.xml", "there is no file .*missing.xml"),
         (lambda: edited("</worldbody>", ""), "MuJoCo cannot read"),
         (lambda: edited(re.search("<actuator>.*</actuator>", CRAWLER.read_text(), re.DOTALL)[0], ""), "no actuator"),
+        (lambda: ng.Robot(CRAWLER, feet="torso"), "feet must list the names of different bodies"),
+        (lambda: ng.Robot(CRAWLER, feet=["torsi"]), "no moving body is called so; the nearest is torso"),
         (lambda: ng.Robot(CRAWLER, reward=lambda data: 0), r"reward must be a plain function of \(data, action\)"),
         (lambda: ng.Robot(CRAWLER, reward=lambda data, action: data.qvel), "reward must return one value"),
         (

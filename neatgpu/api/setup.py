@@ -45,9 +45,10 @@ def layered_config(task: object, *changes: ConfigLike, presets: str | Sequence[s
 
 
 def preset_for(task: object, *changes: ConfigLike) -> str:
-    """The task's own preset, or es or sparse if the changes name that search, or else one of its settings."""
+    """The task's own preset, or that of a search if the changes name that search, or else one of its settings."""
     search, sections = _named_in(changes)
-    named = (name for name in ("es", "sparse") if search == name or (search is None and name in sections))
+    sections_of = {"es": "es", "sparse": "sparse", "map-elites": "map_elites"}
+    named = (name for name, own in sections_of.items() if search == name or (search is None and own in sections))
     return next(named, None) or own_preset(task)
 
 

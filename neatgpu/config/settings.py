@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any, Literal, Self
 
 from neatgpu.config.es import ESSettings
+from neatgpu.config.map_elites import MAP_ELITES, MapElitesSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
@@ -20,7 +21,7 @@ from neatgpu.storage.formats import CONFIG
 from neatgpu.storage.toml import parsed_toml, toml_text
 
 FINE_TUNING = "finetune"  # what `finetune` records as its search
-BUILT_IN_SEARCHES = ("neat", "es", "sparse", FINE_TUNING)
+BUILT_IN_SEARCHES = ("neat", "es", "sparse", MAP_ELITES, FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
 _USUAL_POPULATION, _USUAL_EPISODES = 150, 3
 _LARGEST_VALUE = 1e30  # leaves room in float32
@@ -138,6 +139,7 @@ class EvaluationSettings(Section):
     batched: bool = False
     batch_size: int = bounded(16_384, 1, 10**7)
     remake: bool = False
+    gaits: bool = False
     worker_timeout: float | None = bounded(120.0, 0.1)
 
 
@@ -192,6 +194,7 @@ class Config(Section):
     selection: SelectionSettings = SelectionSettings()
     es: ESSettings = ESSettings()
     sparse: SparseSettings = SparseSettings()
+    map_elites: MapElitesSettings = MapElitesSettings()
     novelty: NoveltySettings = NoveltySettings()
     hyperneat: HyperNEATSettings = HyperNEATSettings()
     ctrnn: CTRNNSettings = CTRNNSettings()
@@ -241,6 +244,7 @@ def _refuse_conflicts(config: Config) -> None:
     _check_encoding(config)
     _check_es(config)
     _check_sparse(config)
+    _check_map_elites(config)
     objectives = config.selection.objectives
     if len(set(objectives)) < len(objectives) or (len(objectives) == 1 and objectives != ("task",)):
         raise SettingError("selection.objectives", f"must name at least two different ones, got {list(objectives)}")
@@ -258,8 +262,17 @@ def _check_es(config: Config) -> None:
         "novelty.weight": config.novelty.weight,
         "selection.objectives": config.selection.objectives,
     }
-    for key in (key for key, on in of_classic_neat.items() if on and config.search == "es"):
-        raise SettingError(key, 'belongs to classic NEAT, so search = "es" needs it off, as the preset es has it')
+    for key in (key for key, on in of_classic_neat.items() if on and config.search in ("es", MAP_ELITES)):
+        name = config.search
+        raise SettingError(
+            key, f'belongs to classic NEAT, so search = "{name}" needs it off, as the preset {name} has it'
+        )
+
+
+def _check_map_elites(config: Config) -> None:
+    if config.search == MAP_ELITES and config.evaluation.normalize:
+        reason = "statistics that move would change every elite; ng.evolve takes a fixed one as normalization="
+        raise SettingError("evaluation.normalize", f'must be false with search = "{MAP_ELITES}": {reason}')
 
 
 def _check_sparse(config: Config) -> None:

@@ -1,5 +1,6 @@
 """Who descends from whom. Only the ancestors of the living and of the champion are kept."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import networkx as nx
@@ -26,14 +27,16 @@ class Ancestry(NamedTuple):
     newest_id: int = -1
 
 
-def extended(ancestry: Ancestry, population: Population, generation: int, champion_id: int | None) -> Ancestry:
+def extended(
+    ancestry: Ancestry, population: Population, generation: int, champion_id: int | None, resting: Iterable[int] = ()
+) -> Ancestry:
     births = np.empty(len(population), BIRTH)
     births["id"], births["parents"], births["generation"] = population.ids, population.parents, generation
     births["fitness"], births["species"] = population.fitness, population.species
     births["connections"] = np.diff(population.flatten().connection_offsets)
     cohorts = (*ancestry.cohorts, births[population.ids > ancestry.newest_id])
     if generation % _GENERATIONS_BETWEEN_PRUNINGS == 0:
-        cohorts = _ancestors(cohorts, {*population.ids.tolist(), _node_for(champion_id)})
+        cohorts = _ancestors(cohorts, {*population.ids.tolist(), *resting, _node_for(champion_id)})
     return Ancestry(cohorts, max(ancestry.newest_id, int(population.ids.max())))
 
 

@@ -181,7 +181,8 @@ class Run:
         self.normalization = improved.normalization or evaluation.normalization or self.normalization
         self._training_steps += evaluation.steps + improved.steps
         if self.config.record.ancestry:
-            self.ancestry = extended(self.ancestry, population, number, self.champion.policy.genotype.id)
+            champion_id, resting = self.champion.policy.genotype.id, self.search.resting_ids()
+            self.ancestry = extended(self.ancestry, population, number, champion_id, resting)
         figures: dict[str, Any] = {**figures_of(population), **self._clock.collect(), **improved.diagnostics}
         figures |= self.search.figures()
         metrics = Metrics(

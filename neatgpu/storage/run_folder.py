@@ -21,6 +21,7 @@ ANCESTRY_FILE = "ancestry.json"
 CHAMPION_FILE = "champion.json"
 CHECKPOINT_FILE = "checkpoint.npz"
 CONFIG_FILE = "config.toml"
+ELITES_FILE = "elites.npz"
 FINDINGS_FILE = "findings.json"
 FRONT_FILE, FRONT_FOLDER = "front.json", "front"
 METRICS_FILE = "metrics.jsonl"
@@ -37,6 +38,7 @@ _RUN_FILES = (
     ANCESTRY_FILE,
     FRONT_FILE,
     FINDINGS_FILE,
+    ELITES_FILE,
 )
 _MAX_METRICS_BYTES = 2**31
 

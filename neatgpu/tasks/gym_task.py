@@ -24,6 +24,7 @@ from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.gym_ids import threshold_of
 from neatgpu.tasks.layers import layers_of, may_remember, time_limit_of, warn_of_statistics
 from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
+from neatgpu.tasks.robots.gait import with_gaits
 from neatgpu.tasks.step_limit import warn_if_cut
 from neatgpu.tasks.task import Evaluation, Trial
 from neatgpu.workers.options import WorkerOptions
@@ -54,6 +55,7 @@ class GymTask(EpisodicTask):
         self.inputs, self.outputs = checked_sizes(*sizes)
         self._is_endless, self._may_remember = not (settings.max_steps or time_limit_of(layers)), may_remember(layers)
         limit = STEPS_WITHOUT_A_TIME_LIMIT if self._is_endless else settings.max_steps or math.inf
+        factory = functools.partial(with_gaits, factory) if settings.gaits else factory
         make_player = functools.partial(Player, factory, limit, settings.remake)
         self._pool = worker_options.pool(make_player, settings.worker_timeout)
 

@@ -66,15 +66,17 @@ def robot_task(
     factory: Callable[[], Env], real: BatchTask, settings: EvaluationSettings, worker_options: WorkerOptions
 ) -> BatchTask:
     """The twin of a MuJoCo environment, with `real` as its judge, or `real` alone if it has none."""
-    make_task = functools.partial(_twin_task, factory, real.name, real.threshold)
+    make_task = functools.partial(_twin_task, factory, real.name, real.threshold, settings.gaits)
     task = make_task(real) if settings.compiled else None
     if task is None:
         return real
     return SpreadTask(task, make_task, worker_options) if worker_options.on_ray else task
 
 
-def _twin_task(factory: Callable[[], Env], name: str, threshold: float | None, real: Task | None = None) -> Any:
+def _twin_task(
+    factory: Callable[[], Env], name: str, threshold: float | None, gaits: bool, real: Task | None = None
+) -> Any:
     from neatgpu.tasks.robots.finding import twin_for  # it imports MuJoCo
 
-    twin = twin_for(factory, name, threshold)
+    twin = twin_for(factory, name, threshold, gaits)
     return twin and CompiledTask(twin, real)

@@ -30,6 +30,7 @@ SUBJECTS = {
     "front": lambda: dataclasses.replace(evolved(), front=(ng.Tradeoff(evolved().champion, {"a": 1, "b": 2, "c": 3}),)),
     "network": lambda: evolved().champion,
     "ppo": lambda: [dataclasses.replace(evolved().history[0], kl=0.1, clip_fraction=0.2, explained_variance=0.3)],
+    **dict.fromkeys(["coverage", "elites", "qd_score"], lambda: evolved("map-elites")),
     "substrate": lambda: evolved("hyperneat"),
     **dict.fromkeys(
         ["curves", "study"], functools.cache(lambda: ng.study("xor", seeds=1, config=BRIEF, workers=0, **QUIET))

@@ -14,6 +14,7 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.encoded_task import encoded
+from neatgpu.tasks.panel import Opponent, panel_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.scoring import submit, with_episodes
 from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
@@ -35,12 +36,14 @@ def evaluate(
     ray: str | None = None,
     env_args: Mapping[str, Any] | None = None,
     behaviours: bool = False,
+    opponents: Opponent | Iterable[Opponent] | None = None,
 ) -> Evaluation:
     """Score a population, a genome or a policy, on episodes that no run trains, validates or tests on.
 
     A policy brings its own normalization, and is a network already; genomes go through the `config`'s encoding.
     With `parameters` of shape (vectors, n), a genome's topology is scored once for each row, as in `Batch`.
     `normalization` is one for all, or a list with one for each. `behaviours` asks for those of any task.
+    In a game of two, `opponents` take the place of the random player.
     The other arguments are those of `evolve`.
     """
     policy = genomes if isinstance(genomes, Policy) else None
@@ -58,6 +61,9 @@ def evaluate(
         if policy is not None:
             require_same_data(resolved, policy)
         chosen = device_for(resolved, device).name
-        trial = Trial(seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours)
+        panel = None if opponents is None else panel_of(opponents, resolved, "opponents")
+        trial = Trial(
+            seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours, opponents=panel
+        )
         evaluation = submit(genome_task, batch, trial).result()
     return evaluation if parameters is None else with_episodes(evaluation, count)

@@ -163,7 +163,8 @@ def _terms_differ(old: Checkpoint, new: Checkpoint) -> bool:
     """Whether the champion's validation score was earned under other conditions."""
 
     def terms(config: Config) -> tuple[object, ...]:
-        return config.seed, config.validation, config.evaluation.max_steps, config.hyperneat, config.ctrnn
+        panel = config.self_play.panel and (config.self_play.panel, config.self_play.random_moves)
+        return config.seed, config.validation, config.evaluation.max_steps, config.hyperneat, config.ctrnn, panel
 
     other_recipe = None not in (old.recipe, new.recipe) and old.recipe != new.recipe
     return other_recipe or task_differs(old, new) or terms(old.config) != terms(new.config)

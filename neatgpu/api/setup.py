@@ -15,7 +15,7 @@ from neatgpu.tasks.registry import is_general, own_preset, prefers_es, preset_fi
 from neatgpu.tasks.task import Task
 
 _MOST_LISTED = 4
-_SHARED_WITH_ES = {"seed", "population", "genome", "es", "evaluation", "validation", "limits", "record"}
+_SHARED_WITH_ES = {"seed", "population", "genome", "es", "self_play", "evaluation", "validation", "limits", "record"}
 _SHARED_WITH_SPARSE = {"seed", "population", "sparse", "evaluation", "validation", "limits", "record"}
 
 

@@ -1,13 +1,21 @@
-"""Encoding observations that lie in whole arrays of either device."""
+"""Encoding observations, and masking outputs, that lie in whole arrays of either device."""
 
 from typing import Any
 
 import numpy as np
 
 from neatgpu.kernels.activations import UNIT_RANGE_CODES
-from neatgpu.kernels.devices import to_device
+from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.layout import NEURONS, Array, Layout
+
+_LOWEST = np.finfo(np.float32).min
+
+
+def masked(outputs: Array, allowed: Array) -> Any:
+    """Outputs of which a forbidden one loses to any allowed one, even to NaN."""
+    xp = array_module(outputs)
+    return xp.where(allowed, xp.fmax(outputs, _LOWEST), np.float32(-np.inf))
 
 
 def unit_range_outputs(layout: Layout) -> Array:

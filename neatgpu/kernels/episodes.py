@@ -49,6 +49,7 @@ class Physics(NamedTuple):
 
     All take the state and the episode's constants first. After those, `observe` and `behaviour` take `out`, `step`
     takes the action, the noise and room for (reward, terminated), and `score` takes (total, steps) and room for itself.
+    `action_mask` takes room for a number for each output, and `player` room for one.
     """
 
     observe: Routine
@@ -62,6 +63,8 @@ class Physics(NamedTuple):
     noise_size: int
     behaviour_size: int
     discrete: bool  # step takes the action as an int
+    action_mask: Routine | None = None
+    player: Routine | None = None  # only a game of two has it
 
 
 class Episodes(NamedTuple):
@@ -72,6 +75,19 @@ class Episodes(NamedTuple):
     noise: Array  # float32 (episodes, max_steps, noise)
     max_steps: int
     track_observations: bool
+
+
+class Pairings(NamedTuple):
+    """Whom every network meets in each episode of a game. cuda/matches.cu mirrors the record.
+
+    Where a move's first draw is below `random_moves`, the other draws take the place of the opponent's outputs.
+    """
+
+    codec: Codec  # of the opponents
+    opponents: Array  # int64 (episodes,)
+    seats: Array  # int64 (episodes,): the player, 0 or 1, that the scored network is
+    draws: Array  # float32 (episodes, max_steps, 1 + outputs), from 0 up to 1
+    random_moves: float
 
 
 class Outcomes(NamedTuple):

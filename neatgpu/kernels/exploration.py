@@ -34,7 +34,7 @@ class Experience(NamedTuple):
 
     inputs: Array
     following: Array  # the inputs after the step; at an episode's end, those of its last observation
-    samples: Array  # the outputs with their noise
+    samples: Array  # the outputs with their noise, and -inf for the options that a mask forbade
     rewards: Array
     endings: Array
     moments: Array  # float64 (genomes, lanes, 2, inputs or 0): sums of observation - mean, and of its square

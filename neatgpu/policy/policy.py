@@ -115,9 +115,9 @@ class Policy:
         """Clear the recurrent state. Call it at the start of each episode."""
         self._controller.actor.reset()
 
-    def act(self, observation: Any) -> Any:
-        """The action for one observation."""
-        return self._controller.act(observation)
+    def act(self, observation: Any, *, mask: Any = None) -> Any:
+        """The action for one observation. A `mask` has a 1 for each legal option, and a 0 for each other."""
+        return self._controller.act(observation, mask)
 
     def forward(self, inputs: ArrayLike) -> Array:
         """The raw outputs for one flat observation, which is normalised first. Advances the recurrent state.

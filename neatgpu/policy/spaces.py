@@ -43,7 +43,7 @@ def observation_reader(space: Space | None) -> Callable[[Any], Any]:
 
 def codec_of(inputs: int, action_space: Space | None, *normalizations: Normalization | None) -> Codec:
     """The codec with one normalization for all networks, or with one for each."""
-    heads = np.zeros(0, HEAD) if action_space is None else _heads(action_space)
+    heads = np.zeros(0, HEAD) if action_space is None else heads_of(action_space)
     rows = {each: _scaling(inputs, each) for each in set(normalizations)}
     mean, scale, limit = map(np.array, zip(*(rows[each] for each in normalizations), strict=True))
     return Codec(mean, scale, limit, heads)
@@ -56,7 +56,7 @@ def _scaling(inputs: int, normalization: Normalization | None) -> tuple[Array, A
     return normalization.mean, scale_of(normalization), limit_of(normalization)
 
 
-def _heads(space: Space) -> Array:
+def heads_of(space: Space) -> Array:
     heads = np.concatenate([leaf_heads(leaf) for leaf in _leaves(space, "action")])
     heads["first"] = np.cumsum(heads["count"]) - heads["count"]
     return heads
@@ -102,7 +102,7 @@ def action_writer(space: Space) -> Callable[[Array], Any]:
         return lambda numbers: int(numbers.item())
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = list(space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces)
-        ends = np.cumsum([0, *(len(_heads(part)) for part in parts)]).tolist()
+        ends = np.cumsum([0, *(len(heads_of(part)) for part in parts)]).tolist()
         writers = list(zip(map(action_writer, parts), map(slice, ends, ends[1:]), strict=True))
         if isinstance(space, spaces.Tuple):
             return lambda numbers: tuple(write(numbers[own]) for write, own in writers)

@@ -8,6 +8,7 @@ import numpy as np
 from neatgpu.config.settings import Config, checked_config
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.genome.genome import checked_sizes, individual_from_section, individual_section
+from neatgpu.genome.population import Population
 from neatgpu.policy.normalization import Normalization, normalization_section
 from neatgpu.policy.parts import parts_section
 from neatgpu.policy.policy import parts_of_policy, policy_from_section
@@ -40,6 +41,7 @@ class Checkpoint:
     search: PlainState = field(default_factory=dict)
     batch: Batch | None = None  # the last generation
     validation: ValidationState = field(default_factory=ValidationState)
+    hall_of_fame: Population | None = None  # of self-play
     ancestry: Ancestry = field(default_factory=Ancestry)
     history: list[Metrics] = field(default_factory=list)  # it may have grown past `generation` since
 
@@ -70,6 +72,8 @@ def write_checkpoint(path: StrPath, checkpoint: Checkpoint) -> None:
         },
         "history": list(map(metrics_section, checkpoint.history[: checkpoint.generation])),
     }
+    if checkpoint.hall_of_fame is not None:
+        run["hall_of_fame"] = table.stored(checkpoint.hall_of_fame)
     write_archive(path, {"run": run, "search": table.stored(checkpoint.search), "objects": table.sections})
 
 
@@ -94,6 +98,7 @@ def checkpoint_from(sections: Section) -> Checkpoint:
         search=table.loaded(sections["search"]),
         batch=_batch_from(run, table) if history else None,
         validation=_validation_from(run["validation"]) if history else ValidationState(),
+        hall_of_fame=_hall_from(run, table),
         ancestry=Ancestry(tuple(cohorts), int(run["ancestry"]["newest_id"])),
         history=history,
     )
@@ -104,6 +109,13 @@ def _batch_from(run: Section, table: ObjectTable) -> Batch:
     if batch.population.ids is None or batch.population.fitness is None:
         raise UsageError("it is damaged: its last generation has no ids or no fitness")
     return batch
+
+
+def _hall_from(run: Section, table: ObjectTable) -> Population | None:
+    hall = table.loaded(run.get("hall_of_fame"))
+    if not isinstance(hall, Population | None):
+        raise UsageError("it is damaged: its hall of fame is not a population")
+    return hall
 
 
 def _validation_from(section: Section) -> ValidationState:

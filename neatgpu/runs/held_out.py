@@ -13,6 +13,7 @@ from neatgpu.kernels.pending import Pending
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, with_recipe
 from neatgpu.tasks.batch import Batch
+from neatgpu.tasks.panel import panel_of
 from neatgpu.tasks.scoring import submit
 from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial, checked
@@ -29,20 +30,24 @@ class HeldOutEpisodes:
         recipe: dict[str, Any] | None,
         merit: Callable[[Population], Array | None],
     ) -> None:
-        self.task, self._device, self._recipe, self._merit = task, device, recipe, merit
+        self.task, self._recipe, self._merit = task, recipe, merit
         self._seeds = episode_seeds(run_seed(config), Purpose.VALIDATION, config.validation.episodes)
         self._test_seeds = episode_seeds(run_seed(config), Purpose.TEST, config.validation.test_episodes)
+        files, self._trial = config.self_play.panel, Trial(seeds=(), device=device)
+        if files:
+            panel = panel_of(files, task, "self_play.panel")
+            self._trial = dataclasses.replace(self._trial, opponents=panel, random_moves=config.self_play.random_moves)
 
     def submit(self, batch: Batch, episodes: int, normalization: Normalization | None) -> Pending[Evaluation]:
         """Start to score a batch on the first so many validation episodes."""
         seeds = self._seeds[:episodes]
-        trial = Trial(seeds=seeds, device=self._device, normalization=normalization, stage="validation")
+        trial = dataclasses.replace(self._trial, seeds=seeds, normalization=normalization, stage="validation")
         pending, merit = submit(self.task, batch, trial), self._merit(batch.population)
         return pending if merit is None else pending.then(lambda found: dataclasses.replace(found, merit=merit))
 
     def test(self, policy: Policy) -> Evaluation:
         """Score a policy on the test episodes, in the real environment."""
-        trial = Trial(seeds=self._test_seeds, device=self._device, normalization=policy.normalization, stage="test")
+        trial = dataclasses.replace(self._trial, seeds=self._test_seeds, normalization=policy.normalization, stage="test")
         return checked(self.task.test(Population([policy.genotype]), trial), 1)
 
     def policy(self, genome: Genome, normalization: Normalization | None) -> Policy:

@@ -21,6 +21,7 @@ from neatgpu.runs.clock import Clock
 from neatgpu.runs.folder import RunFolder
 from neatgpu.runs.held_out import HeldOutEpisodes
 from neatgpu.runs.interruption import Interruptions
+from neatgpu.runs.league import League
 from neatgpu.runs.limits import allowance_under, limit_reached
 from neatgpu.runs.records import Callback, Generation, Metrics, figures_of
 from neatgpu.runs.validation import Validation
@@ -49,6 +50,7 @@ class Run:
         self.normalization = _first_normalization(task, start)
         episodes = HeldOutEpisodes(task, start.config, start.device, start.recipe, search.merit)
         self.validation = Validation(episodes, start.config, start.validation)
+        self.league = League(start.config, start.hall_of_fame)
         self._context, self._clock = SearchContext(task, start.config, start.device), Clock()
         search.start(self._context)
         enter_generation(self._context, start.generation)
@@ -95,6 +97,8 @@ class Run:
             with phase("learn"):
                 batch = search.prepare(batch, trial)
             with phase("evaluate"):
+                if self.task.self_play:
+                    trial = self.league.with_opponents(trial, batch, self._last_batch, number - 1)
                 evaluation = self._await(submit(self.task, batch, trial), meanwhile="speciate")
             with phase("speciate"):
                 search.tell(evaluation)
@@ -136,6 +140,7 @@ class Run:
             batch=self._last_batch,
             normalization=self.normalization,
             validation=self.validation.state(),
+            hall_of_fame=self.league.hall_of_fame,
             ancestry=self.ancestry,
             history=self.history,
             generation=len(self.history),
@@ -178,6 +183,8 @@ class Run:
             improvement or Improvement(batch.population),
         )
         self._last_batch = batch
+        if self.task.self_play:
+            self.league.admit(population, number - 1)
         self.normalization = improved.normalization or evaluation.normalization or self.normalization
         self._training_steps += evaluation.steps + improved.steps
         if self.config.record.ancestry:

@@ -1,7 +1,7 @@
 """Choosing the champion. A noisy task's candidates are screened on a few episodes, and the best is scored on all."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.champion import Champion, criteria_of
 from neatgpu.runs.held_out import HeldOutEpisodes
+from neatgpu.runs.relative_scores import looks_relative, warn_if_relative
 from neatgpu.runs.screening import unseen_leaders
 from neatgpu.tasks.batch import Batch, selected
+from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.task import Evaluation
 
 
@@ -34,6 +36,9 @@ class Validation:
     def __init__(self, episodes: HeldOutEpisodes, config: Config, state: ValidationState) -> None:
         self.episodes, self.criteria = episodes, criteria_of(episodes.task, config)
         self._settings, self._noisy = config.validation, episodes.task.noisy
+        # Players go on improving after they have mastered a panel, so among equals the later one is the better bet.
+        self._later_wins_ties = episodes.task.self_play
+        self._may_be_relative = not (episodes.task.self_play or isinstance(episodes.task, EpisodicTask))
         self.champion, self.screened, self.steps, self.began_on_target = state
 
     def state(self) -> ValidationState:
@@ -83,7 +88,7 @@ class Validation:
 
     def _is_on_a_plateau(self, best_fitness: float) -> bool:
         """Whether the champion scores the same in every episode, as at a time limit, and nothing has done better."""
-        holder = self.champion
+        holder = None if self._later_wins_ties else self.champion
         return holder is not None and holder.constant and holder.passed is not False and best_fitness <= holder.score
 
     def _tries_runners_up(self) -> bool:
@@ -109,12 +114,15 @@ class Validation:
         )
         best, screening_score = int(screened.argmax()), float(screened.max())
         may_solve = self.criteria.reached_by(float(screening.fitness[best])) and not self.is_satisfied()
-        beaten = self.champion is not None and screening_score <= self.champion.screening_score
+        beaten = self.champion is not None and not self._beats(screening_score, self.champion.screening_score)
         if beaten and not (may_solve or self._tries_runners_up()):
             return
         alone, full = selected(candidates, [best]), screening
         if settings.screening_episodes < settings.episodes:
             full, best = self._counted(self.episodes.submit(alone, settings.episodes, normalization).result()), 0
+            if self._may_be_relative and looks_relative(screening, full):
+                self._may_be_relative = False  # one look will do. Its steps do not count, as a resume may repeat it
+                warn_if_relative(self.episodes, candidates, screening, settings.screening_episodes, normalization)
         score, scores = float(comparable(full.fitness)[best]), None if full.scores is None else full.scores[best]
         margin = 0.0
         if scores is not None and math.isfinite(score):
@@ -141,9 +149,12 @@ class Validation:
         success = self.episodes.task.succeeds(challenger.policy)
         if success is not None:
             challenger = challenger._replace(passed=success and challenger.passed is not False)
-        if holder is None or rank(challenger) > rank(holder):
+        if holder is None or self._beats(rank(challenger), rank(holder)):
             challenger.policy.genotype.validate()
             self.champion = challenger
+
+    def _beats(self, own: Any, held: Any) -> bool:
+        return bool(own > held or (self._later_wins_ties and own == held))
 
     def _policy_of(self, alone: Batch, normalization: Normalization | None) -> Policy:
         own = alone.normalizations

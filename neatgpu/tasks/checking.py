@@ -11,6 +11,7 @@ import numpy as np
 
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.physics import physics_addresses
+from neatgpu.policy.masks import MASK_KEY
 from neatgpu.tasks.environment import CompiledEnvironment, start_of
 from neatgpu.tasks.marshalling import physics_of
 
@@ -59,11 +60,12 @@ def _play(environment: CompiledEnvironment, seed: int) -> None:
         raise UsageError("reset must give finite numbers, and draw all of its randomness from the rng that it is given")
     env, actions = environment.to_gymnasium(), copy.deepcopy(environment.action_space)
     actions.seed(seed)
-    observation, _ = env.reset(seed=seed)
+    observation, info = env.reset(seed=seed)
     if np.isnan(observation).any():
         raise UsageError(f"observe left out[{np.isnan(observation).argmax()}] unwritten or NaN")
     for _ in range(min(_STEPS, environment.max_steps)):
-        if env.step(actions.sample())[2]:
+        *_, terminated, truncated, info = env.step(actions.sample(info.get(MASK_KEY)))
+        if terminated or truncated:
             break
     call = env.get_wrapper_attr("call")
     if environment.score is not None:

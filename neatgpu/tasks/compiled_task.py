@@ -8,7 +8,7 @@ import numpy as np
 from neatgpu.config.settings import EvaluationSettings
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import is_gpu_array
-from neatgpu.kernels.episodes import Codec, Outcomes
+from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics
 from neatgpu.kernels.exploration import Experience, Noise
 from neatgpu.kernels.flat import FlatPopulation, device_of, explore, rollout
 from neatgpu.kernels.pending import Pending
@@ -47,6 +47,11 @@ class CompiledTask(EpisodicTask):
         numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
+        return self._play(networks, physics, codec, episodes, trial)
+
+    def _play(
+        self, networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes, trial: Trial
+    ) -> Pending[Outcomes]:
         return rollout(networks, physics, codec, episodes)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:

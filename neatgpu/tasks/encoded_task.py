@@ -1,5 +1,7 @@
 """A task as genomes meet it through an encoding. The generation loop cannot tell it from another."""
 
+import dataclasses
+
 from neatgpu.config.settings import Config
 from neatgpu.encoding.choice import encoding_of
 from neatgpu.encoding.encoding import Encoding
@@ -32,30 +34,33 @@ def name_of(own: Encoding | None) -> str | None:
 
 class EncodedTask(BatchTask):
     def __init__(self, task: Task, encoding: Encoding) -> None:
-        self._task, self._encoding = task, encoding
+        self.inner, self._encoding = task, encoding
         self.inputs, self.outputs = checked_sizes(*encoding.genome_sizes(task.inputs, task.outputs))
         self.name, self.description, self.threshold = task.name, task.description, task.threshold
-        self.noisy, self.uses_gpu = task.noisy, task.uses_gpu
+        self.noisy, self.self_play, self.uses_gpu = task.noisy, task.self_play, task.uses_gpu
         self.observation_space, self.action_space = task.observation_space, task.action_space
 
     def submit(self, batch: Batch, trial: Trial) -> Pending[Evaluation]:
         # Validation expresses on the CPU, as `make_policy` does, so that it scores the very network that is saved.
         networks = self._expressed(batch.population, trial.device if trial.stage == "training" else "cpu")
-        return submit(self._task, with_population(batch, networks), trial)
+        if trial.stage == "training" and trial.opponents is not None:  # any others are networks already
+            expressed = self._expressed(trial.opponents.population, "cpu")
+            trial = dataclasses.replace(trial, opponents=with_population(trial.opponents, expressed))
+        return submit(self.inner, with_population(batch, networks), trial)
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
-        return self._task.test(self._expressed(population, "cpu"), trial)
+        return self.inner.test(self._expressed(population, "cpu"), trial)
 
     def make_policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
         network = self._expressed(Population([genome]), "cpu")[0]
-        return with_genotype(self._task.make_policy(network, normalization), genome)
+        return with_genotype(self.inner.make_policy(network, normalization), genome)
 
     def succeeds(self, policy: Policy) -> bool | None:
-        return self._task.succeeds(policy)
+        return self.inner.succeeds(policy)
 
     def _expressed(self, genomes: Population, device: str) -> Population:
-        wanted = len(genomes), self._task.inputs, self._task.outputs
-        networks = self._encoding.express(genomes, self._task.inputs, self._task.outputs, device)
+        wanted = len(genomes), self.inner.inputs, self.inner.outputs
+        networks = self._encoding.express(genomes, self.inner.inputs, self.inner.outputs, device)
         if not isinstance(networks, Population) or (len(networks), networks.inputs, networks.outputs) != wanted:
             amounts = map(quantity, wanted, ("genome", "input", "output"))
             expected = "an ng.Population of {} with {} and {}".format(*amounts)

@@ -14,10 +14,13 @@ from numpy.typing import ArrayLike
 
 from neatgpu.errors import UsageError, describe, real_number, whole_number
 from neatgpu.kernels.layout import Array
+from neatgpu.policy.masks import MASK_KEY
 from neatgpu.policy.policy import Policy
 from neatgpu.policy.spaces import Space, flat_size
+from neatgpu.tasks.two_players import PLAYER_KEY, REWARDS_KEY, AgainstOpponent
 
 _MOST_TABLE_NUMBERS = 2**16
+_MOVES_PER_SECOND = 2  # when a game is shown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,8 +29,8 @@ class CompiledEnvironment:
 
     `reset(rng) -> state`, `render(state) -> image` and `success(policy) -> bool` are ordinary Python. These are
     compiled for both devices: `observe(state, out)`, `step(state, action) -> (reward, terminated)`, which changes the
-    state in place, `score(state, total, steps) -> float` and `behaviour(state, out)`.
-    After its own arguments, each of those and `render` may take `table`, `parameters` or both.
+    state in place, `score(state, total, steps) -> float`, `behaviour(state, out)`, `action_mask(state, out)` and
+    `player(state) -> int`. After its own arguments, each of those and `render` may take `table`, `parameters` or both.
     """
 
     name: str
@@ -46,6 +49,8 @@ class CompiledEnvironment:
     score: Callable[..., float] | None = None
     behaviour: Callable[..., None] | None = None
     behaviour_size: int = 0
+    action_mask: Callable[..., None] | None = None  # writes 1 for each legal option, and 0 for each other
+    player: Callable[..., int] | None = None  # makes it a game of two: whether 0 or 1 is to move
     success: Callable[[Policy], bool] | None = None
     stands_in_for: str | None = None  # the entry point of the Gymnasium environment that it reproduces
     is_robot: ClassVar[bool] = False  # of rigid bodies: in float32 on both devices, and too slow to rehearse
@@ -70,18 +75,28 @@ class CompiledEnvironment:
         _require_function(self, "observe", ["state", "out"])
         _require_function(self, "step", ["state", "action", "noise"][: 2 + bool(self.noise_size)])
         optional = {"score": ["state", "total", "steps"], "behaviour": ["state", "out"], "render": ["state"]}
-        for name, arguments in optional.items():
+        for name, arguments in (optional | {"action_mask": ["state", "out"], "player": ["state"]}).items():
             if getattr(self, name) is not None:
                 _require_function(self, name, arguments)
+        if self.action_mask is not None and not isinstance(self.action_space, spaces.Discrete | spaces.MultiDiscrete):
+            raise UsageError(f"action_mask needs a Discrete or MultiDiscrete action_space, got {self.action_space}")
+        if self.player is not None and self.score is not None:
+            raise UsageError("a game of two takes no score function; step pays the mover, at the other's cost")
 
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
-        """The same functions, uncompiled, behind Gymnasium's interface. Its rewards add up to the score."""
+        """The same functions, uncompiled, behind Gymnasium's interface. Its rewards add up to the score.
+
+        In a game of two, the other player moves at random.
+        """
         if render_mode not in (None, "rgb_array", "human") or (render_mode and self.render is None):
             modes = "None, as it has no render function" if self.render is None else "None, 'rgb_array' or 'human'"
             raise UsageError(
                 f"{self.name} cannot be drawn so: render_mode must be {modes}, got {describe(render_mode)}"
             )
-        env = gym.wrappers.TimeLimit(_PlainEnvironment(self, render_mode and "rgb_array"), self.max_steps)
+        env: gym.Env[Any, Any] = _PlainEnvironment(self, render_mode and "rgb_array")
+        env = gym.wrappers.TimeLimit(env, self.max_steps)
+        if self.player is not None:
+            env = AgainstOpponent(env)
         return gym.wrappers.HumanRendering(env) if render_mode == "human" else env
 
 
@@ -156,18 +171,21 @@ class _PlainEnvironment(gym.Env[Any, Any]):
     def __init__(self, environment: CompiledEnvironment, render_mode: str | None) -> None:
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
         self._environment, self.render_mode = environment, render_mode
+        if environment.player is not None:
+            self.metadata = self.metadata | {"render_fps": _MOVES_PER_SECOND}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.state, table = start_of(self._environment, self.np_random)
         self._extras = {"table": table, "parameters": self._environment.parameters}
         self._total, self._steps = 0.0, 0
-        return self._observation(), {}
+        return self._observation(), self._turn()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         environment = self._environment
         chosen = int(action) if isinstance(self.action_space, spaces.Discrete) else np.array(action, np.float64)
         noise = [draw_noise(environment, self.np_random, (environment.noise_size,))] if environment.noise_size else []
+        mover = self._player()
         returned = self.call(environment.step, chosen, *noise)
         if not isinstance(returned, tuple) or len(returned) != 2 or _looks_swapped(*returned):
             raise UsageError(f"step must return (reward, terminated), got {describe(returned)}")
@@ -175,7 +193,10 @@ class _PlainEnvironment(gym.Env[Any, Any]):
         self._total, self._steps = self._total + reward, self._steps + 1
         if environment.score is not None and (terminated or self._steps == environment.max_steps):
             reward += float(self.call(environment.score, self._total, self._steps)) - self._total
-        return self._observation(), reward, terminated, False, self._info()
+        info = self._info() | self._turn()
+        if mover is not None:
+            info[REWARDS_KEY] = (-reward, reward) if mover else (reward, -reward)
+        return self._observation(), reward, terminated, False, info
 
     def render(self) -> Any:
         if self._environment.render is None or self.render_mode is None:
@@ -198,6 +219,31 @@ class _PlainEnvironment(gym.Env[Any, Any]):
         out = np.full(self._environment.behaviour_size, np.nan)
         self.call(self._environment.behaviour, out)
         return {"behaviour": out}
+
+    def _turn(self) -> dict[str, Any]:
+        """Who moves next and what is legal, as far as the environment has such things."""
+        turn = {PLAYER_KEY: self._player(), MASK_KEY: self._mask()}
+        return {key: value for key, value in turn.items() if value is not None}
+
+    def _player(self) -> int | None:
+        if self._environment.player is None:
+            return None
+        player = self.call(self._environment.player)
+        if np.ndim(player) or player not in (0, 1):
+            raise UsageError(f"player must return 0 or 1, got {describe(player)}")
+        return int(player)
+
+    def _mask(self) -> Any:
+        """The mask in the form that the action space's `sample` takes."""
+        space = self.action_space
+        if self._environment.action_mask is None:
+            return None
+        out = np.full(flat_size(space, "action"), np.nan)
+        self.call(self._environment.action_mask, out)
+        if np.isnan(out).any():
+            raise UsageError(f"action_mask left out[{np.isnan(out).argmax()}] unwritten or NaN")
+        mask = (out != 0).astype(np.int8)
+        return tuple(np.split(mask, space.nvec.cumsum()[:-1])) if isinstance(space, spaces.MultiDiscrete) else mask
 
     def _observation(self) -> Array:
         out = np.full(self._environment.observation_space.shape, np.nan)

@@ -15,6 +15,7 @@ from neatgpu.policy.normalization import Normalization, merged
 from neatgpu.policy.spaces import Space, codec_of
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import BatchTask, Evaluation, Trial
+from neatgpu.tasks.two_players import Opposition
 
 STEPS_WITHOUT_A_TIME_LIMIT = 10_000
 
@@ -41,6 +42,13 @@ class EpisodicTask(BatchTask):
         codec = self._codec(trial.normalization) if own is None else codec_of(self.inputs, self.action_space, *own)
         pending = self.outcomes(batch.population.flatten(), codec, trial)
         return pending.then(functools.partial(_evaluation_of, trial=trial, centres=None if own is None else codec.mean))
+
+    def _opposition(self, trial: Trial) -> Opposition | None:
+        """The trial's opponents, or None if a game is to be played against the random player."""
+        if trial.opponents is None:
+            return None
+        codec = codec_of(self.inputs, self.action_space, *trial.opponents.normalizations or [trial.normalization])
+        return Opposition(trial.opponents.population.flatten(), codec, trial.random_moves)
 
     @functools.cached_property
     def _codec(self) -> Callable[[Normalization | None], Codec]:

@@ -11,6 +11,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.exploration import RUNNING, TERMINATED, TRUNCATED
 from neatgpu.kernels.layout import Array
+from neatgpu.policy.masks import Masking
 from neatgpu.policy.spaces import action_writer, flat_size, observation_reader
 from neatgpu.tasks.global_generators import seed_generators
 from neatgpu.tasks.old_gym import naming_old_methods
@@ -36,15 +37,21 @@ class EpisodeLoop:
         self.env, self._max_steps = env, max_steps
         self._read, self._write = observation_reader(env.observation_space), action_writer(env.action_space)
         self._shape = (flat_size(env.observation_space, "observation"),)
+        self._masking = Masking(env.action_space)
+        self.allowed: Array | None = None  # the outputs that the last step could choose from, if it had a mask
 
     def transitions(self, network: Actor, seed: int) -> Iterator[Transition]:
         """Play an episode, one step for each item. It seeds the global generators."""
         network.reset()
         seed_generators(seed)
         with naming_old_methods(self.env):
-            observation, steps, ending = self.env.reset(seed=seed)[0], 0, RUNNING
+            start, steps, ending = self.env.reset(seed=seed), 0, RUNNING
+            observation, info = start[0], start[-1]
             while ending == RUNNING:
                 finite = network.step(self.flat(observation))
+                self.allowed = self._masking.allowed_by(info)
+                if self.allowed is not None:
+                    self._masking.restrict(network, self.allowed)
                 observation, reward, terminated, truncated, info = self.env.step(self._write(network.action))
                 steps += 1
                 ending = TERMINATED if terminated else TRUNCATED if truncated or steps >= self._max_steps else RUNNING

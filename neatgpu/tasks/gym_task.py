@@ -27,6 +27,7 @@ from neatgpu.tasks.player import ExploringJob, Lane, Player, ScoringJob
 from neatgpu.tasks.robots.gait import with_gaits
 from neatgpu.tasks.step_limit import warn_if_cut
 from neatgpu.tasks.task import Evaluation, Trial
+from neatgpu.tasks.two_players import AgainstOpponent
 from neatgpu.workers.options import WorkerOptions
 
 
@@ -50,6 +51,7 @@ class GymTask(EpisodicTask):
             spec, layers = env.unwrapped.spec, layers_of(env)
         warn_of_statistics(layers)
         self.name = spec.id if spec else type(env.unwrapped).__name__
+        self.self_play = any(isinstance(layer, AgainstOpponent) for layer in layers)
         self.threshold, self.time_limit = threshold_of(spec), time_limit_of(layers)
         sizes = flat_size(self.observation_space, "observation"), flat_size(self.action_space, "action")
         self.inputs, self.outputs = checked_sizes(*sizes)
@@ -62,11 +64,12 @@ class GymTask(EpisodicTask):
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         _compile_for_workers(networks, codec)
         count, jobs, remake = len(trial.seeds), [], isinstance(trial, _FinalTest) and self._may_remember
+        terms = trial.track_observations, trial.behaviours, remake, self._opposition(trial)
         for part in self._pool.parts_for(len(networks) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
             own = part_of(networks, first, last + 1), codec.part(first, last + 1)
-            jobs.append(ScoringJob(*own, episodes, trial.track_observations, trial.behaviours, remake))
+            jobs.append(ScoringJob(*own, episodes, *terms))
         shape = (len(networks), count)
         *parts, described = zip(*self._pool.map(jobs), strict=True)
         columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]

@@ -14,6 +14,7 @@ from neatgpu.errors import UsageError
 from neatgpu.kernels.episodes import Episodes, Physics
 from neatgpu.kernels.routines import Routine, physics_dialect, required, routine_of
 from neatgpu.memory import require_memory
+from neatgpu.policy.spaces import flat_size
 from neatgpu.tasks.environment import CompiledEnvironment, draw_noise, extras_of, start_of
 
 _CONSTANT_ROUTINES: dict[object, Routine] = {}
@@ -52,6 +53,7 @@ def physics_of(environment: CompiledEnvironment, device: str) -> Physics:
 
     observed, actions = environment.observation_space.shape[0], (environment.action_space.shape or (1,))[0]
     discrete = isinstance(environment.action_space, spaces.Discrete)
+    masking = _describing(flat_size(environment.action_space, "action"))
     return Physics(
         observe=routine(environment.observe, _describing(observed)),
         step=routine(environment.step, _stepping(actions, discrete, environment.noise_size)),
@@ -64,6 +66,8 @@ def physics_of(environment: CompiledEnvironment, device: str) -> Physics:
         noise_size=environment.noise_size,
         behaviour_size=environment.behaviour_size,
         discrete=discrete,
+        action_mask=environment.action_mask and required(routine(environment.action_mask, masking)),
+        player=environment.player and required(routine(environment.player, _answering())),
     )
 
 
@@ -77,6 +81,11 @@ def _stepping(action_size: int, discrete: bool, noise_size: int) -> _Call:
     chosen = Number(action, kind=Kind.INT) if discrete else Window(action, (action_size,))
     arguments = [chosen, Window(noise, (noise_size,))] if noise_size else [chosen]
     return _Call([action, noise, results], arguments, results, "(reward, terminated)")
+
+
+def _answering() -> _Call:
+    answer = parameter(1)
+    return _Call([answer], [], answer, "one number")
 
 
 def _scoring() -> _Call:

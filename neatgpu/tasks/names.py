@@ -44,6 +44,7 @@ def _ant() -> Names:
 
 
 _CELLS = ", ".join(f"row {row} column {column}" for row in range(11) for column in range(11))
+_BOARD = _each("top, middle, bottom", "left", "centre", "right")
 _LANDER = "x, y, x velocity, y velocity, angle, spin, leg 1 contact, leg 2 contact"
 _WALKER = _named(
     "hull angle, hull spin, x velocity, y velocity, "
@@ -67,6 +68,7 @@ _BUILT_IN = {
         "turn, speed",
     ),
     "squares": _named(_CELLS, _CELLS),
+    "tic-tac-toe": _named(_BOARD, _BOARD),
     "xor": _named("a, b", "a xor b"),
     "LunarLander-v3": _named(_LANDER, "no engine, left engine, main engine, right engine"),
     "LunarLanderContinuous-v3": _named(_LANDER, "main engine, side engines"),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.errors import UsageError, describe
+from neatgpu.kernels.array_coding import masked
 from neatgpu.kernels.cpu.actor import Actor
 from neatgpu.kernels.episodes import Codec
 from neatgpu.kernels.exploration import Trace
@@ -16,6 +17,7 @@ from neatgpu.kernels.flat import FlatPopulation, actor
 from neatgpu.kernels.layout import Array
 from neatgpu.tasks.global_generators import seed_generators, seeded_generators
 from neatgpu.tasks.gym_episode import Env, Episode, EpisodeLoop
+from neatgpu.tasks.two_players import Opposition, opponent_of
 
 
 class ScoringJob(NamedTuple):
@@ -25,6 +27,7 @@ class ScoringJob(NamedTuple):
     track_observations: bool
     behaviours: bool
     remake: bool  # each episode has a new environment
+    opposition: Opposition | None  # in a game of two
 
 
 class Lane(NamedTuple):
@@ -69,14 +72,19 @@ class Player:
         count = len(job.episodes)
         scores, steps = np.empty(count), np.empty(count, np.int32)
         moments = np.zeros((count, 2, job.networks.inputs * job.track_observations))
-        behaviours = []
+        behaviours, opponents = [], _opponents_in(job.opposition)
         for i, (genome, seed) in enumerate(job.episodes):
             heartbeat()
-            episode = self._loop_for(seed, job.remake).play(network_for(genome), seed, heartbeat)
+            loop = self._loop_for(seed, job.remake)
+            if opponents:
+                loop.env.get_wrapper_attr("face")(*opponents[opponent_of(seed, len(opponents))])
+            episode = loop.play(network_for(genome), seed, heartbeat)
             scores[i], steps[i] = episode.score, episode.steps
             moments[i] = network_for(genome).moments[:, : moments.shape[2]]
             if job.behaviours:
                 behaviours.append(self._behaviour(episode) if math.isfinite(episode.score) else None)
+        if opponents:  # exploration meets the random player, whichever jobs came before
+            self._loop.env.get_wrapper_attr("face")(None, 1.0)
         return ScoredEpisodes(scores, steps, moments, behaviours)
 
     def _behaviour(self, episode: Episode) -> Array:
@@ -97,7 +105,8 @@ class Player:
             network.noise[:] = lane.noise[i]
             following, trace.rewards[i], trace.endings[i], _, _ = next(transitions)
             trace.observations[i], trace.following[i] = network.observation, self._loop.flat(following)
-            trace.samples[i] = network.outputs
+            allowed = self._loop.allowed
+            trace.samples[i] = network.outputs if allowed is None else masked(network.outputs, allowed)
         return trace
 
     def _loop_for(self, seed: int, remake: bool = False) -> EpisodeLoop:
@@ -107,3 +116,10 @@ class Player:
             seed_generators(seed)
             self._loop.env = self._factory()
         return self._loop
+
+
+def _opponents_in(opposition: Opposition | None) -> list[tuple[Actor, float]]:
+    if opposition is None:
+        return []
+    networks, codec, random_moves = opposition
+    return [(actor(networks, i, codec), random_moves) for i in range(len(networks))]

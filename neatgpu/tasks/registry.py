@@ -29,6 +29,7 @@ _BUILT_IN = {
     "double-pole-no-velocity": "neatgpu.environments.double_pole_no_velocity:double_pole_no_velocity",
     "maze": "neatgpu.environments.maze:maze",
     "squares": "neatgpu.environments.squares:squares",
+    "tic-tac-toe": "neatgpu.environments.tic_tac_toe:tic_tac_toe",
     "xor": "neatgpu.environments.xor:xor",
 }
 # Gymnasium's ids for the built-in environments that it lacks, with each one's name, time limit and threshold.

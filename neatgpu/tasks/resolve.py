@@ -15,6 +15,7 @@ from neatgpu.config.settings import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed
+from neatgpu.tasks.compiled_game import compiled_game
 from neatgpu.tasks.compiled_task import UncompiledTask
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
@@ -62,6 +63,8 @@ def resolve_task(
         environment, how = adapted(own, env_args, settings.max_steps)
         if not settings.compiled:
             return changed(UncompiledTask(environment, settings, worker_options), how)
+        if environment.player is not None:
+            return changed(compiled_game(environment, worker_options), how)
         return changed(compiled_task(environment, None, worker_options), how)
     if isinstance(own, gym.Env | gym.vector.VectorEnv):
         if worker_options.was_asked_for:
@@ -136,6 +139,8 @@ def _from_factory(
 
 def _as_given(task: Task, settings: EvaluationSettings, worker_options: WorkerOptions) -> Task:
     checked_sizes(getattr(task, "inputs", None), getattr(task, "outputs", None))
+    if task.self_play and not task.noisy:
+        raise UsageError(f"{task.name} has self_play, so it must be noisy too: its scores depend on the opponents")
     if worker_options.was_asked_for and is_called_for_each_genome(task):
         return in_workers(task, worker_options, settings.worker_timeout)
     if worker_options.on_ray:

@@ -56,7 +56,7 @@ class SpreadTask(EpisodicTask):
         self.name, self.description, self.threshold = task.name, task.description, task.threshold
         self.inputs, self.outputs, self.uses_gpu = task.inputs, task.outputs, task.uses_gpu
         self.observation_space, self.action_space = task.observation_space, task.action_space
-        self.time_limit = task.time_limit
+        self.time_limit, self.self_play = task.time_limit, task.self_play
         self._task, make_share = task, functools.partial(_Share, make_task)
         self._pools = {device: worker_options.pool(make_share, None, device) for device in ("cpu", "cuda")}
 

@@ -30,6 +30,8 @@ class Trial:
     track_observations: bool = False  # report the normalization with this trial's observations added
     stage: Literal["training", "validation", "test"] = "training"  # `ng.evaluate` counts as a test
     behaviours: bool = False  # they are wanted. For a task that returns none, the networks' outputs stand in
+    opponents: Batch | None = None  # for a task with `self_play`. With None it plays a fixed panel of its own
+    random_moves: float = 0.0  # the chance that one of those opponents should move at random
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,7 @@ class Task(abc.ABC):
     description: str = ""  # shown when a run starts
     threshold: float | None = None  # the mean score that counts as solved
     noisy: bool = False  # scores depend on the trial's seeds, so champions are validated on others
+    self_play: bool = False  # networks are scored against `trial.opponents`, which the run draws for training
     uses_gpu: bool = True
     observation_space: Space | None = None
     action_space: Space | None = None

@@ -56,6 +56,22 @@ def decode(heads: Array, network: Network, values: Array, lanes: int, actions: A
 
 
 @helper
+def choose_allowed(
+    heads: Array, network: Network, values: Array, lanes: int, masks: Array, actions: Array, first: int
+) -> None:
+    """After `decode`, choose again among the options that `masks` allows. If it allows none, take the first."""
+    for i in range(len(heads)):
+        head = heads[i]
+        for lane in range(lanes):
+            best, highest = -1, np.float32(0.0)
+            for option in range(head.count):
+                output = values[network.output_points[head.first + option], lane]
+                better = (masks[head.first + option, first + lane] != 0.0) & ((best < 0) | _outranks(output, highest))
+                best, highest = option if better else best, output if better else highest
+            actions[i, first + lane] = head.centre + max(best, 0)
+
+
+@helper
 def outputs_are_finite(actions: Array, lane: int) -> bool:
     return bool(actions[len(actions) - 1, lane] == 0.0)
 

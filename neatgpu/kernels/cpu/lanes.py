@@ -1,4 +1,4 @@
-"""The inputs and the working memory of the CPU's rollout kernel.
+"""The inputs and the working memory of the CPU's episode kernels, and a step of the environment in that memory.
 
 The physics steps all `GROUP` lanes at once. They are divided into slots, each of which holds one network's episodes.
 """
@@ -10,6 +10,8 @@ import numpy as np
 
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.activating import addresses_of
+from neatgpu.kernels.cpu.coding import outputs_are_finite
+from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import allocator, helper
 from neatgpu.kernels.cpu.network import Network, memory_start
 from neatgpu.kernels.cpu.physics import GROUP, PhysicsAddresses, physics_addresses
@@ -29,6 +31,7 @@ class Sizes(NamedTuple):
     action: int
     noise: int
     behaviour: int
+    mask: int
     instructions: int  # of a step of the physics
 
 
@@ -62,13 +65,15 @@ class Lanes(NamedTuple):
     results: Array
     scores: Array
     behaviours: Array
+    masks: Array
 
 
 def simulation_of(
     layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
 ) -> Simulation:
     lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size
-    sizes = Sizes(most_values(layout), *lengths, 0 if isinstance(physics.step, Refused) else physics.step.size)
+    masked = 0 if physics.action_mask is None else layout.output_points.shape[1]
+    sizes = Sizes(most_values(layout), *lengths, masked, 0 if isinstance(physics.step, Refused) else physics.step.size)
     return Simulation(
         layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1)
     )
@@ -100,6 +105,7 @@ def new_lanes(simulation: Simulation, slots: int, width: int) -> Lanes:
         np.zeros((2, GROUP)),
         np.zeros(GROUP),
         np.zeros((sizes.behaviour, GROUP)),
+        np.zeros((sizes.mask, GROUP)),
     )
 
 
@@ -113,12 +119,18 @@ class Seat(NamedTuple):
 
 
 @helper
-def begin(seat: Seat, episodes: Episodes, lanes: Lanes, lane: int, episode: int) -> None:
+def set_up(episodes: Episodes, lanes: Lanes, lane: int, episode: int) -> None:
+    """Put the environment of a lane at the start of an episode."""
     lanes.episode[lane], lanes.tally[TOTAL, lane], lanes.tally[STEPS, lane], lanes.active[lane] = episode, 0.0, 0.0, 1
     for i in range(len(lanes.states)):
         lanes.states[i, lane] = episodes.starts[episode, i]
     for i in range(len(lanes.constants)):
         lanes.constants[i, lane] = episodes.constants[episode, i]
+
+
+@helper
+def begin(seat: Seat, episodes: Episodes, lanes: Lanes, lane: int, episode: int) -> None:
+    set_up(episodes, lanes, lane, episode)
     for i in range(len(seat.network.memory_points)):
         seat.values[memory_start(seat.network) + i, lane - seat.first] = 0.0
 
@@ -132,3 +144,37 @@ def move(seat: Seat, lanes: Lanes, source: int, target: int) -> None:
             table[i, target] = table[i, source]
     for point in range(memory_start(seat.network), memory_start(seat.network) + len(seat.network.memory_points)):
         seat.values[point, target - seat.first] = seat.values[point, source - seat.first]
+
+
+@helper
+def describe(simulation: Simulation, address: int, lanes: Lanes, out: Array) -> None:
+    """Let one of the environment's functions of the state fill in a table, for the active lanes."""
+    call_address(address, (lanes.states, lanes.constants, out, lanes.active, simulation.fault))
+
+
+@helper
+def step_environment(simulation: Simulation, lanes: Lanes) -> bool:
+    """Apply the actions and add up the rewards. True if an episode is over, or an output was not finite."""
+    for i in range(len(lanes.noise)):
+        for lane in range(GROUP):
+            if lanes.active[lane]:
+                lanes.noise[i, lane] = simulation.episodes.noise[lanes.episode[lane], int(lanes.tally[STEPS, lane]), i]
+    tables = lanes.states, lanes.constants, lanes.actions, lanes.noise, lanes.results
+    call_address(simulation.physics.step, (*tables, lanes.active, simulation.fault))
+    totals, steps, rewards, over = lanes.tally[TOTAL], lanes.tally[STEPS], lanes.results[REWARD], False
+    for lane in range(GROUP):
+        totals[lane] += rewards[lane]
+        steps[lane] += 1.0
+    for lane in range(GROUP):
+        over |= (lanes.active[lane] != 0) & is_over(simulation, lanes, lane)
+    return over
+
+
+@helper
+def has_ended(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
+    return bool((lanes.results[ENDED, lane] != 0.0) | (lanes.tally[STEPS, lane] == simulation.episodes.max_steps))
+
+
+@helper
+def is_over(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
+    return has_ended(simulation, lanes, lane) | (not outputs_are_finite(lanes.actions, lane))

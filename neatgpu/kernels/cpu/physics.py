@@ -15,7 +15,7 @@ from neatgpu.kernels.cpu.jit import machine_code_folder
 from neatgpu.kernels.cpu.plugins import BYTES, FLOAT64S, compile_plugin
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.layout import Array
-from neatgpu.kernels.routines import Refused, Routine
+from neatgpu.kernels.routines import Refused, Routine, required
 
 GROUP = 32  # lanes
 
@@ -33,6 +33,8 @@ class PhysicsAddresses(NamedTuple):
     step: int
     score: int
     behaviour: int
+    action_mask: int
+    player: int
 
 
 @functools.lru_cache(maxsize=32)
@@ -48,6 +50,8 @@ def physics_addresses(physics: Physics) -> PhysicsAddresses:
         _address(physics.step, _step_lanes, state_size=physics.state_size, **stepping),
         _address(physics.score, _score_lanes, state_size=physics.state_size),
         _address(physics.behaviour, _describe_lanes, state_size=physics.state_size, out_size=physics.behaviour_size),
+        _compiled_address(physics.action_mask),
+        _compiled_address(physics.player),
     )
 
 
@@ -55,7 +59,11 @@ def _address(routine: Routine | None, template: Function, **bindings: object) ->
     if isinstance(routine, Refused):
         tables = len(inspect.signature(template).parameters) - 2
         return compile_plugin(template, (*[FLOAT64S] * tables, BYTES, FLOAT64S), routine, bindings)
-    return 0 if routine is None else table_function(routine, GROUP, machine_code_folder())
+    return _compiled_address(routine)
+
+
+def _compiled_address(routine: Routine | None) -> int:
+    return 0 if routine is None else table_function(required(routine), GROUP, machine_code_folder())
 
 
 def _whole_action(action: Array) -> int:

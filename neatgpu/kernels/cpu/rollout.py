@@ -2,6 +2,7 @@
 
 To score a network, each lane plays one episode. To gather experience, each plays for a fixed number of steps. Numba
 compiles the two apart, and drops the branches of the other, because `exploration` is None or not by its type.
+The same goes for `action_mask`.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.kernels.cpu.coding import add_moments, decode, encode, outputs_are_finite
+from neatgpu.kernels.cpu.coding import add_moments, choose_allowed, decode, encode, outputs_are_finite
 from neatgpu.kernels.cpu.intrinsics import call_address, take_ticket
 from neatgpu.kernels.cpu.jit import helper, slicer
 from neatgpu.kernels.cpu.lanes import (
@@ -21,8 +22,12 @@ from neatgpu.kernels.cpu.lanes import (
     Seat,
     Simulation,
     begin,
+    describe,
+    has_ended,
+    is_over,
     move,
     new_lanes,
+    step_environment,
     step_nanoseconds,
 )
 from neatgpu.kernels.cpu.network import network_of, run_network
@@ -51,6 +56,7 @@ class _Job(NamedTuple):
     simulation: Simulation
     outcomes: Outcomes
     exploration: Exploration | None
+    action_mask: int | None  # the function's address
     queue: _Queue
 
 
@@ -66,7 +72,7 @@ def rollout(simulation: Simulation, outcomes: Outcomes, exploration: Exploration
         first, end = groups * call // calls, groups * (call + 1) // calls
         run = 1 + (end - first) // (threads * _TICKETS_PER_THREAD)
         queue = _Queue(first, end, run, np.zeros(1, np.int64), slots, width)
-        _play_queue(_Job(simulation, outcomes, exploration, queue), threads, cost)
+        _play_queue(_Job(simulation, outcomes, exploration, simulation.physics.action_mask or None, queue), threads, cost)
     if simulation.fault[0]:
         raise index_fault()
 
@@ -88,7 +94,7 @@ def _play_queue(job: _Job, start: int, stop: int) -> None:
             playing |= lanes.slots[slot].running > 0
         if not playing:
             return
-        _step_all(job, job.exploration, lanes)
+        _step_all(job, job.exploration, job.action_mask, lanes)
 
 
 @slicer
@@ -110,26 +116,24 @@ def _fill(job: _Job, lanes: Lanes, slot: int, group: int) -> None:
 
 
 @helper
-def _step_all(job: _Job, exploration: Exploration | None, lanes: Lanes) -> None:
-    _observe(job.simulation, lanes)
+def _step_all(job: _Job, exploration: Exploration | None, action_mask: int | None, lanes: Lanes) -> None:
+    describe(job.simulation, job.simulation.physics.observe, lanes, lanes.observations)
+    if action_mask is not None:
+        describe(job.simulation, action_mask, lanes, lanes.masks)
     for slot in range(len(lanes.slots)):
         if lanes.slots[slot].running:
             _act(job, exploration, lanes, slot)
-    any_ended = _step_environment(job.simulation, lanes)
+            if action_mask is not None:
+                _obey_masks(job, exploration, lanes, slot)
+    any_ended = step_environment(job.simulation, lanes)
     if exploration is not None:
-        _observe(job.simulation, lanes)
+        describe(job.simulation, job.simulation.physics.observe, lanes, lanes.observations)
         for slot in range(len(lanes.slots)):
             if lanes.slots[slot].running:
                 _store_step(job, exploration, lanes, slot)
     elif any_ended:
         for slot in range(len(lanes.slots)):
             _retire_ended(job, lanes, slot)
-
-
-@helper
-def _observe(simulation: Simulation, lanes: Lanes) -> None:
-    tables = lanes.states, lanes.constants, lanes.observations
-    call_address(simulation.physics.observe, (*tables, lanes.active, simulation.fault))
 
 
 @helper
@@ -149,31 +153,14 @@ def _act(job: _Job, exploration: Exploration | None, lanes: Lanes, slot: int) ->
 
 
 @helper
-def _step_environment(simulation: Simulation, lanes: Lanes) -> bool:
-    """Apply the actions and add up the rewards. True if an episode is over, or an output was not finite."""
-    for i in range(len(lanes.noise)):
-        for lane in range(GROUP):
-            if lanes.active[lane]:
-                lanes.noise[i, lane] = simulation.episodes.noise[lanes.episode[lane], int(lanes.tally[STEPS, lane]), i]
-    tables = lanes.states, lanes.constants, lanes.actions, lanes.noise, lanes.results
-    call_address(simulation.physics.step, (*tables, lanes.active, simulation.fault))
-    totals, steps, rewards, over = lanes.tally[TOTAL], lanes.tally[STEPS], lanes.results[REWARD], False
-    for lane in range(GROUP):
-        totals[lane] += rewards[lane]
-        steps[lane] += 1.0
-    for lane in range(GROUP):
-        over |= (lanes.active[lane] != 0) & _is_over(simulation, lanes, lane)
-    return over
-
-
-@helper
-def _has_ended(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
-    return bool((lanes.results[ENDED, lane] != 0.0) | (lanes.tally[STEPS, lane] == simulation.episodes.max_steps))
-
-
-@helper
-def _is_over(simulation: Simulation, lanes: Lanes, lane: int) -> bool:
-    return _has_ended(simulation, lanes, lane) | (not outputs_are_finite(lanes.actions, lane))
+def _obey_masks(job: _Job, exploration: Exploration | None, lanes: Lanes, slot: int) -> None:
+    seat, own, heads = _seat(job, lanes, slot), lanes.slots[slot], job.simulation.codec.heads
+    choose_allowed(heads, seat.network, seat.values, own.running, lanes.masks, lanes.actions, seat.first)
+    if exploration is not None:
+        for lane in range(seat.first, seat.first + own.running):
+            for i in range(len(lanes.masks)):
+                if not lanes.masks[i, lane]:
+                    exploration.experience.samples[seat.genome, own.step, i, lanes.column[lane]] = -math.inf
 
 
 @helper
@@ -197,7 +184,7 @@ def _retire_ended(job: _Job, lanes: Lanes, slot: int) -> None:
     """Finish a slot's episodes that are over, and close up their lanes."""
     own, first = lanes.slots[slot], slot * job.queue.width
     for lane in range(first + own.running - 1, first - 1, -1):
-        if _is_over(job.simulation, lanes, lane):
+        if is_over(job.simulation, lanes, lane):
             _finish(job, lanes, own.genome, lane)
             own.running -= 1
             move(_seat(job, lanes, slot), lanes, first + own.running, lane)
@@ -236,7 +223,7 @@ def _store_step(job: _Job, exploration: Exploration, lanes: Lanes, slot: int) ->
     goes_on = own.step + 1 < len(exploration.noise.draws)
     for lane in range(seat.first, seat.first + own.running):
         reward, ending, column = lanes.results[REWARD, lane], RUNNING, lanes.column[lane]
-        if _has_ended(simulation, lanes, lane):
+        if has_ended(simulation, lanes, lane):
             ending = TERMINATED if lanes.results[ENDED, lane] else TRUNCATED
             _finish(job, lanes, seat.genome, lane)
             reward += lanes.scores[lane] - lanes.tally[TOTAL, lane]  # the last reward brings the total to the score

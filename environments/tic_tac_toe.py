@@ -41,7 +41,7 @@ def step(state: Vector, action: int) -> tuple[float, bool]:
         return -1.0, True
     state[action] = own
     state[MOVES] += 1.0
-    won = any([state[a] + state[b] + state[c] == 3.0 * own for a, b, c in LINES])
+    won = any(state[a] + state[b] + state[c] == 3.0 * own for a, b, c in LINES)
     return float(won), won or state[MOVES] == CELLS
 
 

@@ -64,6 +64,7 @@ class Physics(NamedTuple):
     behaviour_size: int
     discrete: bool  # step takes the action as an int
     action_mask: Routine | None = None
+    mask_size: int = 0
     player: Routine | None = None  # only a game of two has it
 
 

@@ -26,6 +26,7 @@ from neatgpu.tasks.global_generators import seeded_generators
 from neatgpu.tasks.gym_episode import Env, EpisodeLoop
 from neatgpu.tasks.gym_ids import factory_for, spec_of
 from neatgpu.tasks.layers import layers_of, time_limit_of
+from neatgpu.tasks.pettingzoo_games import as_gymnasium, names_a_pettingzoo_game, pettingzoo_factory
 from neatgpu.tasks.recipe import Recipe, imported, parsed_recipe, policy_and_task
 from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task
 from neatgpu.tasks.robots.robot import Robot, robot_in_file
@@ -67,7 +68,7 @@ def play(
     policy, factory = _policy_and_factory(source, task, dict(env_args or {}), mode)
     if video is None and not _has_display() and "SDL_VIDEODRIVER" not in os.environ:
         raise UsageError("there is no display for a window; write a file with --video FILE.gif")
-    with seeded_generators(), contextlib.closing(factory()) as made:
+    with seeded_generators(), contextlib.closing(as_gymnasium(factory())) as made:
         env, layers = _single(made), layers_of(made)
         if mode not in env.metadata.get("render_modes", ()):
             raise UsageError(f"the environment has no render mode {mode!r}; {_TO_BE_DRAWN}")
@@ -119,6 +120,8 @@ def _policy_and_factory(
         raise UsageError(f"{recipe.name} is a dataset, so there is nothing to draw; predict applies the policy to data")
     if names_a_robot_file(recipe.name):
         return policy, _own_factory(robot_in_file(recipe.name, recipe.env_args), recipe._replace(env_args={}), mode)
+    if names_a_pettingzoo_game(recipe.name):
+        return policy, pettingzoo_factory(recipe.name, recipe.env_args | {"render_mode": mode})
     own = own_task(recipe.name)
     if own is None or getattr(own, "stands_in_for", None):
         factory = factory_for(spec_of(recipe.name), recipe.env_args | {"render_mode": mode}, recipe.max_steps)

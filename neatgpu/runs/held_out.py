@@ -47,7 +47,8 @@ class HeldOutEpisodes:
 
     def test(self, policy: Policy) -> Evaluation:
         """Score a policy on the test episodes, in the real environment."""
-        trial = dataclasses.replace(self._trial, seeds=self._test_seeds, normalization=policy.normalization, stage="test")
+        seeds, normalization = self._test_seeds, policy.normalization
+        trial = dataclasses.replace(self._trial, seeds=seeds, normalization=normalization, stage="test")
         return checked(self.task.test(Population([policy.genotype]), trial), 1)
 
     def policy(self, genome: Genome, normalization: Normalization | None) -> Policy:

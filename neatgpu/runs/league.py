@@ -32,6 +32,9 @@ class League:
             opponents += hall[_drawn(rng, np.arange(len(hall)), famous)]
         return dataclasses.replace(trial, opponents=Batch(opponents), random_moves=self._settings.random_moves)
 
+    def archives(self) -> dict[str, Population]:
+        return {} if self.hall_of_fame is None else {"hall_of_fame": self.hall_of_fame}
+
     def admit(self, scored: Population, generation: int) -> None:
         """Offer the hall a generation's best. Once it is full, this is reservoir sampling."""
         hall, room = self.hall_of_fame, self._settings.hall_of_fame

@@ -16,6 +16,7 @@ from neatgpu.memory import require_memory
 from neatgpu.tasks.compiled_task import CompiledTask
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_task import GymTask
+from neatgpu.tasks.seeds import by_seeds
 from neatgpu.tasks.spread_task import SpreadTask, moved
 from neatgpu.tasks.task import BatchTask, Trial
 from neatgpu.tasks.two_players import move_generator, opponent_of, random_player, seat_of
@@ -28,7 +29,7 @@ class CompiledGame(CompiledTask):
     def __init__(self, environment: CompiledEnvironment) -> None:
         super().__init__(environment)
         self._random_player = random_player(self.inputs, self.action_space)
-        self._draws = functools.lru_cache(3)(functools.partial(_draws_of, (environment.max_steps, 1 + self.outputs)))
+        self._draws = by_seeds(functools.partial(_draws_of, (environment.max_steps, 1 + self.outputs)))
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         """Gather experience against the random player, in plain Python."""
@@ -44,7 +45,7 @@ class CompiledGame(CompiledTask):
             codec=opposition.codec,
             opponents=opponent_of(seeds, len(opposition.networks)),
             seats=seat_of(seeds),
-            draws=self._draws(trial.seeds),
+            draws=self._draws(trial),
             random_moves=float(opposition.random_moves),
         )
         return matches(networks, opposition.networks, physics, codec, episodes, pairings)

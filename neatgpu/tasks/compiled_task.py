@@ -20,6 +20,7 @@ from neatgpu.tasks.environment import CompiledEnvironment, start_of
 from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.marshalling import episodes_of, physics_of
+from neatgpu.tasks.seeds import by_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial
 from neatgpu.workers.options import WorkerOptions
 
@@ -35,8 +36,7 @@ class CompiledTask(EpisodicTask):
         self._environment, self._real = environment, real
         self._physics = functools.cache(functools.partial(physics_of, environment))
         state_size = len(start_of(environment, np.random.default_rng(0))[0])
-        # Validation asks for the same episodes in every generation.
-        self._episodes = functools.lru_cache(3)(functools.partial(episodes_of, environment, state_size))
+        self._episodes = by_seeds(functools.partial(episodes_of, environment, state_size))
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         count = len(networks) * len(trial.seeds)
@@ -46,7 +46,7 @@ class CompiledTask(EpisodicTask):
             physics = physics._replace(behaviour=physics.observe, behaviour_size=self.inputs)
         numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
-        episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
+        episodes = self._episodes(trial)._replace(track_observations=trial.track_observations)
         return self._play(networks, physics, codec, episodes, trial)
 
     def _play(
@@ -55,7 +55,7 @@ class CompiledTask(EpisodicTask):
         return rollout(networks, physics, codec, episodes)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
-        episodes = self._episodes(trial.seeds)._replace(track_observations=trial.track_observations)
+        episodes = self._episodes(trial)._replace(track_observations=trial.track_observations)
         physics = self._physics("cuda" if is_gpu_array(noise.draws) else "cpu")
         return explore(networks, physics, self._codec(trial.normalization), episodes, noise)
 

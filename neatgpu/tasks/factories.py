@@ -13,6 +13,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.tasks.global_generators import seeded_generators
 from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.old_gym import refuse_old_class
+from neatgpu.tasks.pettingzoo_games import is_pettingzoo
 
 Factory = Callable[..., Any]
 _SAME_OBJECT = (
@@ -44,7 +45,7 @@ def sample_of(factory: Factory) -> Any:
     with seeded_generators():
         env = factory(**_one_lane(factory))
     refuse_old_class(env)
-    if not isinstance(env, gym.Env | gym.vector.VectorEnv):
+    if not isinstance(env, gym.Env | gym.vector.VectorEnv) and not is_pettingzoo(env):
         raise UsageError(f"the factory must return a gymnasium.Env or a VectorEnv, got {describe(env)}")
     return env
 

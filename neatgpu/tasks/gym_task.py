@@ -64,12 +64,12 @@ class GymTask(EpisodicTask):
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
         _compile_for_workers(networks, codec)
         count, jobs, remake = len(trial.seeds), [], isinstance(trial, _FinalTest) and self._may_remember
-        terms = trial.track_observations, trial.behaviours, remake, self._opposition(trial)
+        opposition = self._opposition(trial)
         for part in self._pool.parts_for(len(networks) * count):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
             own = part_of(networks, first, last + 1), codec.part(first, last + 1)
-            jobs.append(ScoringJob(*own, episodes, *terms))
+            jobs.append(ScoringJob(*own, episodes, trial.track_observations, trial.behaviours, remake, opposition))
         shape = (len(networks), count)
         *parts, described = zip(*self._pool.map(jobs), strict=True)
         columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]

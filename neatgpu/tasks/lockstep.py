@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from neatgpu.kernels.array_coding import Encoder
+from neatgpu.kernels.array_coding import Encoder, masked
 from neatgpu.kernels.cpu.actions import CpuDecoder
 from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
 from neatgpu.kernels.episodes import Codec, Outcomes
@@ -28,8 +28,8 @@ class Recorder(Protocol):
     def steps(self) -> Iterator[bool]:
         """An item for each step to take, which says whether every lane begins again after it."""
 
-    def act(self, observations: Array) -> Array:
-        """The actions of all lanes."""
+    def act(self, observations: Array, allowed: Array | None) -> Array:
+        """The actions of all lanes, among the options that are allowed."""
 
     def recording(self, device: str) -> Callable[[Step, bool], None]:
         """The function that takes note of what a step led to. The caller holds it, and with it the GPU's graphs."""
@@ -41,7 +41,7 @@ def play(simulator: Simulator, recorder: Recorder) -> None:
     act, record = _repeatable(recorder.act, device), recorder.recording(device)
     with naming_old_methods(simulator.env):
         for last in recorder.steps():
-            step = simulator.step(act(observations), last)
+            step = simulator.step(act(observations, simulator.allowed), last)
             record(step, last)
             observations = step.observations
 
@@ -106,7 +106,7 @@ class Scorer:
         return record
 
     @np.errstate(all="ignore")
-    def act(self, observations: Array) -> Array:
+    def act(self, observations: Array, allowed: Array | None) -> Array:
         outputs = self._actors.outputs(observations)
         self._xp.isfinite(outputs).all(axis=1, out=self._finite)
         if self._sums.size:
@@ -114,7 +114,7 @@ class Scorer:
             offsets = self._xp.where(self.running[:, None], centred, 0.0)
             self._sums += offsets
             self._squares += offsets * offsets
-        return self._actors.actions(outputs)
+        return self._actors.actions(outputs if allowed is None else masked(outputs, allowed))
 
     def _describe(self, reached: Array, behaviours: Any) -> None:
         self._xp.copyto(self._reached, reached, where=self.running[:, None])
@@ -169,10 +169,11 @@ class Explorer:
 
         return record
 
-    def act(self, observations: Array) -> Array:
+    def act(self, observations: Array, allowed: Array | None) -> Array:
         trace, here = self._trace, (self._lanes, self._places)
         draws = self._draws[self._places % self._length, self._columns]
         samples = self._actors.outputs(observations) + self._scales * draws
+        samples = samples if allowed is None else masked(samples, allowed)
         trace.observations[here], trace.samples[here] = observations, samples
         return self._actors.actions(samples)
 

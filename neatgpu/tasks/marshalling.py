@@ -53,7 +53,7 @@ def physics_of(environment: CompiledEnvironment, device: str) -> Physics:
 
     observed, actions = environment.observation_space.shape[0], (environment.action_space.shape or (1,))[0]
     discrete = isinstance(environment.action_space, spaces.Discrete)
-    masking = _describing(flat_size(environment.action_space, "action"))
+    mask_size = 0 if environment.action_mask is None else flat_size(environment.action_space, "action")
     return Physics(
         observe=routine(environment.observe, _describing(observed)),
         step=routine(environment.step, _stepping(actions, discrete, environment.noise_size)),
@@ -66,7 +66,8 @@ def physics_of(environment: CompiledEnvironment, device: str) -> Physics:
         noise_size=environment.noise_size,
         behaviour_size=environment.behaviour_size,
         discrete=discrete,
-        action_mask=environment.action_mask and required(routine(environment.action_mask, masking)),
+        action_mask=environment.action_mask and required(routine(environment.action_mask, _describing(mask_size))),
+        mask_size=mask_size,
         player=environment.player and required(routine(environment.player, _answering())),
     )
 

@@ -29,4 +29,6 @@ def panel_of(opponents: Opponent | Iterable[Opponent], task: Task, name: str) ->
     for policy in policies:
         require_sizes(played, (policy.genome.inputs, policy.genome.outputs), f"the networks of {name}")
     unscaled = dataclasses.replace(neutral(played.inputs), epsilon=0.0, limit=None)
-    return Batch([each.genome for each in policies], normalizations=[each.normalization or unscaled for each in policies])
+    return Batch(
+        [each.genome for each in policies], normalizations=[each.normalization or unscaled for each in policies]
+    )

@@ -12,12 +12,18 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.gym_ids import import_user_module
+from neatgpu.tasks.pettingzoo_games import is_pettingzoo, names_a_pettingzoo_game
 from neatgpu.tasks.robots.robot import Robot
 from neatgpu.tasks.task import Task
+from neatgpu.tasks.two_players import AgainstOpponent
 
 ENTRY_POINT_GROUP = "neatgpu.tasks"
-DEFAULT_PRESET, DATASET_PRESET, ROBOT_PRESET = "default", "dataset", "robot"
-_PRESETS_OF_KINDS = {DATASET_PRESET: Dataset.__module__, ROBOT_PRESET: Robot.__module__}
+DEFAULT_PRESET, DATASET_PRESET, ROBOT_PRESET, GAME_PRESET = "default", "dataset", "robot", "game"
+_PRESETS_OF_KINDS = {
+    DATASET_PRESET: Dataset.__module__,
+    ROBOT_PRESET: Robot.__module__,
+    GAME_PRESET: AgainstOpponent.__module__,
+}
 _GENERAL_PRESETS = Path(__file__).parents[1] / "presets"
 _BUILT_IN = {
     "Acrobot-v1": "neatgpu.environments.acrobot:acrobot",
@@ -165,8 +171,14 @@ def own_preset(task: object) -> str:
         return ROBOT_PRESET
     if isinstance(task, str) and task_preset(task):
         return task
-    in_a_module = isinstance(task, str) and ":" in task and _is_robot(own_task(task))
-    return ROBOT_PRESET if in_a_module else DEFAULT_PRESET
+    if names_a_pettingzoo_game(task) or is_pettingzoo(task):
+        return GAME_PRESET
+    own = own_task(task) if isinstance(task, str) and ":" in task else task
+    return ROBOT_PRESET if _is_robot(own) else GAME_PRESET if _is_game(own) else DEFAULT_PRESET
+
+
+def _is_game(task: object) -> bool:
+    return task.self_play if isinstance(task, Task) else isinstance(task, CompiledEnvironment) and bool(task.player)
 
 
 def _is_robot(task: object) -> bool:

@@ -25,6 +25,14 @@ from neatgpu.tasks.gym_episode import Env
 from neatgpu.tasks.gym_ids import factory_for, spec_of, threshold_of
 from neatgpu.tasks.gym_task import GymTask
 from neatgpu.tasks.layers import layers_of, statistics_keepers
+from neatgpu.tasks.pettingzoo_games import (
+    InTurns,
+    as_gymnasium,
+    is_pettingzoo,
+    made_for_gymnasium,
+    names_a_pettingzoo_game,
+    pettingzoo_factory,
+)
 from neatgpu.tasks.registry import names_a_data_file, names_a_robot_file, own_task, registered_tasks
 from neatgpu.tasks.robots.robot import Robot, robot_in_file
 from neatgpu.tasks.simulator import VectorEnv
@@ -45,7 +53,9 @@ def resolve_task(
         return _as_given(_from_file(str(task), env_args), settings, worker_options)
     if names_a_robot_file(task):
         return _own_robot(robot_in_file(str(task), env_args), settings, worker_options)
-    own = own_task(task) if isinstance(task, str) else task
+    if names_a_pettingzoo_game(task):
+        return _from_factory(pettingzoo_factory(str(task), env_args), settings, worker_options)
+    own = own_task(task) if isinstance(task, str) else as_gymnasium(task)
     if isinstance(task, str) and (own is None or getattr(own, "stands_in_for", None)):
         twin = own if isinstance(own, CompiledEnvironment) else None
         spec = spec_of(task if twin is None else twin.name, registered_tasks)
@@ -121,6 +131,8 @@ def _from_factory(
     factory: Factory, settings: EvaluationSettings, worker_options: WorkerOptions, is_lent: bool = False
 ) -> Task:
     sample = sample_of(factory)
+    if is_pettingzoo(sample):
+        factory, sample = functools.partial(made_for_gymnasium, factory), as_gymnasium(sample)
     task: BatchTask
     if isinstance(sample, gym.vector.VectorEnv):
         make_task = functools.partial(VectorTask, Simulators(factory, takes_size(factory), sample), settings)
@@ -132,6 +144,7 @@ def _from_factory(
         layers, second = layers_of(sample), sample_of(factory)
         can_be_remade = second.unwrapped is not sample.unwrapped
         task = GymTask(factory if can_be_remade or is_lent else sharing(factory), settings, worker_options, second)
+        task.name = layers[-1].name if isinstance(layers[-1], InTurns) else task.name
     if not can_be_remade and (keepers := statistics_keepers(layers)):
         return changed(task, f"the wrapper {keepers[0]}, whose statistics the test episodes would share")
     return changed(task, change_from_registration(layers, settings.max_steps))

@@ -14,6 +14,7 @@ from neatgpu.kernels.devices import array_module, to_device
 from neatgpu.kernels.dlpack import giver_like, home_of, taken
 from neatgpu.kernels.layout import Array
 from neatgpu.policy.batched_spaces import batch_of_actions, batch_reader, parts_of
+from neatgpu.policy.masks import MASK_KEY, Masking
 from neatgpu.policy.spaces import observation_reader
 from neatgpu.tasks.global_generators import seed_generators
 
@@ -63,13 +64,15 @@ class Simulator:
         idles = one_episode and getattr(env, _IDLE, False)  # not in the metadata, which wrappers would inherit
         self._reset_arguments = {"options": {_IDLE: True}} if idles else {}
         self._lent: deque[Any] = deque(maxlen=4)  # two steps' actions and masks
-        first = self._reset()
+        first, info = self._reset()
         _, sample = next(parts_of(env.single_observation_space, first))
         self._give, self._home = giver_like(sample), home_of(sample)
         self.device = self._home if device == "cuda" else "cpu"
         self._read = batch_reader(env.single_observation_space, env.num_envs, self.device)
         self.first_observations = self._read(first)[: self.lanes]
         self._spare = to_device(np.minimum(np.arange(env.num_envs), self.lanes - 1), self.device)
+        self._masking = Masking(env.single_action_space)
+        self.allowed = self._allowed_by(info)  # (lanes, outputs) for the next step, or None without masks
 
     def step(self, numbers: Array, last: bool = False) -> Step:
         """Take a step with actions of (lanes, heads).
@@ -84,12 +87,14 @@ class Simulator:
         rewards, terminated, truncated = map(self._column, columns)
         ended = array_module(rewards).logical_or(terminated, truncated)
         observations = reached = self._read(batch)
+        self.allowed = self._allowed_by(info)
         if self._mode is AutoresetMode.SAME_STEP:
             reached = self._final(observations, ended, info)
         if last or (self._mode is AutoresetMode.DISABLED and (self.device == "cuda" or ended.any())):
             reached, rewards, terminated = reached.copy(), rewards.copy(), terminated.copy()  # a reset may reuse them
             ended |= last
-            observations = self._read(self._reset() if last else self._reset_only(ended))
+            batch, beginning = self._reset() if last else self._reset_only(ended)
+            observations, self.allowed = self._read(batch), self._after_reset(self._allowed_by(beginning), ended)
         return Step(observations[:lanes], reached[:lanes], rewards[:lanes], terminated[:lanes], ended[:lanes], info)
 
     def behaviours(self, step: Step) -> Any:
@@ -101,10 +106,33 @@ class Simulator:
 
     def _reset(self) -> Any:
         seed_generators(self._first_seed)
-        return self.env.reset(seed=self._seed, **self._reset_arguments)[0]  # type: ignore[arg-type]
+        start = self.env.reset(seed=self._seed, **self._reset_arguments)  # type: ignore[arg-type]
+        return start[0], start[-1]
 
     def _reset_only(self, lanes: Array) -> Any:
-        return self.env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})[0]
+        return self.env.reset(options={"reset_mask": self._kept(self._give(lanes.copy()))})
+
+    def _allowed_by(self, info: object) -> Any:
+        if not isinstance(info, dict) or info.get(MASK_KEY) is None or not self._masking.has_choices:
+            return None
+        masks, has_one, shape = info[MASK_KEY], info.get(f"_{MASK_KEY}"), (self.env.num_envs, -1)
+        if isinstance(masks, dict):  # Gymnasium gathers the masks of a Dict space key by key
+            masks = np.array(_by_lane(masks, self.env.num_envs), object)
+        if _holds_objects(masks):
+            masks = np.stack([self._masking.allowed(mask) for mask in masks])
+        allowed, unmaskable = taken(masks, self.device) != 0, self._masking.unmaskable
+        if allowed.shape[:1] != shape[:1] or allowed.size != self.env.num_envs * len(unmaskable):
+            expected = self.env.num_envs, len(unmaskable)
+            raise UsageError(f'info["{MASK_KEY}"] must have the shape {expected}, got {allowed.shape}')
+        allowed = allowed.reshape(shape) | to_device(unmaskable, self.device)
+        return (allowed if has_one is None else allowed | ~taken(has_one, self.device)[:, None])[: self.lanes]
+
+    def _after_reset(self, fresh: Any, ended: Array) -> Any:
+        """What is allowed when the lanes that ended have begun again."""
+        if fresh is None and self.allowed is None:
+            return None
+        new, old = (True if each is None else each for each in (fresh, self.allowed))
+        return array_module(ended).where(ended[: self.lanes, None], new, old)
 
     def _kept(self, given: Any) -> Any:
         """Hold an array that was lent to the environment.
@@ -150,6 +178,11 @@ def _holds_objects(values: Array) -> bool:
     return isinstance(values, np.ndarray) and values.dtype == object
 
 
+def _by_lane(gathered: dict[str, Any], lanes: int) -> list[dict[str, Any]]:
+    parts = {key: _by_lane(part, lanes) if isinstance(part, dict) else part for key, part in gathered.items()}
+    return [{key: part[lane] for key, part in parts.items()} for lane in range(lanes)]
+
+
 def _autoreset_mode(env: VectorEnv) -> AutoresetMode:
     mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
     try:
@@ -169,13 +202,17 @@ class FirstLane(gym.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._simulator = Simulator(self._env, [seed or 0], "cpu")
-        return self._simulator.first_observations[0], {}
+        return self._simulator.first_observations[0], self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         numbers = np.concatenate([np.ravel(part) for _, part in parts_of(self.action_space, action)])
         step = self._simulator.step(numbers[None].astype(np.float64))
         terminated = bool(step.terminated[0])
-        return step.reached[0], float(step.rewards[0]), terminated, bool(step.ended[0]) and not terminated, {}
+        return step.reached[0], float(step.rewards[0]), terminated, bool(step.ended[0]) and not terminated, self._info()
+
+    def _info(self) -> dict[str, Any]:
+        allowed = self._simulator.allowed
+        return {} if allowed is None else {MASK_KEY: allowed[0]}
 
     def render(self) -> Any:
         frames = self._env.render()

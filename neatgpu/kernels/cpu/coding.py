@@ -63,7 +63,7 @@ def choose_allowed(
     for i in range(len(heads)):
         head = heads[i]
         for lane in range(lanes):
-            best, highest = -1, np.float32(0.0)
+            best, highest = -1, values[0, lane]
             for option in range(head.count):
                 output = values[network.output_points[head.first + option], lane]
                 better = (masks[head.first + option, first + lane] != 0.0) & ((best < 0) | _outranks(output, highest))

@@ -71,9 +71,8 @@ class Lanes(NamedTuple):
 def simulation_of(
     layout: Layout, activations: Mapping[int, Activation], physics: Physics, codec: Codec, episodes: Episodes
 ) -> Simulation:
-    lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size
-    masked = 0 if physics.action_mask is None else layout.output_points.shape[1]
-    sizes = Sizes(most_values(layout), *lengths, masked, 0 if isinstance(physics.step, Refused) else physics.step.size)
+    lengths = physics.state_size, physics.action_size, physics.noise_size, physics.behaviour_size, physics.mask_size
+    sizes = Sizes(most_values(layout), *lengths, 0 if isinstance(physics.step, Refused) else physics.step.size)
     return Simulation(
         layout, sizes, addresses_of(activations), physics_addresses(physics), codec, episodes, np.zeros(1)
     )

@@ -35,10 +35,16 @@ _SCORED, _OPPONENT = range(2)
 
 
 class _Job(NamedTuple):
-    sides: tuple[Simulation, Simulation]
+    scored: Simulation
+    opponents: Simulation
     pairings: Pairings
     order: Array  # of the episodes
     outcomes: Outcomes
+
+
+class _Side(NamedTuple):
+    number: int
+    simulation: Simulation
 
 
 class _Games(NamedTuple):
@@ -65,30 +71,21 @@ def play_matches(scored: Simulation, opponents: Simulation, pairings: Pairings, 
     genomes, episodes = outcomes.scores.shape
     order = np.lexsort((pairings.seats, pairings.opponents))
     cost = episodes * scored.episodes.max_steps * step_nanoseconds(scored)
-    job = _Job((_read_only(scored), _read_only(opponents)), pairings, order, outcomes)
+    job = _Job(scored, opponents, pairings, order, outcomes)
     _play_groups(job, -(-genomes * episodes // GROUP), cost)
     if scored.fault[0]:
         raise index_fault()
 
 
-def _read_only(simulation: Simulation) -> Simulation:
-    """Numba indexes a tuple only if its items have one type, and whether an array can be written is part of that."""
-
-    def locked(field: Any) -> Any:
-        return np.lib.stride_tricks.as_strided(field, writeable=False) if isinstance(field, np.ndarray) else field
-
-    return simulation._replace(layout=simulation.layout._make(map(locked, simulation.layout)))
-
-
 @ParallelKernel
 def _play_groups(job: _Job, start: int, stop: int) -> None:
-    lanes, values = new_lanes(job.sides[_SCORED], 0, 0), max(job.sides[0].sizes.values, job.sides[1].sizes.values)
+    lanes, values = new_lanes(job.scored, 0, 0), max(job.scored.sizes.values, job.opponents.sizes.values)
     games, bench = _new_games(values), _new_bench(lanes, values)
     for group in range(start, stop):
         playing = _deal(job, lanes, games, group)
         while playing:
             _move_all(job, lanes, games, bench)
-            step_environment(job.sides[_SCORED], lanes)
+            step_environment(job.scored, lanes)
             playing -= _settle(job, lanes, games)
 
 
@@ -116,10 +113,10 @@ def _deal(job: _Job, lanes: Lanes, games: _Games, group: int) -> int:
     for lane in range(count):
         genome, place = divmod(group * GROUP + lane, len(job.order))
         episode = job.order[place]
-        set_up(job.sides[_SCORED].episodes, lanes, lane, episode)
+        set_up(job.scored.episodes, lanes, lane, episode)
         games.networks[_SCORED, lane], games.networks[_OPPONENT, lane] = genome, job.pairings.opponents[episode]
         job.outcomes.scores[genome, episode], job.outcomes.steps[genome, episode] = 0.0, 0
-    for side in range(len(job.sides)):
+    for side in range(len(games.memories)):
         for slot in range(games.memories.shape[1]):
             for lane in range(GROUP):
                 games.memories[side, slot, lane] = 0.0
@@ -129,7 +126,7 @@ def _deal(job: _Job, lanes: Lanes, games: _Games, group: int) -> int:
 @helper
 def _move_all(job: _Job, lanes: Lanes, games: _Games, bench: _Bench) -> None:
     """Choose the next action in every game."""
-    simulation = job.sides[_SCORED]
+    simulation = job.scored
     describe(simulation, simulation.physics.player, lanes, games.players)
     describe(simulation, simulation.physics.observe, lanes, lanes.observations)
     if len(lanes.masks):
@@ -137,38 +134,44 @@ def _move_all(job: _Job, lanes: Lanes, games: _Games, bench: _Bench) -> None:
     for lane in range(GROUP):
         is_scored = (games.players[0, lane] != 0.0) == job.pairings.seats[lanes.episode[lane]]
         games.movers[lane] = _SCORED if is_scored else _OPPONENT
-    for side in range(len(job.sides)):
-        lane = 0
-        while lane < GROUP:
-            network, count = games.networks[side, lane], 0
-            while lane < GROUP and games.networks[side, lane] == network:
-                bench.lanes[count] = lane
-                count += (lanes.active[lane] != 0) & (games.movers[lane] == side)
-                lane += 1
-            if count:
-                _move_bench(job, lanes, games, bench, side, count)
+    _move_side(job, _Side(_SCORED, job.scored), lanes, games, bench)
+    _move_side(job, _Side(_OPPONENT, job.opponents), lanes, games, bench)
 
 
 @helper
-def _move_bench(job: _Job, lanes: Lanes, games: _Games, bench: _Bench, side: int, count: int) -> None:
-    simulation, index = job.sides[side], games.networks[side, bench.lanes[0]]
-    network, codec, first = network_of(simulation.layout, index), simulation.codec, np.int64(0)
+def _move_side(job: _Job, side: _Side, lanes: Lanes, games: _Games, bench: _Bench) -> None:
+    lane, networks = 0, games.networks[side.number]
+    while lane < GROUP:
+        network, count = networks[lane], np.int64(0)
+        while lane < GROUP and networks[lane] == network:
+            bench.lanes[count] = lane
+            count += (lanes.active[lane] != 0) & (games.movers[lane] == side.number)
+            lane += 1
+        if count:
+            _move_bench(job, side, lanes, games, bench, count)
+
+
+@helper
+def _move_bench(job: _Job, side: _Side, lanes: Lanes, games: _Games, bench: _Bench, count: Any) -> None:
+    simulation, index = side.simulation, games.networks[side.number, bench.lanes[0]]
+    network, codec = network_of(simulation.layout, index), simulation.codec
+    first: Any = np.int64(0)  # not a literal 0, for which Numba would compile the helpers again
     row, memory = index if len(codec.limit) > 1 else 0, bench.values[memory_start(network) :]
     _gather(lanes.observations, bench, count, bench.observations)
-    _gather(games.memories[side], bench, count, memory[: len(network.memory_points)])
-    encode(codec, row, bench.observations, first, bench.values, count)  # type: ignore[arg-type]
+    _gather(games.memories[side.number], bench, count, memory[: len(network.memory_points)])
+    encode(codec, row, bench.observations, first, bench.values, count)
     run_network(network, simulation.activations, bench.values, count)
-    _scatter(memory[: len(network.memory_points)], bench, count, games.memories[side])
-    if side == _OPPONENT:
+    _scatter(memory[: len(network.memory_points)], bench, count, games.memories[side.number])
+    if side.number == _OPPONENT:
         _blunder(job.pairings, network, lanes, bench, count)
     elif simulation.episodes.track_observations:
         for lane in bench.lanes[:count]:
             add_moments(codec.mean[row], lanes.observations, lane, job.outcomes.moments[index, lanes.episode[lane]])
-    decode(codec.heads, network, bench.values, count, bench.actions, first)  # type: ignore[arg-type]
+    decode(codec.heads, network, bench.values, count, bench.actions, first)
     if len(lanes.masks):
         _gather(lanes.masks, bench, count, bench.masks)
-        choose_allowed(codec.heads, network, bench.values, count, bench.masks, bench.actions, first)  # type: ignore[arg-type]
-    if side == _OPPONENT:  # its action is valid whatever its outputs, and the game goes on
+        choose_allowed(codec.heads, network, bench.values, count, bench.masks, bench.actions, first)
+    if side.number == _OPPONENT:  # its action is valid whatever its outputs, and the game goes on
         for i in range(count):
             bench.actions[len(codec.heads), i] = 0.0
     _scatter(bench.actions, bench, count, lanes.actions)
@@ -210,7 +213,7 @@ def _settle(job: _Job, lanes: Lanes, games: _Games) -> int:
             reward, has_moved = lanes.results[REWARD, lane], games.movers[lane] == _SCORED
             outcomes.scores[genome, episode] += reward if has_moved else -reward
             outcomes.steps[genome, episode] += has_moved
-            if is_over(job.sides[_SCORED], lanes, lane):
+            if is_over(job.scored, lanes, lane):
                 _finish(job, lanes, genome, lane)
                 finished += 1
     return finished
@@ -218,7 +221,7 @@ def _settle(job: _Job, lanes: Lanes, games: _Games) -> int:
 
 @helper
 def _finish(job: _Job, lanes: Lanes, genome: int, lane: int) -> None:
-    simulation, episode = job.sides[_SCORED], lanes.episode[lane]
+    simulation, episode = job.scored, lanes.episode[lane]
     if simulation.physics.behaviour:
         lanes.finishing[lane] = 1
         tables = lanes.states, lanes.constants, lanes.behaviours, lanes.finishing

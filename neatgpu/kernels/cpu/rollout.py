@@ -72,7 +72,8 @@ def rollout(simulation: Simulation, outcomes: Outcomes, exploration: Exploration
         first, end = groups * call // calls, groups * (call + 1) // calls
         run = 1 + (end - first) // (threads * _TICKETS_PER_THREAD)
         queue = _Queue(first, end, run, np.zeros(1, np.int64), slots, width)
-        _play_queue(_Job(simulation, outcomes, exploration, simulation.physics.action_mask or None, queue), threads, cost)
+        job = _Job(simulation, outcomes, exploration, simulation.physics.action_mask or None, queue)
+        _play_queue(job, threads, cost)
     if simulation.fault[0]:
         raise index_fault()
 

@@ -59,6 +59,23 @@ __device__ float* constants_of(const Episodes& episodes, long long episode) {
     return episodes.constants + episode * CONSTANT_SIZE;
 }
 
+#if MASKED
+// Chooses again among the options that the mask allows, or the first if it allows none.
+template <class Values>
+__device__ void choose_allowed(const Head* heads, const Outputs<Values>& outputs, const float* mask, float* action) {
+    for (int i = 0; i < ACTION_SIZE; ++i) {
+        int best = -1;
+        float highest = 0.0f;
+        for (int option = 0; option < heads[i].count; ++option) {
+            const float output = outputs[heads[i].first + option];
+            if (mask[heads[i].first + option] != 0.0f && (best < 0 || outranks(output, highest)))
+                best = option, highest = output;
+        }
+        action[i] = (float)heads[i].centre + max(best, 0);
+    }
+}
+#endif
+
 struct Step {
     float reward;
     bool terminated;

@@ -32,6 +32,13 @@ __device__ void add_noise(const Exploration& exploration, const Network& network
     Values::wait();
 }
 
+#if MASKED
+__device__ void store_mask(const Exploration& exploration, Place at, const float* mask) {
+    for (int i = 0; i < MASK_SIZE; ++i)
+        if (mask[i] == 0.0f) at.in(exploration, exploration.samples, MASK_SIZE, i) = -INFINITY;
+}
+#endif
+
 __device__ void store_reward(const Exploration& exploration, Place at, double reward, int ending) {
     at.in(exploration, exploration.rewards, 1, 0) = reward;
     at.in(exploration, exploration.endings, 1, 0) = ending;

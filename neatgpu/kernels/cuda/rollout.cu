@@ -66,6 +66,12 @@ __device__ void play(const Network& network, const Values& values, const Rollout
         run_network(network, values);
         if (EXPLORING) add_noise(exploration, network, values, at);
         for (int i = 0; i < ACTION_SIZE; ++i) action[i] = decode(heads[i], Outputs<Values>{network, values}, finite);
+#if MASKED
+        float mask[MASK_SIZE];
+        user_action_mask(state, constants_of(job.episodes, episode), mask);
+        choose_allowed(heads, Outputs<Values>{network, values}, mask, action);
+        if (EXPLORING && leads) store_mask(exploration, at, mask);
+#endif
         Values::wait();
         const Step outcome = step_physics(job.episodes, episode, steps++, state, action);
         const int ending = outcome.terminated ? TERMINATED : steps == job.episodes.max_steps ? TRUNCATED : RUNNING;
@@ -108,7 +114,9 @@ __device__ void play_all(const Layout& layout, const Work& work, const Rollout& 
     }
 }
 
+#if !TWO_PLAYERS
 extern "C" __global__ void solo(Layout layout, Work work, Rollout rollout) { play_all<Solo>(layout, work, rollout); }
 #if TEAMS
 extern "C" __global__ void team(Layout layout, Work work, Rollout rollout) { play_all<Team>(layout, work, rollout); }
+#endif
 #endif

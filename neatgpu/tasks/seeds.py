@@ -20,5 +20,5 @@ def episode_seeds(seed: int, purpose: Purpose, count: int, generation: int = 0) 
 
 def by_seeds(make: Callable[[tuple[int, ...]], T]) -> Callable[[Trial], T]:
     """Keep what `make` gives for a trial's seeds. Validation's come back, however many trainings lie between."""
-    training, held_out = functools.lru_cache(1)(make), functools.lru_cache(2)(make)
+    training, held_out = functools.lru_cache(2)(make), functools.lru_cache(2)(make)
     return lambda trial: (training if trial.stage == "training" else held_out)(trial.seeds)

@@ -13,6 +13,7 @@ from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
 from neatgpu.config.schema import Section, SettingError, bounded, probability
+from neatgpu.config.self_play import SelfPlaySettings
 from neatgpu.config.sparse import SparseSettings
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
 from neatgpu.errors import UsageError, describe
@@ -200,6 +201,7 @@ class Config(Section):
     ctrnn: CTRNNSettings = CTRNNSettings()
     learning: LearningSettings = LearningSettings()
     ppo: PPOSettings = PPOSettings()
+    self_play: SelfPlaySettings = SelfPlaySettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     validation: ValidationSettings = ValidationSettings()
     limits: LimitSettings = LimitSettings()

@@ -42,7 +42,7 @@ class _Group(NamedTuple):
 
 class Distribution:
     def __init__(self, heads: Array, layout: Layout, device: str) -> None:
-        self._groups, self._device = _groups_of(heads), device
+        self._groups, self._device, self._families = _groups_of(heads), device, _FAMILIES
         self._head_of_output = np.repeat(np.arange(len(heads)), heads["count"])
         self._middle = to_device(np.float32(0.5) * unit_range_outputs(layout)[:, None, :, None], device)
 
@@ -69,11 +69,16 @@ class Distribution:
         return Noise(to_device(np.concatenate(draws, axis=1, dtype=np.float32), self._device), scales)
 
     def taken(self, samples: Array) -> Array:
-        """The actions that noisy outputs stood for: one-hot, 0 or 1, or a Gaussian's sample before any clipping."""
+        """The actions that noisy outputs stood for: one-hot, 0 or 1, or a Gaussian's sample before any clipping.
+
+        An option that a mask forbade has -1.
+        """
         taken = samples.copy()
         for kind, own, _ in self._groups:
             if kind == CHOICE:
                 taken[:, :, own] = one_hot(samples[:, :, own].argmax(axis=2), own.stop - own.start, bool).swapaxes(2, 3)
+                if (forbidden := samples[:, :, own] == -np.inf).any():  # by a mask
+                    taken[:, :, own][forbidden], self._families = -1.0, _FAMILIES | {CHOICE: _masked_categorical}
             elif kind == SWITCH:
                 taken[:, :, own] = samples[:, :, own] > self._middle[:, :, own]
         return taken
@@ -85,7 +90,7 @@ class Distribution:
         """
         parts = []
         for kind, own, heads in self._groups:
-            family, bonus = _FAMILIES[kind], bonuses.gaussian if kind == RANGE else bonuses.discrete
+            family, bonus = self._families[kind], bonuses.gaussian if kind == RANGE else bonuses.discrete
             centred = y[:, :, own] - self._middle[:, :, own] if kind == SWITCH else y[:, :, own]
             parts.append(family(centred, taken[:, :, own], log_spreads[:, None, heads, None], bonus))
 
@@ -132,6 +137,13 @@ def _categorical(y: Array, taken: Array, log_spread: Array, bonus: float) -> tup
         return by_logits * inverse, -(by_logits * logs).sum(axis=2, keepdims=True)
 
     return (taken * logs).sum(axis=2, keepdims=True), vjp
+
+
+def _masked_categorical(y: Array, taken: Array, log_spread: Array, bonus: float) -> tuple[Any, Vjp]:
+    """Forbidden options have no chance. Where all are forbidden, the outputs played no part, and learn nothing."""
+    allowed = taken >= 0
+    log_probability, vjp = _categorical(np.where(allowed, y, np.float32(-_HUGE)), taken * allowed, log_spread, bonus)
+    return log_probability, lambda slope: vjp(slope * allowed.any(axis=2, keepdims=True))
 
 
 def _bernoulli(y: Array, taken: Array, log_spread: Array, bonus: float) -> tuple[Any, Vjp]:

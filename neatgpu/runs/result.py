@@ -44,7 +44,7 @@ def result_of(run: Run, stopped_by: str, folder: Path | None) -> Result:
         history=tuple(run.history),
         ancestry=family_tree(run.ancestry, champion.policy.genotype.id) if run.config.record.ancestry else None,
         front=front,
-        archives=run.search.archives(),
+        archives=run.search.archives() | run.league.archives(),
         map_bounds=run.search.map_bounds(),
     )
 

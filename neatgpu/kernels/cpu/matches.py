@@ -28,7 +28,7 @@ from neatgpu.kernels.cpu.lanes import (
 from neatgpu.kernels.cpu.network import Network, memory_start, network_of, run_network
 from neatgpu.kernels.cpu.physics import GROUP
 from neatgpu.kernels.cpu.threads import ParallelKernel
-from neatgpu.kernels.episodes import Outcomes, Pairings, index_fault
+from neatgpu.kernels.episodes import CHOICE, Outcomes, Pairings, index_fault
 from neatgpu.kernels.layout import Array
 
 _SCORED, _OPPONENT = range(2)
@@ -197,10 +197,11 @@ def _blunder(pairings: Pairings, network: Network, lanes: Lanes, bench: _Bench, 
     for i in range(count):
         draws = pairings.draws[lanes.episode[bench.lanes[i]], int(lanes.tally[STEPS, bench.lanes[i]])]
         if draws[0] < pairings.random_moves:
-            for output in range(len(network.output_points)):
-                point, draw = network.output_points[output], draws[1 + output]
-                unit_range = network.neurons[point - network.inputs].activation < UNIT_RANGE_CODES
-                bench.values[point, i] = draw if unit_range else 2.0 * draw - 1.0
+            for head in pairings.codec.heads:
+                for output in range(head.first, head.first + head.count):
+                    point, draw = network.output_points[output], draws[1 + output]
+                    unit_range = network.neurons[point - network.inputs].activation < UNIT_RANGE_CODES
+                    bench.values[point, i] = draw if unit_range or head.kind == CHOICE else 2.0 * draw - 1.0
 
 
 @helper

@@ -35,6 +35,8 @@ class Purpose(enum.IntEnum):
     RANKING = 14
     SEARCH = 15
     PRUNING = 16
+    OPPONENTS = 20
+    HALL_OF_FAME = 21
 
 
 def derive_key(seed: int, purpose: Purpose, *counters: int) -> int:

@@ -39,8 +39,13 @@ __device__ void blunder(const Side<Values>& side, const Pairings& pairings, int 
     if (draws[0] >= pairings.random_moves) return;
     const Outputs<Values> own{side.network, side.values};
     Values::wait();  // the memory holds the network's own outputs
-    for (int i = Values::rank(); i < outputs; i += Values::size())
-        side.values[side.network.output_points[i]] = own.unit_range(i) ? draws[1 + i] : 2.0f * draws[1 + i] - 1.0f;
+    for (int h = Values::rank(); h < ACTION_SIZE; h += Values::size()) {
+        const Head& head = side.codec.heads[h];
+        for (int i = head.first; i < head.first + head.count; ++i) {
+            const bool as_drawn = own.unit_range(i) || head.kind == CHOICE;
+            side.values[side.network.output_points[i]] = as_drawn ? draws[1 + i] : 2.0f * draws[1 + i] - 1.0f;
+        }
+    }
     Values::wait();
 }
 

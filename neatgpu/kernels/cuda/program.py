@@ -113,10 +113,11 @@ def forward_source(activations: Activations) -> str:
 
 def rollout_source(activations: Activations, physics: Physics, exploring: bool = False, teams: bool = True) -> str:
     """The source of the episode kernels. That for `teams` of threads doubles the time to compile, and is rarely run."""
-    routines = {name: each for name in ("observe", "step", "score", "behaviour") if (each := getattr(physics, name))}
+    functions = "observe", "step", "score", "behaviour", "action_mask", "player"
+    routines = {name: each for name in functions if (each := getattr(physics, name))}
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {"DISCRETE": physics.discrete, "SCORED": "score" in routines, "DESCRIBED": "behaviour" in routines}
-    flags["TEAMS"] = teams
+    flags["TEAMS"], flags["MASKED"] = teams, "action_mask" in routines
     constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
     parts = [_constants(constants), *(f"#define {name} {int(value)}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", required(routine)) for name, routine in routines.items()]

@@ -16,6 +16,7 @@ from neatgpu.compiler.dialect import Function, Refusal, UnsupportedCodeError
 from neatgpu.compiler.forms import Conflict
 from neatgpu.compiler.ir import Kind, Operand, Value, is_number
 from neatgpu.compiler.journal import UNDEFINED, Items, Variables
+from neatgpu.compiler.records import Choice, Record
 from neatgpu.compiler.series import item_of, items_of
 from neatgpu.compiler.source import Source
 from neatgpu.errors import quantity
@@ -78,6 +79,8 @@ class Expressions(Context):
                 self.journal.assign(self.frame.variables, name, value)
             case ast.Subscript(value=owner, slice=key):
                 self.set_item(self.value(owner), self.value(key), value, isinstance(key, ast.Constant))
+            case ast.Attribute(value=owner, attr=name) if isinstance(record := self.value(owner), Record):
+                self.set_item(record.variable(name), 0, value, True)
             case ast.Tuple(elts=targets) | ast.List(elts=targets):
                 items = [value] if is_number(value) else items_of(self, value)
                 if len(items) != len(targets) or is_number(value):
@@ -111,6 +114,11 @@ class Expressions(Context):
         return self.journal.items(owner[key]) if isinstance(owner, list) else plain(owner[key])
 
     def combined(self, op: ast.AST, left: Any, right: Any) -> Any:
+        if isinstance(left, Choice) or isinstance(right, Choice):
+            if not isinstance(op, ast.Eq | ast.NotEq):
+                raise Refusal("a choice is a name, so it can only be compared with ==, != and in")
+            choice, option = (left, right) if isinstance(left, Choice) else (right, left)
+            left, right = choice.index, choice.index_of(option)
         if isinstance(op, ast.MatMult):
             return array_library.matmul(self, left, right)
         if not (is_array(left) or is_array(right) or (is_number(left) and is_number(right))):
@@ -159,6 +167,8 @@ class Expressions(Context):
 
     def _on_Attribute(self, node: ast.Attribute) -> Any:
         owner, name = self._evaluated(node.value), node.attr
+        if isinstance(owner, Record):
+            return owner.constants[name] if name in owner.constants else self.item(owner.variable(name), 0, True)
         if is_array(owner) and name in array_library.ATTRIBUTES:
             return array_library.ATTRIBUTES[name](self, owner)
         if is_array(owner) and name in library.METHODS:
@@ -267,6 +277,8 @@ class Expressions(Context):
         )
 
     def _contains(self, collection: Any, member: Any) -> Operand:
+        if isinstance(member, Choice):
+            collection, member = tuple(sorted(map(member.index_of, collection))), member.index
         if isinstance(member, str):
             return member in collection
         if not is_number(member):

@@ -3,7 +3,9 @@
 import functools
 import hashlib
 import threading
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -69,6 +71,48 @@ end:
   ret void
 }}"""
 
+_SITED_ENTRY = """
+define void @{name}({bases}, i64 %stride, i64 %count) {{
+start:
+  {preparations}
+  %one = insertelement <8 x i64> poison, i64 %count, i64 0
+  %counts = shufflevector <8 x i64> %one, <8 x i64> poison, <8 x i32> zeroinitializer
+  br label %vector
+vector:
+  %first = phi i64 [0, %start], [%next, %vector]
+  %lanes = phi <8 x i64> [<i64 0, i64 1, i64 2, i64 3, i64 4, i64 5, i64 6, i64 7>, %start], [%later, %vector]
+  %mask = icmp slt <8 x i64> %lanes, %counts
+  {columns}
+  %record = call {{<8 x i1>}} @lanes({arguments}, <8 x i1> %mask)
+  %faults = extractvalue {{<8 x i1>}} %record, 0
+  %own = getelementptr float, ptr %b0, i64 %first
+  %results = load <8 x float>, ptr %own, align 4
+  %checked = select <8 x i1> %faults, <8 x float> splat (float 0x7ff8000000000000), <8 x float> %results
+  store <8 x float> %checked, ptr %own, align 4
+  %next = add i64 %first, 8
+  %later = add <8 x i64> %lanes, splat (i64 8)
+  %more = icmp slt i64 %next, %count
+  br i1 %more, label %vector, label %end
+end:
+  ret void
+}}"""
+_ROW_SITE = """%offset{i} = mul i64 %stride, {distance}
+  %p{i} = getelementptr float, ptr %b{base}, i64 %offset{i}"""
+_SHARED_SITE = """%c{i} = alloca <8 x float>
+  %p{i} = getelementptr float, ptr %b{base}, i64 {distance}
+  %number{i} = load float, ptr %p{i}
+  %lone{i} = insertelement <8 x float> poison, float %number{i}, i64 0
+  %all{i} = shufflevector <8 x float> %lone{i}, <8 x float> poison, <8 x i32> zeroinitializer
+  store <8 x float> %all{i}, ptr %c{i}"""
+
+
+class Site(NamedTuple):
+    """Where a parameter of one float32 number lies: so many rows after a base, or numbers if all lanes share it."""
+
+    base: int
+    distance: int
+    shared: bool
+
 
 @functools.cache
 def row_function(program: Program, cache: Path | None) -> int:
@@ -86,6 +130,25 @@ def table_function(program: Program, lanes: int, cache: Path | None) -> int:
     It runs the lanes whose byte in `active` is set, and sets `fault[0]` for an index outside an array.
     """
     return _address(program, Tables(vector_bits() // program.bits, lanes, "double"), _TABLE_ENTRY, cache)
+
+
+@functools.cache
+def sited_function(program: Program, sites: tuple[Site, ...], bases: int, cache: Path | None) -> int:
+    """The address of `f(bases..., stride, count)`, where rows of `count` lanes lie `stride` numbers apart.
+
+    A lane that meets an index outside its array gets NaN in the row at the first base.
+    """
+    name = f"neatgpu_{hashlib.sha256(repr((program.digest, sites, bases)).encode()).hexdigest()[:32]}"
+    entry = _SITED_ENTRY.format(
+        name=name,
+        bases=", ".join(f"ptr %b{i}" for i in range(bases)),
+        preparations="\n".join(
+            (_SHARED_SITE if site.shared else _ROW_SITE).format(i=i, **site._asdict()) for i, site in enumerate(sites)
+        ),
+        columns=_columns([i for i, site in enumerate(sites) if not site.shared], "float"),
+        arguments=", ".join(f"ptr %c{i}" for i in range(len(sites))),
+    )
+    return _loaded(name, lanes_function(program, Tables(ROW_WIDTH, 1, "float")) + entry, cache)
 
 
 @functools.cache
@@ -120,9 +183,17 @@ def _address(program: Program, tables: Tables, entry: str, cache: Path | None) -
         width=tables.width,
         stride=tables.stride,
         parameters=", ".join(f"ptr %p{i}" for i in slots),
-        columns="\n".join(f"%c{i} = getelementptr {tables.number}, ptr %p{i}, i64 %first" for i in slots),
+        columns=_columns(slots, tables.number),
         arguments=", ".join(f"ptr %c{i}" for i in slots),
     )
+    return _loaded(name, text, cache)
+
+
+def _columns(slots: Iterable[int], number: str) -> str:
+    return "\n".join(f"%c{i} = getelementptr {number}, ptr %p{i}, i64 %first" for i in slots)
+
+
+def _loaded(name: str, text: str, cache: Path | None) -> int:
     with _lock:
         if not _engine().get_function_address(name):
             _engine().add_object_file(llvm.ObjectFileRef.from_data(_machine_code(text, cache)))

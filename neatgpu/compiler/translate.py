@@ -12,6 +12,7 @@ from neatgpu.compiler.dialect import Dialect, Function, Refusal, UnsupportedCode
 from neatgpu.compiler.expressions import MISUSES
 from neatgpu.compiler.ir import Buffer, Kind, Place, is_number
 from neatgpu.compiler.program import Program
+from neatgpu.compiler.records import Choice, Record
 from neatgpu.compiler.source import source_of
 from neatgpu.compiler.statements import OverBudget, Translator, Unrolling
 
@@ -35,7 +36,22 @@ class Window(NamedTuple):
     read_only: str = ""  # why
 
 
-Argument = Number | Window | Mapping[str, Number]
+class Option(NamedTuple):
+    """A field that is one of some names, by its index."""
+
+    number: Number
+    options: tuple[str, ...]
+
+
+class Fields(NamedTuple):
+    """An argument with named fields. Its variables can be assigned, and each is a parameter of one number."""
+
+    noun: str
+    constants: Mapping[str, Number | Option]
+    variables: Mapping[str, Buffer]
+
+
+Argument = float | Number | Window | Option | Fields | Mapping[str, Number]
 
 
 class Signature(NamedTuple):
@@ -90,6 +106,14 @@ def _translated(function: Function, signature: Signature, dialect: Dialect, unro
 
 
 def _argument(translator: Translator, argument: Argument) -> Any:
+    if isinstance(argument, float | int):
+        return argument
+    if isinstance(argument, Option):
+        return Choice(_argument(translator, argument.number), argument.options)
+    if isinstance(argument, Fields):
+        constants = {name: _argument(translator, each) for name, each in argument.constants.items()}
+        variables = {name: _argument(translator, Window(each, (1,))) for name, each in argument.variables.items()}
+        return Record(argument.noun, constants, variables)
     if isinstance(argument, Number):
         value = translator.builder.load(argument.buffer, argument.position)
         return translator.builder.convert(value, argument.buffer.kind if argument.kind is None else argument.kind)

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
+from neatgpu.config.frozen import EMPTY, FrozenDict
 from neatgpu.errors import UsageError, describe, is_number, nearest
 from neatgpu.storage.toml import MAX_DEPTH
 
@@ -38,6 +39,14 @@ def probability(default: float) -> float:
     return bounded(default, 0, 1)
 
 
+Tables = FrozenDict[FrozenDict[Any]]
+
+
+def tables(like: "type[Section]") -> Tables:
+    """A field of tables under names of the user's. Each holds only the keys of a `like` section that it changes."""
+    return dataclasses.field(default=EMPTY, metadata={"like": like})
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Section:
     """A table of settings. A nested section may be given as a dict of changes to its defaults."""
@@ -56,7 +65,8 @@ class Section:
         """A copy with `changes` applied. Keys are nested (`{"genome": {"hidden": 2}}`) or dotted."""
         leaves = dict(dotted(changes))
         for key in leaves.keys() - set(self._keys()):
-            raise self._unknown(key)
+            if not isinstance(getattr(self, key.partition(".")[0], None), FrozenDict):
+                raise self._unknown(key)
         direct: dict[str, Any] = {}
         nested: dict[str, dict[str, Any]] = {}
         for key, value in leaves.items():
@@ -66,7 +76,10 @@ class Section:
             else:
                 direct[name] = value
         for name, values in nested.items():
-            direct[name] = _updated_child(name, getattr(self, name), values)
+            child = getattr(self, name)
+            direct[name] = (
+                _updated_child(name, child, values) if isinstance(child, Section) else dict(dotted(child)) | values
+            )
         return dataclasses.replace(self, **direct)
 
     @classmethod
@@ -92,7 +105,7 @@ _field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type
 def differences(old: Section, new: Section) -> dict[str, Any]:
     """The settings of `new` that differ from `old`, by dotted key."""
     before = dict(dotted(dataclasses.asdict(old)))
-    return {key: value for key, value in dotted(dataclasses.asdict(new)) if value != before[key]}
+    return {key: value for key, value in dotted(dataclasses.asdict(new)) if value != before.get(key)}
 
 
 def _is_section(kind: Any) -> bool:
@@ -116,7 +129,27 @@ def _updated_child(name: str, child: Any, changes: Mapping[str, Any]) -> Any:
         raise SettingError(f"{name}.{error.key}", error.problem) from None
 
 
+def _checked_tables(name: str, like: type[Section], given: object) -> Tables:
+    if not isinstance(given, Mapping):
+        raise SettingError(name, f"must be a table of settings for each name, got {describe(given)}")
+    checked: dict[str, dict[str, object]] = {}
+    fields = {field.name: field for field in dataclasses.fields(like)}
+    for path, value in dotted(given):
+        table, dot, key = path.partition(".")
+        if not dot:
+            raise SettingError(f"{name}.{table}", f"must be a table of settings, got {describe(value)}")
+        try:
+            if key not in fields:
+                raise like._unknown(key)
+            checked.setdefault(table, {})[key] = _checked(fields[key], _field_types(like)[key], value)
+        except SettingError as error:
+            raise SettingError(f"{name}.{table}.{error.key}", error.problem) from None
+    return FrozenDict({table: FrozenDict(values) for table, values in checked.items()})
+
+
 def _checked(field: dataclasses.Field[Any], kind: Any, given: object) -> object:
+    if "like" in field.metadata:
+        return _checked_tables(field.name, field.metadata["like"], given)
     if _is_section(kind) and isinstance(given, Mapping):
         return _updated_child(field.name, field.default, given)
     value = _converted(kind, given)

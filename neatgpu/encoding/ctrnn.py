@@ -13,7 +13,7 @@ import numpy as np
 from neatgpu.config.variants import CTRNNSettings
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError, quantity
-from neatgpu.genome.genes import Genes, connections_of, nodes_of, room_for
+from neatgpu.genome.genes import Genes, connections_of, extension_of, for_kernels, nodes_of, room_for
 from neatgpu.genome.population import Metadata, Population, columns_of, population_from
 from neatgpu.genome.structure import has_connection, innovation_between, insert_connection
 from neatgpu.kernels.activations import activation_code
@@ -41,11 +41,15 @@ class CTRNN(Encoding):
                 f"the genomes must have {quantity(inputs, 'input')} and {quantity(outputs, 'output')}, but have {found}"
             )
         genes, substeps = columns_of(genomes)[0], self._settings.substeps
+        if (model := extension_of(genes).model) is not None:
+            raise UsageError(f"a CTRNN has neurons of its own, so its genomes cannot have the model {model!r}")
         connections, nodes = genes.spans["connections"], genes.spans["nodes"]
         networks = room_for(
             inputs, outputs, outputs + substeps * (connections + 2 * nodes), outputs + 2 * substeps * nodes
         )
-        job = _Unrolling(genes, networks, substeps, self._settings.step / substeps, activation_code("identity"))
+        job = _Unrolling(
+            for_kernels(genes), networks, substeps, self._settings.step / substeps, activation_code("identity")
+        )
         _unroll(job, len(genomes), 100 * len(networks.connections))
         return population_from(networks, Metadata())
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config, population_size
 from neatgpu.errors import UsageError, describe, quantity, whole_number
-from neatgpu.evolution.offspring import Hooks, MutationHook, next_generation
+from neatgpu.evolution.offspring import CrossoverHook, Hooks, MutationHook, conformed, next_generation
 from neatgpu.evolution.ranking import Archives, RankingHook, ranked_by, ranking_for
 from neatgpu.evolution.selection import SelectionHook, less_costs, ranking_of
 from neatgpu.evolution.speciation import (
@@ -23,6 +23,7 @@ from neatgpu.evolution.speciation import (
     with_progress,
 )
 from neatgpu.evolution.state import EvolutionState, evolution_in, reconfigured, write_evolution
+from neatgpu.genome.extension import configured_extension
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
 from neatgpu.genome.population import Metadata, Population, columns_of, with_metadata
@@ -45,8 +46,8 @@ def chosen_seed(seed: int | None, config: Config) -> int:
 class Evolution:
     """NEAT with the loop in your hands: `ask` for a population, score it, and `tell` the fitness.
 
-    `genomes` replaces the random start. `mutation`, `distance`, `selection` and `ranking` replace the built-in
-    operators. A call that raises changes nothing, so the run can go on.
+    `genomes` replaces the random start. `mutation`, `crossover`, `distance`, `selection` and `ranking` replace the
+    built-in operators. A call that raises changes nothing, so the run can go on.
     """
 
     def __init__(
@@ -61,10 +62,11 @@ class Evolution:
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
         ranking: RankingHook | None = None,
+        crossover: CrossoverHook | None = None,
     ) -> None:
         config = Config() if config is None else checked_config(config)
         sizes = checked_sizes(inputs, outputs)
-        hooks = Hooks(mutation, distance, selection, ranking)
+        hooks = Hooks(mutation, distance, selection, ranking, crossover)
         state = EvolutionState(config, chosen_seed(seed, config), sizes, _names(hooks), no_species(config.speciation))
         self._adopt(state, hooks)
         if genomes is not None:
@@ -77,7 +79,7 @@ class Evolution:
 
     def _adopt(self, state: EvolutionState, hooks: Hooks) -> None:
         self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)
-        self._ranking = ranking_for(state.config, hooks.ranking)
+        self._ranking, self._extension = ranking_for(state.config, hooks.ranking), configured_extension(state.config)
         self._bred_ahead: Population | None = None
         activation_code(state.config.genome.output_activation)
         require_room(population_size(state.config), population_size(state.config) * state.sizes[1])
@@ -207,6 +209,7 @@ class Evolution:
         distance: DistanceHook | None = None,
         selection: SelectionHook | None = None,
         ranking: RankingHook | None = None,
+        crossover: CrossoverHook | None = None,
     ) -> "Evolution":
         """Read what `save` wrote, or a run's checkpoint.
 
@@ -214,7 +217,9 @@ class Evolution:
         """
         with opened_archive(path, "evolution", "run") as sections:
             state, untold = evolution_in(sections)
-        evolution = restored(state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking))
+        evolution = restored(
+            state, changed_config(state.config, config), Hooks(mutation, distance, selection, ranking, crossover)
+        )
         if untold is not None:
             evolution.tell(untold)
         return evolution
@@ -230,6 +235,7 @@ class Evolution:
     def _with_newcomers(self, waiting: Genes | None, genomes: Genome | Iterable[Genome]) -> Genes | None:
         listed = genomes if isinstance(genomes, Iterable) else [genomes]
         parts = [genes_of(genome, "each genome", self._state.sizes) for genome in listed]
+        parts = [conformed(genes, self._extension, "the genomes") for genes in parts]
         room = population_size(self.config) - (0 if waiting is None else len(waiting.spans))
         if len(parts) > room:
             raise UsageError(f"got {quantity(len(parts), 'genome')}, but the population has room for {room}")

@@ -183,6 +183,9 @@ def _going_on_from(run: PlainState) -> tuple[EvolutionState, Array]:
 def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
     """The state under new settings. A threshold or a seed that the new settings change replaces the one in use."""
     table, old = state.table, state.config
+    if (config.genome.model, set(config.genome.attributes)) != (old.genome.model, set(old.genome.attributes)):
+        advice = "start a new run, with the genomes of this one as genomes="
+        raise UsageError(f"genome.model and genome.attributes cannot change on the way; {advice}")
     if config.speciation.threshold != old.speciation.threshold:
         table = table._replace(threshold=config.speciation.threshold)
     if state.injected is not None and len(state.injected.spans) > population_size(config):

@@ -1,11 +1,13 @@
 """The names and codes of the aggregations in genes.
 
-A neat-python script may add its own. Those stay Python functions, which only that script's networks can call.
+A user's own are folds, which the kernels run. Those of a neat-python script stay Python functions of a list, which only
+that script's networks can call.
 """
 
 from collections.abc import Callable, Mapping
 
 from neatgpu.errors import UsageError, describe, nearest
+from neatgpu.kernels.dynamics import Fold
 from neatgpu.kernels.layout import AGGREGATIONS, Array
 
 Aggregation = Callable[[list[float]], float]
@@ -24,6 +26,13 @@ def add_aggregations(functions: Mapping[str, Aggregation]) -> None:
     _added.update(functions)
 
 
+def adopt_aggregations(functions: Mapping[str, Aggregation]) -> None:
+    """In a worker, take over the parent's, in its order, so that the codes in its genes mean the same."""
+    own = {name: function for name, function in _added.items() if name not in functions}
+    _added.clear()
+    _added.update({**functions, **own})
+
+
 def added_aggregations() -> dict[str, Aggregation]:
     return dict(_added)
 
@@ -36,13 +45,20 @@ def aggregation_names() -> tuple[str, ...]:
 def aggregation_code(name: str) -> int:
     names = aggregation_names()
     if name not in names:
-        advice = "A neat-python script's own needs its add_aggregation first."
+        advice = "Your own need ng.register_aggregation first, or a neat-python script's add_aggregation."
         raise UsageError(f"unknown aggregation {describe(name)}; the nearest is {nearest(name, names)!r}. {advice}")
     return names.index(name)
 
 
-def refuse_added_aggregations(codes: Array) -> None:
-    """Raise if networks with these aggregations are more than the kernels can run."""
-    if _added and codes.max() >= len(AGGREGATIONS):
-        name = aggregation_names()[codes.max()]
+def folds_among(codes: Array) -> tuple[tuple[int, Fold], ...]:
+    """The folds that kernels need for these aggregations."""
+    if not _added or codes.max() < len(AGGREGATIONS):
+        return ()
+    used = [(code, name) for code, name in enumerate(_added, len(AGGREGATIONS)) if (codes == code).any()]
+    return tuple((code, _fold_named(name)) for code, name in used)
+
+
+def _fold_named(name: str) -> Fold:
+    if not isinstance(fold := _added[name], Fold):
         raise UsageError(f"the aggregation {name!r} is a neat-python script's own, which only its neat.nn networks run")
+    return fold

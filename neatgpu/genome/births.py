@@ -4,6 +4,8 @@ from neatgpu.genome.genes import Genes, connections_of, nodes_of
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.layout import Array
 
+AS_IT_IS = -1  # as a `birth`, which leaves the new genes alone
+
 
 @kernel
 def date_genes(edited: Genes, before: Genes, birth: int) -> None:
@@ -21,4 +23,7 @@ def _date(keys: Array, births: Array, old_keys: Array, old_births: Array, birth:
     for i in range(len(keys)):
         while j < len(old_keys) and old_keys[j] < keys[i]:
             j += 1
-        births[i] = old_births[j] if j < len(old_keys) and old_keys[j] == keys[i] else birth
+        if j < len(old_keys) and old_keys[j] == keys[i]:
+            births[i] = old_births[j]
+        elif birth != AS_IT_IS:
+            births[i] = birth

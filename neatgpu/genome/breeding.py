@@ -4,18 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.config.settings import Config
 from neatgpu.genome.crossover import cross_connections, cross_nodes
-from neatgpu.genome.genes import Genes, connections_of, copy_genome, copy_of, nodes_of, room_like, take
-from neatgpu.genome.mutation import NEW_CONNECTIONS, NEW_NODES, mutate
+from neatgpu.genome.genes import Genes, connections_of, copy_genome, copy_of, for_kernels, nodes_of, room_like, take
+from neatgpu.genome.mutation import NEW_CONNECTIONS, NEW_NODES, mutate, split
+from neatgpu.genome.own_operators import OwnRules, own_rules
 from neatgpu.genome.paths import Walk, new_walk, walk_length
 from neatgpu.genome.rules import OperatorRules
-from neatgpu.genome.structure import split_connection
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import chance, restart
 from neatgpu.kernels.cpu.threads import ParallelKernel
 from neatgpu.kernels.layout import Array
 
 NO_MATE = -1
+_DEFAULTS = Config()
 
 
 class Matings(NamedTuple):
@@ -31,6 +33,7 @@ class _Job(NamedTuple):
     children: Genes
     matings: Matings
     rules: OperatorRules
+    own: OwnRules | None
     walk_length: int
     key: int
     birth: int
@@ -42,7 +45,8 @@ def breed(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birt
     Child `i` depends only on its parents, `key` and `i`. Its new genes are dated `birth`.
     """
     children = room_like(parents, matings.fitter, NEW_CONNECTIONS, NEW_NODES)
-    job = _Job(parents, children, matings, rules, walk_length(parents) + NEW_CONNECTIONS, key, birth)
+    own, walk = own_rules(parents, rules.config or _DEFAULTS), walk_length(parents) + NEW_CONNECTIONS
+    job = _Job(for_kernels(parents), for_kernels(children), matings, rules._replace(config=None), own, walk, key, birth)
     _breed_range(job, len(children.spans), 25 * (len(children.connections) + len(children.nodes)))
     return children
 
@@ -50,7 +54,7 @@ def breed(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birt
 def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]) -> Genes:
     """A single genome with one connection split, and the new node's fields set to `attributes`."""
     grown = take(genome, np.zeros(1, np.int64), NEW_CONNECTIONS, NEW_NODES)
-    node_id = _split(grown, index, birth)
+    node_id = _split(for_kernels(grown), index, own_rules(grown, _DEFAULTS), birth)
     child = copy_of(grown, 0)
     for field, value in attributes.items():
         child.nodes[field][child.nodes["id"] == node_id] = value
@@ -58,8 +62,8 @@ def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]
 
 
 @kernel
-def _split(grown: Genes, index: int, birth: int) -> int:
-    return int(split_connection(grown, 0, index, 1.0, birth).id)
+def _split(grown: Genes, index: int, own: OwnRules | None, birth: int) -> int:
+    return int(split(grown, 0, index, 1.0, own, birth).id)
 
 
 @ParallelKernel
@@ -76,7 +80,8 @@ def _breed_child(job: _Job, child: int, stream: Array, walk: Walk) -> None:
     copy_genome(parents, job.matings.fitter[child], children, child)
     if mate != NO_MATE:
         averaging = chance(stream, job.rules.average)
-        cross_connections(connections_of(children, child), connections_of(parents, mate), job.rules, averaging, stream)
-        cross_nodes(nodes_of(children, child), nodes_of(parents, mate), averaging, stream)
+        connections, others = connections_of(children, child), connections_of(parents, mate)
+        cross_connections(connections, others, job.rules, job.own, averaging, stream)
+        cross_nodes(nodes_of(children, child), nodes_of(parents, mate), job.own, averaging, stream)
     if job.matings.mutated[child]:
-        mutate(children, child, job.rules, job.birth, stream, walk)
+        mutate(children, child, job.rules, job.own, job.birth, stream, walk)

@@ -2,6 +2,7 @@
 
 E and D count the unmatched connections that are newer, and not newer, than all of the other genome's. U counts the
 unmatched nodes, and W is the mean weight difference of matching connections. N is 1, or the larger connection count.
+Each of a user's attributes adds its own coefficient times its mean difference.
 """
 
 import math
@@ -9,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.config.settings import SpeciationSettings
-from neatgpu.genome.genes import Genes, connections_of, nodes_of
+from neatgpu.config.settings import Config, SpeciationSettings
+from neatgpu.genome.genes import Genes, alike, connections_of, for_kernels, nodes_of
+from neatgpu.genome.own_operators import OwnRules, own_distance, own_rules
 from neatgpu.genome.panels import DIFFERENCE, MATCHING, Panels, compare, panels_of
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.threads import ParallelKernel
@@ -18,6 +20,7 @@ from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.layout import Array
 
 NO_MATCH = -1
+_DEFAULTS = Config()  # an attribute's coefficient is part of its registration
 
 
 class _Coefficients(NamedTuple):
@@ -34,6 +37,7 @@ class _Job(NamedTuple):
     representatives: Genes
     panels: Panels
     coefficients: _Coefficients
+    own: OwnRules | None
     threshold: float
     matches: Array
     distances: Array
@@ -57,7 +61,9 @@ def _matched(
     coefficients = _Coefficients(settings.excess, settings.disjoint, settings.node, settings.weight, settings.by_size)
     count = len(genomes)
     results = np.empty(count, np.int64), np.empty(count)
-    job = _Job(genes, genomes, representatives, panels_of(representatives), coefficients, threshold, *results)
+    genes, representatives = alike([genes, representatives])
+    own, genes, representatives = own_rules(genes, _DEFAULTS), for_kernels(genes), for_kernels(representatives)
+    job = _Job(genes, genomes, representatives, panels_of(representatives), coefficients, own, threshold, *results)
     _match_range(job, count, count * (100 + len(representatives.connections) // 2))
     return job
 
@@ -78,6 +84,8 @@ def _match(job: _Job, i: int, tally: Array) -> None:
         apart = _distance(
             job, genome, representative, tally[MATCHING, representative % FEW], tally[DIFFERENCE, representative % FEW]
         )
+        if apart < job.threshold:
+            apart += _own_distance(job, job.own, genome, representative)
         if apart < job.threshold:
             job.matches[i], job.distances[i] = representative, apart
             return
@@ -102,6 +110,16 @@ def _distance(job: _Job, genome: int, representative: int, matching: float, diff
     if coefficients.node:
         nodes = _unmatched_nodes(nodes_of(job.genes, genome), nodes_of(job.representatives, representative))
     return coefficients.node * nodes / size + (cost / size + weights)
+
+
+@helper
+def _own_distance(job: _Job, own: OwnRules | None, genome: int, representative: int) -> float:
+    if own is None:
+        return 0.0
+    a, b = connections_of(job.genes, genome), connections_of(job.representatives, representative)
+    nodes, others = nodes_of(job.genes, genome), nodes_of(job.representatives, representative)
+    of_connections = own_distance(a, b, a["innovation"], b["innovation"], own.connections)
+    return of_connections + own_distance(nodes, others, nodes["id"], others["id"], own.nodes)
 
 
 @helper

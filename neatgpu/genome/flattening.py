@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.genome.aggregations import refuse_added_aggregations
-from neatgpu.genome.genes import Genes, connections_of, nodes_of
+from neatgpu.genome.genes import Genes, connections_of, for_kernels, is_extended, nodes_of
+from neatgpu.genome.own_layout import dynamics_in, with_extras
 from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
@@ -33,14 +33,15 @@ class _Target(NamedTuple):
 
 
 def flatten(genes: Genes) -> FlatPopulation:
-    target = _flattened(genes, trace=False)
-    refuse_added_aggregations(target.layout.neurons["aggregation"])
-    functions = list(registered_activations().values())
-    return FlatPopulation(target.layout, {int(code): functions[code] for code in target.used_activations.nonzero()[0]})
+    target, functions = _flattened(genes, trace=is_extended(genes)), list(registered_activations().values())
+    activations = {int(code): functions[code] for code in target.used_activations.nonzero()[0]}
+    if (dynamics := dynamics_in(genes, target.layout)) is None:
+        return FlatPopulation(target.layout, activations)
+    return FlatPopulation(with_extras(target.layout, genes, target.origins, dynamics.model), activations, dynamics)
 
 
 def traced_layout(genes: Genes) -> tuple[Layout, Array]:
-    """The layout, and for each of its parameters the index of its gene among the connections or the nodes."""
+    """The layout without extras, and for each parameter the index of its gene among the connections or the nodes."""
     target = _flattened(genes, trace=True)
     return target.layout, target.origins
 
@@ -67,7 +68,9 @@ def parameter_keys(genes: Genes) -> Array:
 def _flattened(genes: Genes, trace: bool) -> _Target:
     count, cost = len(genes.spans), 8 * (len(genes.connections) + len(genes.nodes))
     sizes = np.zeros((count + 1, 3), np.int64)
-    expression = _Expression(genes, walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:])
+    expression = _Expression(
+        for_kernels(genes), walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:]
+    )
     _measure_range(expression, count, cost)
     offsets = sizes.cumsum(axis=0)
     connections, neurons, memory = offsets[-1].tolist()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neatgpu.genome.attributes import ATTRIBUTE_NAMES, NODE_ATTRIBUTES
+from neatgpu.genome.extension import PLAIN, Extension, common_extension, converted, extension_of_types, unnamed_type
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.intrinsics import copy_items, floats_in
@@ -61,6 +62,38 @@ class Genes(NamedTuple):
     spans: Array
 
 
+def is_extended(genes: Genes) -> bool:
+    return genes.nodes.itemsize != NODE.itemsize
+
+
+def extension_of(genes: Genes) -> Extension:
+    return extension_of_types(genes.connections.dtype, genes.nodes.dtype) if is_extended(genes) else PLAIN
+
+
+def extended(genes: Genes, extension: Extension) -> Genes:
+    """The genes with an extension that includes their own."""
+    if extension == extension_of(genes):
+        return genes
+    connections = converted(genes.connections, extension.connection_type(CONNECTION))
+    return genes._replace(connections=connections, nodes=converted(genes.nodes, extension.node_type(NODE)))
+
+
+def alike(parts: Sequence[Genes]) -> Sequence[Genes]:
+    """The same genes with one extension."""
+    if not any(map(is_extended, parts)) or len(extensions := set(map(extension_of, parts))) == 1:
+        return parts
+    common = common_extension(extensions)
+    return [extended(part, common) for part in parts]
+
+
+def for_kernels(genes: Genes) -> Genes:
+    """A view that leaves a user's fields unnamed, or Numba would compile each kernel again for every set of names."""
+    if not is_extended(genes):
+        return genes
+    connections = genes.connections.view(unnamed_type(CONNECTION, genes.connections.itemsize))
+    return genes._replace(connections=connections, nodes=genes.nodes.view(unnamed_type(NODE, genes.nodes.itemsize)))
+
+
 @slicer
 def connections_of(genes: Genes, genome: int) -> Array:
     span = genes.spans[genome]
@@ -95,9 +128,8 @@ def room_like(genes: Genes, genomes: Array, spare_connections: int, spare_nodes:
     spans = genes.spans.take(genomes)
     connections, nodes = _lay_end_to_end(spans, spare_connections, spare_nodes)
     require_room(len(spans), connections + nodes)
-    return Genes(
-        genes.inputs, genes.outputs, recycled_empty(connections, CONNECTION), recycled_empty(nodes, NODE), spans
-    )
+    columns = recycled_empty(connections, genes.connections.dtype), recycled_empty(nodes, genes.nodes.dtype)
+    return Genes(genes.inputs, genes.outputs, *columns, spans)
 
 
 @kernel
@@ -166,7 +198,7 @@ def copy_of(genes: Genes, genome: int) -> Genes:
 def take(genes: Genes, genomes: Array, spare_connections: int = 0, spare_nodes: int = 0) -> Genes:
     """A copy of the chosen genomes, which is packed unless it is given room to grow."""
     copies = room_like(genes, genomes, spare_connections, spare_nodes)
-    _copy_all(genes, np.array(genomes, np.int64), copies)
+    _copy_all(for_kernels(genes), np.array(genomes, np.int64), for_kernels(copies))
     return copies
 
 
@@ -189,6 +221,7 @@ def latest_birth(genes: Genes) -> int:
 
 
 def joined(parts: Sequence[Genes]) -> Genes:
+    parts = alike(parts)
     spans = _end_to_end([part.spans for part in parts])
     sizes = np.array([(len(part.connections), len(part.nodes)) for part in parts])
     starts = np.repeat(np.cumsum(sizes, axis=0) - sizes, [len(part.spans) for part in parts], axis=0)

@@ -16,9 +16,10 @@ from neatgpu.genome.attributes import ATTRIBUTE_NAMES
 from neatgpu.genome.breeding import NO_MATE, Matings, breed, with_split
 from neatgpu.genome.distance import distance
 from neatgpu.genome.document import opened_document, write_document
-from neatgpu.genome.genes import Genes, copy_of, joined
+from neatgpu.genome.genes import Genes, copy_of, extension_of, joined
 from neatgpu.genome.neat_python import section_from_live
 from neatgpu.genome.records import Connection, Node
+from neatgpu.genome.registry import find_attribute
 from neatgpu.genome.rules import rules_of
 from neatgpu.kernels.cpu.random import Purpose, derive_key
 from neatgpu.storage.files import StrPath
@@ -39,14 +40,20 @@ class GenomeMetadata(NamedTuple):
 class Genome:
     """An immutable network: every edit returns a new genome. Genomes with equal genes are equal.
 
-    `Genome(2, 1)` has the inputs -1 and -2, the output 0, and no connections.
+    `Genome(2, 1)` has the inputs -1 and -2, the output 0, and no connections. `model` names a registered model.
     """
 
     _genes: Genes
     _metadata = GenomeMetadata()
 
     def __init__(
-        self, inputs: int, outputs: int, nodes: Iterable[Node] = (), connections: Iterable[Connection] = ()
+        self,
+        inputs: int,
+        outputs: int,
+        nodes: Iterable[Node] = (),
+        connections: Iterable[Connection] = (),
+        *,
+        model: str | None = None,
     ) -> None:
         inputs, outputs = checked_sizes(inputs, outputs)
         nodes, connections = list(nodes), list(connections)
@@ -54,11 +61,12 @@ class Genome:
         given = {node.id for node in nodes}
         nodes += [Node(node_id) for node_id in range(-inputs, outputs) if node_id not in given]
         topology.check(inputs, (node.id for node in nodes), map(records.ends_of, connections))
-        self._genes = records.genes_from(inputs, outputs, nodes, connections)
+        self._genes = records.genes_from(inputs, outputs, nodes, connections, model)
 
     def __repr__(self) -> str:
         hidden, connections = hidden_count(self), len(self._genes.connections)
-        return f"<Genome {self.inputs} -> {self.outputs}, {hidden} hidden, {quantity(connections, 'connection')}>"
+        size = f"{hidden} hidden, {quantity(connections, 'connection')}"
+        return f"<Genome {self.inputs} -> {self.outputs}, {size}{f', {self.model}' if self.model else ''}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Genome) and (self.nodes, self.connections) == (other.nodes, other.connections)
@@ -81,6 +89,11 @@ class Genome:
     @property
     def outputs(self) -> int:
         return self._genes.outputs
+
+    @property
+    def model(self) -> str | None:
+        """The name of the registered model that its neurons and weights follow."""
+        return extension_of(self._genes).model
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -134,13 +147,13 @@ class Genome:
         return genome_from(surgery.with_connection(self._genes, new))
 
     def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
-        """Change a node's `bias`, `response`, `time_constant`, `activation` or `aggregation`."""
+        """Change a node's `bias`, `response`, `time_constant`, `activation`, `aggregation` or own attributes."""
         old = self._own_node(node, ("output", "hidden"))
         new = _changed(old, changes, (*ATTRIBUTE_NAMES, "activation", "aggregation"))
         return genome_from(surgery.with_node_changed(self._genes, new))
 
     def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":
-        """Change a connection's `weight` or `enabled`."""
+        """Change a connection's `weight`, `enabled` or own attributes."""
         index = self._index_of(connection)
         (old,) = records.connections_from(self._genes._replace(connections=self._genes.connections[[index]]))
         return genome_from(surgery.with_connection(self._genes, _changed(old, changes, ("weight", "enabled"))))
@@ -178,7 +191,10 @@ class Genome:
 
     @classmethod
     def from_networkx(cls, graph: "nx.DiGraph[int]") -> "Genome":
-        """The inverse of `to_networkx`. Outputs need `kind="output"`; other attributes have their defaults."""
+        """The inverse of `to_networkx`. Outputs need `kind="output"`; other attributes have their defaults.
+
+        An attribute that is neither a gene's field nor registered is left behind, with a warning.
+        """
         return cls(*topology.parts_of(graph))
 
     @classmethod
@@ -241,9 +257,12 @@ def _validated(genes: Genes) -> Genome:
 
 
 def _changed(gene: topology.Gene, changes: Mapping[str, Any], allowed: tuple[str, ...]) -> topology.Gene:
-    for name in changes.keys() - set(allowed):
-        raise UsageError(f"cannot change {name!r}; the fields that can change are {', '.join(allowed)}")
-    return dataclasses.replace(gene, **changes)
+    own = {name: value for name, value in changes.items() if name not in allowed}
+    for name in (name for name in own if not find_attribute(name)):
+        known = f"{', '.join(allowed)}, and those of ng.register_attribute"
+        raise UsageError(f"cannot change {name!r}; the fields that can change are {known}")
+    built_in = {name: value for name, value in changes.items() if name in allowed}
+    return dataclasses.replace(gene, **built_in, attributes={**gene.attributes, **own})
 
 
 def breeding_key(seed: Seed) -> int:
@@ -288,13 +307,13 @@ def genome_section(genome: Genome) -> dict[str, Any]:
         "inputs": genome.inputs,
         "outputs": genome.outputs,
         "nodes": list(map(_node_section, genome.nodes[genome.inputs :])),
-        "connections": [vars(connection) for connection in genome.connections],
+        "connections": list(map(records.fields_of, genome.connections)),
     }
 
 
 def _node_section(node: Node) -> dict[str, Any]:
     """A node's stored fields, without the usual time constant, so that releases which have none read the file."""
-    return {name: value for name, value in vars(node).items() if (name, value) != ("time_constant", 1.0)}
+    return {name: value for name, value in records.fields_of(node).items() if (name, value) != ("time_constant", 1.0)}
 
 
 def genome_from_section(section: Mapping[str, Any]) -> Genome:

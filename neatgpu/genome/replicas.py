@@ -11,7 +11,8 @@ from neatgpu.genome import flattening
 from neatgpu.genome.genes import Genes, take
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Metadata, Population, columns_of, population_of
-from neatgpu.kernels.activations import Activation, registered_activations
+from neatgpu.genome.registry import registered_genes
+from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.devices import array_module, is_gpu_array, to_device
 from neatgpu.kernels.flat import FlatPopulation, networks_on, replicas_of
 from neatgpu.kernels.layout import Array
@@ -77,7 +78,9 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
     """One network for each row of `parameters`, which is a table for a genome, or a list of tables for a population."""
     tables = _tables(1 if isinstance(genomes, Genome) else len(genomes), parameters)
     counts = tuple(len(table) for table in tables)
-    blueprint = _blueprint(genomes, counts, tuple(registered_activations().values()))
+    _, models, aggregations = registered_genes()
+    code = *registered_activations().values(), *models.values(), *aggregations.values()
+    blueprint = _blueprint(genomes, counts, code)
     names = ["parameters"] if len(tables) == 1 else [f"parameters[{i}]" for i in range(len(tables))]
     for name, table, width in zip(names, tables, blueprint.widths, strict=True):
         _require_width(name, table, width)
@@ -90,8 +93,8 @@ def replicated(genomes: Genome | Population, parameters: Any) -> Population:
 
 
 @functools.lru_cache(2)  # a search's batch and its candidates take turns
-def _blueprint(genomes: Genome | Population, counts: tuple[int, ...], activations: tuple[Activation, ...]) -> Blueprint:
-    """A search needs the same one again in its next generation, unless the activations have changed."""
+def _blueprint(genomes: Genome | Population, counts: tuple[int, ...], code: tuple[object, ...]) -> Blueprint:
+    """A search needs the same one again in its next generation, unless the registered functions have changed."""
     return Blueprint(genomes, counts)
 
 

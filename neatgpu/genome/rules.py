@@ -7,7 +7,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config, ValueSettings
 from neatgpu.genome.aggregations import aggregation_code
-from neatgpu.genome.attributes import NODE_ATTRIBUTES, Attribute
+from neatgpu.genome.attributes import NODE_ATTRIBUTES, WEIGHT
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.layout import Array
 
@@ -51,6 +51,7 @@ class OperatorRules(NamedTuple):
     average: float
     keep_disabled: float
     revive: float
+    config: Config | None = None  # for a user's attributes, whose rules depend on the genes. Kernels get None
 
 
 class Rules:
@@ -60,15 +61,9 @@ class Rules:
         return super().__new__(cls)
 
 
-def _value_rule(settings: ValueSettings) -> ValueRule:
+def value_rule(settings: ValueSettings) -> ValueRule:
     numbers = {name: getattr(settings, name) for name in ValueRule._fields if name != "uniform"}
     return ValueRule(**numbers, uniform=settings.distribution == "uniform")
-
-
-def _attribute_rule(attribute: Attribute, config: Config) -> ValueRule:
-    if attribute.evolves_under(config.encoding):
-        return _value_rule(getattr(config, attribute.name))
-    return _value_rule(ValueSettings(mean=attribute.default, rate=0.0))
 
 
 @functools.lru_cache(maxsize=16)
@@ -77,8 +72,8 @@ def rules_of(config: Config) -> OperatorRules:
     activations = np.array([activation_code(name) for name in mutation.activations], np.int64)
     aggregations = np.array([aggregation_code(name) for name in mutation.aggregations], np.int64)
     return OperatorRules(
-        weight=_value_rule(config.weight),
-        attributes=tuple(_attribute_rule(attribute, config) for attribute in NODE_ATTRIBUTES),
+        weight=value_rule(WEIGHT.settings_in(config)),
+        attributes=tuple(value_rule(attribute.settings_in(config)) for attribute in NODE_ATTRIBUTES),
         activation=FunctionRule(activation_code(genome.activation), mutation.activation, activations),
         aggregation=FunctionRule(aggregation_code(genome.aggregation), mutation.aggregation, aggregations),
         structure=StructureRule(
@@ -94,4 +89,5 @@ def rules_of(config: Config) -> OperatorRules:
         average=config.crossover.average,
         keep_disabled=config.crossover.keep_disabled,
         revive=config.crossover.revive,
+        config=config,
     )

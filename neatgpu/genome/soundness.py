@@ -3,7 +3,7 @@
 import numpy as np
 
 from neatgpu.genome.attributes import ATTRIBUTE_COUNT, NODE_ATTRIBUTES
-from neatgpu.genome.genes import Genes, attributes_of, connections_of, nodes_of
+from neatgpu.genome.genes import Genes, attributes_of, connections_of, for_kernels, nodes_of
 from neatgpu.genome.innovations import MAX_ID, connection_innovation
 from neatgpu.genome.paths import NONE, Walk, index_incoming, walk_length
 from neatgpu.genome.records import MAX_BIRTH
@@ -17,7 +17,7 @@ _FLOORS = tuple(0.0 if attribute.positive else -_REAL_LIMIT for attribute in NOD
 def unsound_genomes(genes: Genes) -> Array:
     """The indices of the genomes that break a rule. Their connections' ends must be places that exist."""
     sound = np.empty(len(genes.spans), np.bool_)
-    _check_all(genes, Walk(*np.empty((len(Walk._fields), walk_length(genes)), np.int64)), sound)
+    _check_all(for_kernels(genes), Walk(*np.empty((len(Walk._fields), walk_length(genes)), np.int64)), sound)
     return np.flatnonzero(~sound)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from neatgpu.config.settings import Config, GenomeSettings, ValueSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.aggregations import aggregation_code
-from neatgpu.genome.attributes import NODE_ATTRIBUTES
-from neatgpu.genome.genes import CONNECTION, Genes, packed, plain_nodes, require_room
+from neatgpu.genome.attributes import NODE_ATTRIBUTES, Attribute
+from neatgpu.genome.extension import attributes_in, configured_extension, field_of
+from neatgpu.genome.genes import CONNECTION, Genes, extended, packed, plain_nodes, require_room
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.rules import UNIFORM_REACH
 from neatgpu.kernels.layout import Array
@@ -27,8 +28,20 @@ def first_genes(config: Config, inputs: int, outputs: int, count: int, rng: np.r
     nodes["aggregation"] = aggregation_code(config.genome.aggregation)
     for attribute in NODE_ATTRIBUTES:
         if attribute.evolves_under(config.encoding):
-            nodes[attribute.name] = _drawn(getattr(config, attribute.name), len(nodes), rng)
-    return packed(inputs, outputs, connections, nodes, (connection_counts, np.full(count, outputs + hidden)))
+            nodes[attribute.name] = _drawn(attribute.settings_in(config), len(nodes), rng)
+    plain = packed(inputs, outputs, connections, nodes, (connection_counts, np.full(count, outputs + hidden)))
+    genes = extended(plain, configured_extension(config))
+    for column in (genes.connections, genes.nodes):
+        for attribute in attributes_in(column.dtype):
+            column[field_of(attribute.name)] = _own_values(attribute, config, len(column), rng)
+    return genes
+
+
+def _own_values(attribute: Attribute, config: Config, count: int, rng: np.random.Generator) -> Array:
+    if attribute.kind == "choice":
+        return rng.integers(len(attribute.options), size=count)
+    values = _drawn(attribute.settings_in(config), count, rng)
+    return values.round() if attribute.kind == "integer" else values
 
 
 def _drawn(settings: ValueSettings, count: int, rng: np.random.Generator) -> Array:

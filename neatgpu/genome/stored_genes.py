@@ -7,9 +7,10 @@ import numpy as np
 
 from neatgpu.errors import UsageError
 from neatgpu.genome.aggregations import aggregation_code, aggregation_names
-from neatgpu.genome.genes import CONNECTION, NODE, Genes, copy_of, packed, take
+from neatgpu.genome.genes import CONNECTION, NODE, Genes, copy_of, extension_of, packed, take
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of, genome_from
 from neatgpu.genome.soundness import unsound_genomes
+from neatgpu.genome.stored_extension import extension_section, with_stored_extension
 from neatgpu.kernels.activations import activation_code, registered_activations
 from neatgpu.kernels.layout import Array
 from neatgpu.storage.archive import column
@@ -18,10 +19,17 @@ _STRUCTURE = ["innovation", "source", "target", "recurrent"]
 
 
 def genes_section(genes: Genes) -> dict[str, Any]:
+    """The stored form. Extended genes lie one level deeper, so that a release which would drop the rest fails."""
     tight = take(genes, np.arange(len(genes.spans)))
+    if extension_of(genes):
+        return {"built_in": _built_in_section(tight), **extension_section(tight)}
+    return _built_in_section(tight)
+
+
+def _built_in_section(tight: Genes) -> dict[str, Any]:
     return {
-        "inputs": genes.inputs,
-        "outputs": genes.outputs,
+        "inputs": tight.inputs,
+        "outputs": tight.outputs,
         "activations": list(registered_activations()),
         "aggregations": aggregation_names(),
         "connection_counts": tight.spans["connections"],
@@ -33,6 +41,8 @@ def genes_section(genes: Genes) -> dict[str, Any]:
 
 def genes_from_section(section: dict[str, Any], *, in_checkpoint: bool) -> Genes:
     """The stored genes. Of a checkpoint's genomes, networkx sees only those that fail the compiled checks."""
+    if "built_in" in section:
+        return with_stored_extension(genes_from_section(section["built_in"], in_checkpoint=in_checkpoint), section)
     inputs, outputs = checked_sizes(section["inputs"], section["outputs"])
     connection_counts = column("connection_counts", section["connection_counts"], np.int64, (-1,), range(2**31))
     node_counts = column(

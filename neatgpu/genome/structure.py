@@ -30,6 +30,14 @@ def _has_node(nodes: Array, node_id: int) -> bool:
 
 
 @helper
+def place_of(genes: Genes, genome: int, node_id: int) -> int:
+    nodes, i = nodes_of(genes, genome), 0
+    while nodes[i].id != node_id:
+        i += 1
+    return genes.inputs + i
+
+
+@helper
 def insert_connection(genes: Genes, genome: int, source: int, target: int, recurrent: bool) -> Any:
     """Add a connection in its sorted place. Returns the new gene, for the caller to give a weight and a birth."""
     innovation = innovation_between(genes, genome, source, target, recurrent)

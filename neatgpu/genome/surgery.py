@@ -3,22 +3,30 @@
 Only `with_connection` can make a cycle or leave an end dangling, so its caller asks networkx first.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from neatgpu.genome.genes import CONNECTION, Genes, plain_nodes, single
+from neatgpu.genome.extension import converted, extension_with
+from neatgpu.genome.genes import CONNECTION, Genes, extended, extension_of, for_kernels, plain_nodes, single
 from neatgpu.genome.innovations import assign_innovations
 from neatgpu.genome.records import Connection, Node, connection_rows, ids_by_place, node_fields
 from neatgpu.kernels.layout import Array
 
 
+def with_attributes(genes: Genes, names: Collection[str]) -> Genes:
+    """The genes with a column for each of these attributes too."""
+    own = extension_of(genes)
+    return extended(genes, extension_with(own.model, [*own.names, *names])) if names else genes
+
+
 def with_connection(genes: Genes, connection: Connection) -> Genes:
     """The genes with this connection, in the place of any that has its ends."""
-    row = connection_rows([connection], ids_by_place(genes))
+    genes = with_attributes(genes, connection.attributes)
+    row = connection_rows([connection], ids_by_place(genes), extension_of(genes))
     numbers = genes.connections["innovation"]
     start, stop = (np.searchsorted(numbers, row["innovation"][0], side) for side in ("left", "right"))
-    connections = np.concatenate([genes.connections[:start], row, genes.connections[stop:]], dtype=CONNECTION)
+    connections = np.concatenate([genes.connections[:start], row, genes.connections[stop:]], dtype=row.dtype)
     return single(genes.inputs, genes.outputs, connections, genes.nodes)
 
 
@@ -28,8 +36,9 @@ def without_connection(genes: Genes, index: int) -> Genes:
 
 def with_node_changed(genes: Genes, node: Node) -> Genes:
     """The genes with the values and functions of `node` in the node that has its id."""
+    fields, genes = node_fields(node), with_attributes(genes, node.attributes)
     nodes = genes.nodes.copy()
-    for name, value in node_fields(node).items():
+    for name, value in fields.items():
         nodes[name][nodes["id"] == node.id] = value
     return genes._replace(nodes=nodes)
 
@@ -47,7 +56,7 @@ def without_node(genes: Genes, node_id: int) -> Genes:
 def with_shortcuts(genes: Genes, ends: Iterable[tuple[int, int]]) -> Genes:
     """The genes with connections of weight 0 between places that a longer forward path joins already."""
     added = np.array([(0, 0.0, source, target, 0, True, False) for source, target in ends], CONNECTION)
-    return _renumbered(genes, np.concatenate([genes.connections, added], dtype=CONNECTION), genes.nodes)
+    return _renumbered(genes, _appended(genes.connections, added), genes.nodes)
 
 
 def with_input_held(genes: Genes, index: int, value: float) -> Genes:
@@ -55,9 +64,14 @@ def with_input_held(genes: Genes, index: int, value: float) -> Genes:
     constant, connections = plain_nodes(1, 0, "identity", "identity"), genes.connections.copy()
     constant["id"], constant["bias"] = genes.nodes["id"].max() + 1, value
     connections["source"][connections["source"] == index] = genes.inputs + len(genes.nodes)
-    return _renumbered(genes, connections, np.concatenate([genes.nodes, constant], dtype=genes.nodes.dtype))
+    return _renumbered(genes, connections, _appended(genes.nodes, constant))
+
+
+def _appended(column: Array, plain: Array) -> Array:
+    return np.concatenate([column, converted(plain, column.dtype)], dtype=column.dtype)
 
 
 def _renumbered(genes: Genes, connections: Array, nodes: Array) -> Genes:
-    assign_innovations(connections, ids_by_place(genes._replace(nodes=nodes)))
+    changed = for_kernels(genes._replace(connections=connections, nodes=nodes))
+    assign_innovations(changed.connections, ids_by_place(changed))
     return single(genes.inputs, genes.outputs, connections[np.argsort(connections["innovation"])], nodes)

@@ -1,13 +1,15 @@
 """What networkx says about a genome's graph. It is the authority; compiled code only has fast twins."""
 
 import dataclasses
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import networkx as nx
 
 from neatgpu.errors import UsageError, describe, whole_number
-from neatgpu.genome.records import Connection, Ends, Node
+from neatgpu.genome.records import Connection, Ends, Node, fields_of
+from neatgpu.genome.registry import find_attribute
 
 Gene = TypeVar("Gene", Node, Connection)
 
@@ -62,11 +64,17 @@ def layers(nodes: Sequence[Node], connections: Sequence[Connection]) -> list[lis
 def graph_of(nodes: Sequence[Node], connections: Sequence[Connection]) -> "nx.MultiDiGraph[int]":
     graph: nx.MultiDiGraph[int] = nx.MultiDiGraph()
     for node in nodes:
-        graph.add_node(node.id, **{name: value for name, value in vars(node).items() if name != "id"})
+        graph.add_node(node.id, **{name: value for name, value in _flat_fields(node).items() if name != "id"})
     for connection in connections:
-        attributes = dict(vars(connection))
+        attributes = _flat_fields(connection)
         graph.add_edge(attributes.pop("source"), attributes.pop("target"), connection.innovation, **attributes)
     return graph
+
+
+def _flat_fields(gene: Node | Connection) -> dict[str, Any]:
+    """A gene's fields, with the user's attributes among them."""
+    fields = fields_of(gene)
+    return {**fields.pop("attributes", {}), **fields}
 
 
 def parts_of(graph: "nx.DiGraph[int]") -> tuple[int, int, list[Node], list[Connection]]:
@@ -75,22 +83,25 @@ def parts_of(graph: "nx.DiGraph[int]") -> tuple[int, int, list[Node], list[Conne
         raise UsageError(f"expected a networkx DiGraph or MultiDiGraph, got {describe(graph)}")
     for node_id in graph:
         whole_number("a node's id (inputs -1, -2, ...; outputs 0, 1, ...)", node_id, low=-(2**63))
-    nodes = [_record(Node, {**attributes, "id": node_id}) for node_id, attributes in graph.nodes(data=True)]
+    unknown: set[str] = set()
+    nodes = [_record(Node, {**attributes, "id": node_id}, unknown) for node_id, attributes in graph.nodes(data=True)]
     connections = [
-        _record(Connection, {**attributes, "source": source, "target": target})
+        _record(Connection, {**attributes, "source": source, "target": target}, unknown)
         for source, target, attributes in graph.edges(data=True)
     ]
     outputs = sorted(node.id for node in nodes if node.kind == "output")
     if not outputs or outputs != list(range(len(outputs))):
         raise UsageError(f'the nodes with kind="output" must be 0, 1, ..., got {describe(outputs)}')
+    if unknown:
+        advice = "declare those that the genes should keep with ng.register_attribute"
+        warnings.warn(f"the graph's attributes {', '.join(sorted(unknown))} are left behind; {advice}", stacklevel=3)
     return -min(graph), len(outputs), nodes, connections
 
 
-def _record(kind: type[Gene], attributes: Mapping[str, Any]) -> Gene:
-    """A gene from a graph's attributes.
-
-    Attributes of the user's own, such as positions for drawing, are left behind.
-    """
-    return kind(
-        **{field.name: attributes[field.name] for field in dataclasses.fields(kind) if field.name in attributes}
-    )
+def _record(kind: type[Gene], attributes: Mapping[str, Any], unknown: set[str]) -> Gene:
+    """A gene from a graph's attributes. Those that no gene has, such as positions for drawing, go into `unknown`."""
+    names = {field.name for field in dataclasses.fields(kind)} - {"attributes"}
+    others = {name: value for name, value in attributes.items() if name not in names}
+    own = {name: value for name, value in others.items() if find_attribute(name)}
+    unknown.update(map(repr, others.keys() - own.keys()))
+    return kind(**{name: attributes[name] for name in names & attributes.keys()}, attributes=own)

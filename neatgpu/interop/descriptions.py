@@ -2,6 +2,7 @@
 
 import re
 
+from neatgpu.errors import UsageError
 from neatgpu.genome.records import Connection, Node, short_names
 from neatgpu.policy.normalization import scale_of
 from neatgpu.policy.policy import Policy, schema_of
@@ -22,6 +23,7 @@ def dot_source(policy: Policy) -> str:
     units = dict(enumerate(_target_units(policy), genome.inputs))
     for i, node in enumerate(genome.nodes):
         facts = [node.activation, node.aggregation, f"bias {node.bias:.4g}", f"response {node.response:.4g}"]
+        facts += _own_facts(node)
         if node.kind == "input":
             facts = [f"mean {scaling[i][0]:.4g}", f"scale {scaling[i][1]:.4g}"] if scaling else []
         if i in units:
@@ -34,16 +36,25 @@ def dot_source(policy: Policy) -> str:
             f"color={'blue' if connection.weight >= 0 else 'red'}"
             + ", style=dashed, constraint=false" * connection.recurrent
         )
-        lines.append(
-            f'{names[connection.source]} -> {names[connection.target]} [label="{connection.weight:.4g}", {look}];'
-        )
+        label = r"\n".join([f"{connection.weight:.4g}", *_own_facts(connection)])
+        lines.append(f'{names[connection.source]} -> {names[connection.target]} [label="{label}", {look}];')
     for kind, rank in (("input", "min"), ("output", "max")):
         lines.append(f"{{rank={rank}; {' '.join(names[node.id] for node in genome.nodes if node.kind == kind)}}}")
+    lines += [f'label="model {genome.model}";'] * (genome.model is not None)
     return "digraph network {\n" + "".join(f"    {line}\n" for line in ["rankdir=LR;", *lines]) + "}\n"
+
+
+def _own_facts(gene: Node | Connection) -> list[str]:
+    shown = {name: f"{value:.4g}" if type(value) is float else value for name, value in gene.attributes.items()}
+    return [f"{name} {value}".translate(_DOT_ESCAPES) for name, value in shown.items()]
 
 
 def latex_source(policy: Policy) -> str:
     genome = policy.genome.pruned()
+    if genome.model is not None:
+        raise UsageError(
+            f"the latex export has only the usual neuron's equation, so it cannot hold the model {genome.model!r}"
+        )
     recurrent = any(connection.recurrent for connection in genome.connections)
     names = {node_id: f"{name[0]}_{{{name[1:]}}}" for node_id, name in short_names(genome.nodes).items()}
     equations = [rf"{names[node_id]} &: {_typewritten(caption)}" for node_id, caption in captions_of(policy).items()]

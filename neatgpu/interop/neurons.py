@@ -9,7 +9,7 @@ from neatgpu.genome.population import Population
 from neatgpu.genome.records import short_names
 from neatgpu.kernels.activations import BUILT_IN, registered_activations
 from neatgpu.kernels.cpu.network import network_of
-from neatgpu.kernels.flat import layout_of
+from neatgpu.kernels.flat import layout_of, refuse_dynamics
 from neatgpu.kernels.layout import AGGREGATIONS
 from neatgpu.policy.policy import Policy, schema_of
 from neatgpu.policy.schema import Schema
@@ -39,7 +39,9 @@ class Wiring(NamedTuple):
 
 
 def wiring_of(policy: Policy) -> Wiring:
-    network = network_of.py_func(layout_of(Population([policy.genome]).flatten()), 0)  # type: ignore[attr-defined]
+    networks = Population([policy.genome]).flatten()
+    refuse_dynamics(networks, "this export has only the built-in neurons and fixed weights, so it cannot hold")
+    network = network_of.py_func(layout_of(networks), 0)  # type: ignore[attr-defined]
     names, neurons, begin = list(registered_activations()), [], 0
     ids = (-1 - parameter_keys(genes_of(policy.genome, "genome"))[len(network.weights) :]).tolist()
     symbols = short_names(policy.genome.pruned().nodes)

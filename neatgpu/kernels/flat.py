@@ -12,16 +12,18 @@ from neatgpu.errors import UsageError, quantity
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.costs import Cost
 from neatgpu.kernels.cpu.actor import Actor
+from neatgpu.kernels.cpu.dynamics import steps_of
 from neatgpu.kernels.cpu.forward import forward as cpu_forward
 from neatgpu.kernels.cpu.lanes import simulation_of
 from neatgpu.kernels.cpu.rollout import rollout as cpu_rollout
-from neatgpu.kernels.devices import DeviceName, as_float32, choose_device, copy_across, is_gpu_array
+from neatgpu.kernels.devices import DeviceName, array_module, as_float32, choose_device, copy_across, is_gpu_array
+from neatgpu.kernels.dynamics import Dynamics
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes
 from neatgpu.kernels.exploration import Experience, Noise, new_exploration
 from neatgpu.kernels.gradients import Engine, Rows
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout, layout_part, weight_mask
 from neatgpu.kernels.pending import Pending, ready
-from neatgpu.kernels.propagation import Propagation, Sums
+from neatgpu.kernels.propagation import UNSCORED, Propagation, Sums
 from neatgpu.kernels.topologies import Replicas, Topologies
 from neatgpu.memory import require_memory
 
@@ -42,8 +44,8 @@ _Topologies = Topologies  # its name in the first release's pickles
 class FlatPopulation:
     """The expressed part of every genome as flat arrays. Get one from `Population.flatten()`."""
 
-    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self._shape = Topologies(layout, activations)
+    def __init__(self, layout: Layout, activations: Mapping[int, Activation], dynamics: Dynamics | None = None) -> None:
+        self._shape = Topologies(layout, activations, dynamics)
         self._values: dict[str, Any] = {"cpu": layout.parameters}  # by device; copied across when first needed
         self._device: DeviceName = "cpu"
 
@@ -179,7 +181,8 @@ class FlatPopulation:
 
     def _rows(self, x: ArrayLike, time_axis: int | None) -> Rows:
         device = "cuda" if is_gpu_array(x) else self._device
-        engine = Engine(len(self), self.inputs, self.outputs, device, functools.partial(propagate, self))
+        passes, fused = functools.partial(propagate, self), self._shape.dynamics is None
+        engine = Engine(len(self), self.inputs, self.outputs, device, passes, fused)
         return Rows(engine, self._as_inputs(x), time_axis)
 
     def _values_on(self, device: str) -> Any:
@@ -189,7 +192,9 @@ class FlatPopulation:
 
     @property
     def _layout(self) -> Layout:
-        return self._shape.layout._replace(parameters=self._values_on("cpu"))
+        layout, dynamics = self._shape.layout, self._shape.dynamics
+        extras = layout.extras._replace(steps=steps_of(dynamics)) if layout.extras and dynamics else None
+        return layout._replace(parameters=self._values_on("cpu"), extras=extras)
 
     @property
     def _on_gpu(self) -> "DeviceNetworks":
@@ -211,9 +216,33 @@ def as_they_are_now(networks: FlatPopulation) -> FlatPopulation:
 
 def propagate(networks: FlatPopulation, job: Propagation) -> Sums:
     """Run a forward and perhaps a backward pass, on the device of the job's arrays."""
+    if networks._shape.dynamics is not None:
+        return _stepped_through(networks, job)
     if is_gpu_array(job.x):
         return networks._on_gpu.propagate(job)
     return networks._shape.propagator(networks._values_on("cpu"), job)
+
+
+def _stepped_through(networks: FlatPopulation, job: Propagation) -> Sums:
+    """The outputs of networks that the gradient kernels do not hold, one step at a time."""
+    if job.backward or job.scoring != UNSCORED or job.resets is not None or job.state is not None:
+        refuse_dynamics(networks, "gradients cannot pass through")
+    xp, (_, steps, _, rows) = array_module(job.x), job.x.shape
+    state = xp.zeros((memory_slots(networks), rows), np.float32)
+    for step in range(steps):
+        y, state = networks._run(xp.ascontiguousarray(job.x[:, step].swapaxes(1, 2)), state)
+        job.y[:, step] = y.swapaxes(1, 2)
+    return Sums(xp.zeros(len(networks), np.float32), xp.zeros(0, np.float32))
+
+
+def refuse_dynamics(networks: FlatPopulation, cannot: str) -> None:
+    """Raise if the networks have a user's model or aggregation. `cannot` begins the sentence that ends with it."""
+    if networks._shape.dynamics is not None:
+        raise UsageError(f"{cannot} {networks._shape.dynamics.description}")
+
+
+def dynamics_of(networks: FlatPopulation) -> Dynamics | None:
+    return networks._shape.dynamics
 
 
 def rollout(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: Episodes) -> Pending[Outcomes]:
@@ -238,7 +267,7 @@ def explore(networks: FlatPopulation, physics: Physics, codec: Codec, episodes: 
 
 def replicas_of(networks: FlatPopulation, owners: Array) -> Replicas:
     """The topologies for networks of which number `i` is like `networks[owners[i]]`."""
-    return Replicas(networks._layout, networks._shape.activations, owners)
+    return Replicas(networks._layout, networks._shape.activations, owners, dynamics_of(networks))
 
 
 def networks_on(topologies: Topologies, parameters: Array) -> FlatPopulation:
@@ -253,14 +282,14 @@ def part_of(networks: FlatPopulation, first: int, end: int) -> FlatPopulation:
     """The networks from `first` up to `end`, in a form that is small to pickle."""
     if isinstance(networks._shape, Replicas):
         return networks_on(*networks._shape.selected(np.arange(first, end), networks._values_on("cpu"))[:2])
-    return FlatPopulation(layout_part(networks._layout, first, end), networks._shape.activations)
+    return FlatPopulation(layout_part(networks._layout, first, end), networks._shape.activations, dynamics_of(networks))
 
 
 def exposing_all_values(network: FlatPopulation) -> FlatPopulation:
     """A lone network whose outputs are all its neurons, in their flat order."""
     layout = network._layout
     points = layout.inputs + np.arange(len(layout.neurons), dtype=np.int32)
-    return FlatPopulation(layout._replace(output_points=points[None]), network._shape.activations)
+    return FlatPopulation(layout._replace(output_points=points[None]), network._shape.activations, dynamics_of(network))
 
 
 def layout_of(networks: FlatPopulation) -> Layout:

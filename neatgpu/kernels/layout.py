@@ -2,6 +2,8 @@
 
 A network works on a row of values: its inputs, then its neurons in depth order, then its memory, which holds
 last step's value of each point that a recurrent connection reads. A point is an index into that row.
+Under a user's model the memory goes on with each neuron's state and then each connection's, so whatever clears, moves
+or saves a network's memory does so for those too.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +31,24 @@ NEURON = np.dtype(
 CONNECTIONS, NEURONS, MEMORY = range(3)
 
 
+# The addresses of the routines in gene_routines.py for one aggregation, with 0 for none.
+STEPS = np.dtype([*((name, np.int64) for name in ("gather", "finish", "neuron", "learn")), ("start", np.float64)])
+
+
+class Extras(NamedTuple):
+    """What a user's model or aggregations need beside the usual layout."""
+
+    connection_attributes: Array  # float32 (connections, those that the model reads)
+    neuron_attributes: Array  # float32 (neurons, the same and then the number of its connections)
+    connection_slots: int
+    neuron_slots: int
+    steps: Array = np.zeros(0, STEPS)  # by aggregation. Filled in by each process that runs them on the CPU
+
+    def of(self, connections: slice | Array, neurons: slice | Array) -> "Extras":
+        chosen = self.connection_attributes[connections], self.neuron_attributes[neurons]
+        return Extras(*chosen, self.connection_slots, self.neuron_slots)
+
+
 class Layout(NamedTuple):
     """All networks of a population. Points and neuron indices are local to their network."""
 
@@ -40,6 +60,7 @@ class Layout(NamedTuple):
     neurons: Array  # NEURON
     memory_points: Array  # int32: the value that each memory slot remembers
     output_points: Array  # int32 (genomes, outputs)
+    extras: Extras | None = None  # Numba compiles the two cases apart, so usual networks pay nothing for it
 
 
 def most_values(layout: Layout) -> int:
@@ -66,4 +87,5 @@ def layout_part(layout: Layout, first: int, end: int) -> Layout:
         layout.neurons[neurons],
         layout.memory_points[memory],
         layout.output_points[first:end],
+        layout.extras and layout.extras.of(connections, neurons),
     )

@@ -10,6 +10,7 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.cpu.propagation import Propagator
+from neatgpu.kernels.dynamics import Dynamics
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 from neatgpu.memory import require_memory
 
@@ -22,11 +23,13 @@ _BYTES_PER_PARAMETER = 32  # in the layout, its upload and the parameter vector
 class Topologies:
     """A layout, and what each device has made of it. Its parameters are those of the first networks that used it."""
 
-    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self.layout, self.activations = layout, activations
+    dynamics: Dynamics | None = None  # which the first release's pickles lack
+
+    def __init__(self, layout: Layout, activations: Mapping[int, Activation], dynamics: Dynamics | None = None) -> None:
+        self.layout, self.activations, self.dynamics = layout, activations, dynamics
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Topologies, (self.layout, self.activations)  # addresses mean nothing to another process
+        return Topologies, (self.layout, self.activations, self.dynamics)  # addresses mean nothing to another process
 
     @functools.cached_property
     def propagator(self) -> Propagator:
@@ -36,17 +39,19 @@ class Topologies:
     def on_gpu(self) -> "DeviceNetworks":
         from neatgpu.kernels.cuda.networks import DeviceNetworks
 
-        return DeviceNetworks(self.layout, self.activations)
+        return DeviceNetworks(self.layout, self.activations, self.dynamics)
 
 
 class Replicas(Topologies):
     """Networks of which number `i` has the topology `owners[i]` of `distinct`. A pickle holds each topology once."""
 
-    def __init__(self, distinct: Layout, activations: Mapping[int, Activation], owners: Array) -> None:
-        self.distinct, self.activations, self.owners = distinct, activations, owners
+    def __init__(
+        self, distinct: Layout, activations: Mapping[int, Activation], owners: Array, dynamics: Dynamics | None = None
+    ) -> None:
+        self.distinct, self.activations, self.owners, self.dynamics = distinct, activations, owners, dynamics
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Replicas, (self.distinct, self.activations, self.owners)
+        return Replicas, (self.distinct, self.activations, self.owners, self.dynamics)
 
     @functools.cached_property
     def layout(self) -> Layout:  # type: ignore[override]
@@ -56,7 +61,7 @@ class Replicas(Topologies):
         """The chosen networks' topologies and parameters, and the indices of the topologies that they use."""
         used, owners = np.unique(self.owners[chosen], return_inverse=True)
         own = _runs(parameters, _parameter_offsets(self.layout), chosen)
-        return Replicas(_layout_of(self.distinct, used), self.activations, owners), own, used
+        return Replicas(_layout_of(self.distinct, used), self.activations, owners, self.dynamics), own, used
 
 
 def _parameter_offsets(layout: Layout) -> Array:
@@ -79,7 +84,12 @@ def _layout_of(layout: Layout, chosen: Array) -> Layout:
         neurons=_runs(layout.neurons, neurons, chosen),
         memory_points=_runs(layout.memory_points, memory, chosen),
         output_points=layout.output_points.take(chosen, axis=0),
+        extras=layout.extras and layout.extras.of(_indices(connections, chosen), _indices(neurons, chosen)),
     )
+
+
+def _indices(offsets: Array, chosen: Array) -> Array:
+    return _runs(np.arange(offsets[-1]), offsets, chosen)
 
 
 def _runs(values: Array, offsets: Array, chosen: Array) -> Array:

@@ -14,7 +14,7 @@ from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.exploration import Experience
-from neatgpu.kernels.flat import FlatPopulation, layout_of
+from neatgpu.kernels.flat import FlatPopulation, layout_of, refuse_dynamics
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.distributions import Distribution
 from neatgpu.learning.improver import UNLIMITED, Allowance, Improvement, Improver
@@ -68,6 +68,7 @@ class PPOImprover(Improver):
         self, genomes: Population, normalization: Normalization | None, generation: int
     ) -> tuple[Learners, int]:
         """Learners whose greedy actions are the genomes' own, and the steps that it took to calibrate them."""
+        refuse_dynamics(genomes.flatten(), "PPO needs gradients, which cannot pass through")
         self._require_room(len(genomes))
         settings, rng = self._settings, generator(self._seed, Purpose.PPO_START, generation)
         pilot = self._pilot(genomes.flatten(), normalization, rng) if settings.calibrate else None

@@ -14,6 +14,7 @@ from neatgpu.genome.scores import comparable
 from neatgpu.kernels.cpu.random import Purpose, derive_key, generator
 from neatgpu.kernels.devices import to_device, to_host
 from neatgpu.kernels.exploration import Noise
+from neatgpu.kernels.flat import refuse_dynamics
 from neatgpu.kernels.layout import Array
 from neatgpu.learning.removals import Removal, Removals, together
 from neatgpu.learning.retuning import retuned
@@ -57,6 +58,7 @@ class Pruning:
         self._visit, self._tolerance, self._seed = visit, tolerance, seed
         self._keys = (derive_key(seed, Purpose.PRUNING, count) for count in itertools.count())
         genome = visit.policy.genome.pruned()
+        refuse_dynamics(Population([genome]).flatten(), "prune merges neurons and tunes by gradient, so it cannot take")
         if len(genome.connections) > _MOST_CONNECTIONS:
             raise UsageError(f"prune takes at most {_MOST_CONNECTIONS:,} connections, got {len(genome.connections):,}")
         pilot = visit.score(Batch(genome), self._fresh_seeds(_PILOT_EPISODES), "training")

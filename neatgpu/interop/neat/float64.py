@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.errors import UsageError
 from neatgpu.genome.aggregations import Aggregation, added_aggregations, aggregation_names
 from neatgpu.genome.flattening import traced_layout
+from neatgpu.genome.genes import extension_of
 from neatgpu.genome.population import Population, columns_of
 from neatgpu.kernels.activations import BUILT_IN, Activation, registered_activations
 from neatgpu.kernels.cpu.intrinsics import call_address
@@ -102,6 +104,8 @@ class Float64Network:
 
 def _columns(population: Population) -> _Columns:
     genes = columns_of(population)[0]
+    if (model := extension_of(genes).model) is not None:
+        raise UsageError(f"neat.nn networks have only the usual neurons, so they cannot run the model {model!r}")
     layout, origins = traced_layout(genes)
     is_weight = weight_mask(layout)
     connections, neurons = np.zeros(len(layout.connection_points), _CONNECTION), np.zeros(len(layout.neurons), _NEURON)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.kernels.cpu.dynamics import call_step, own_slots, write_folded_argument
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
 from neatgpu.kernels.cpu.vectors import FEW, LANES, load, load_few, spread, spread_few, store
@@ -22,6 +23,7 @@ from neatgpu.kernels.layout import (
     PRODUCT,
     SUM,
     Array,
+    Extras,
     Layout,
 )
 
@@ -36,6 +38,9 @@ class Network(NamedTuple):
     biases: Array
     memory_points: Array
     output_points: Array
+    extras: Extras | None  # of the whole layout
+    first_connection: int
+    first_neuron: int
 
 
 @helper
@@ -51,6 +56,9 @@ def network_of(layout: Layout, genome: int) -> Network:
         layout.parameters[end_connection + first_neuron : end_connection + end_neuron],
         layout.memory_points[offsets[genome, MEMORY] : offsets[genome + 1, MEMORY]],
         layout.output_points[genome],
+        layout.extras,
+        first_connection,
+        first_neuron,
     )
 
 
@@ -151,11 +159,41 @@ def write_argument(network: Network, i: int, begin: int, values: Array, lanes: i
 @helper
 def run_network(network: Network, activations: Array, values: Array, lanes: int) -> None:
     """Compute every neuron from the inputs and memory in `values`, then update the memory."""
+    _run(network, network.extras, activations, values, lanes)
+
+
+@helper
+def _run(network: Network, extras: Extras | None, activations: Array, values: Array, lanes: int) -> None:
+    """`extras` is an argument because Numba drops the branches that an argument's type rules out."""
     begin: Any = np.int64(0)  # not a literal 0, for which Numba would compile the helpers again
     for i in range(len(network.neurons)):
-        write_argument(network, i, begin, values, lanes)
+        if extras is None:
+            write_argument(network, i, begin, values, lanes)
+        else:
+            _write_own_argument(network, extras, i, begin, values, lanes)
         call_address(activations[network.neurons[i].activation], (values[network.inputs + i], lanes))
+        if extras is not None:
+            _update_weights(network, extras, i, begin, values, lanes)
         begin = np.int64(network.neurons[i].connections_end)
-    for slot in range(len(network.memory_points)):
+    for slot in range(len(network.memory_points) - (0 if extras is None else own_slots(network, extras))):
         for lane in range(lanes):
             values[memory_start(network) + slot, lane] = values[network.memory_points[slot], lane]
+
+
+@helper
+def _write_own_argument(network: Network, extras: Extras, i: int, begin: int, values: Array, lanes: int) -> None:
+    steps = extras.steps[network.neurons[i].aggregation]
+    if steps.gather:
+        write_folded_argument(network, extras, i, begin, values, lanes)
+    else:
+        write_argument(network, i, begin, values, lanes)
+    if steps.neuron:
+        call_step(steps.neuron, network, extras, i, begin, values, lanes)
+
+
+@helper
+def _update_weights(network: Network, extras: Extras, i: int, begin: int, values: Array, lanes: int) -> None:
+    steps = extras.steps[network.neurons[i].aggregation]
+    if steps.learn:
+        for c in range(begin, np.int64(network.neurons[i].connections_end)):
+            call_step(steps.learn, network, extras, i, c, values, lanes)

@@ -51,7 +51,11 @@ struct Team {
 
 template <class Values>
 __device__ void run_nth_neuron(const Network& network, const Values& values, int n) {
+#if DYNAMICS
+    run_own_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
+#else
     run_neuron(network, values, n, network.neurons[n], n ? network.neurons[n - 1].connections_end : 0);
+#endif
 }
 
 // Apart from the loop below, which it would make many times longer.
@@ -82,6 +86,15 @@ __device__ void close_neuron(const Network& network, const Values& values, const
     values.all_rows(network.inputs + n) = value;
 }
 
+#if DYNAMICS
+// A quad has no room for attributes, so these networks are read from the flat layout.
+template <int ROWS, int AHEAD>
+__device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& values) {
+#pragma unroll 1
+    for (int r = 0; r < ROWS; ++r)
+        for (int n = 0; n < network.neuron_count; ++n) run_nth_neuron(network, values.row(r), n);
+}
+#else
 template <int ROWS, int AHEAD>
 __device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& values) {
     const Quad* address = values.quads;
@@ -105,6 +118,7 @@ __device__ void run_neurons(const Network& network, const Alone<ROWS, AHEAD>& va
         }
     }
 }
+#endif
 
 __device__ void run_neurons(const Network& network, const Team& values) {
     Team::wait();
@@ -119,7 +133,11 @@ __device__ void run_neurons(const Network& network, const Team& values) {
 template <class Values>
 __device__ void run_network(const Network& network, const Values& values) {
     run_neurons(network, values);
+#if DYNAMICS
+    for (int slot = Values::rank(); slot < recurrent_slots(network); slot += Values::size())
+#else
     for (int slot = Values::rank(); slot < network.memory_count; slot += Values::size())
+#endif
         for (int r = 0; r < Values::rows; ++r)
             values.row(r)[network.memory_start() + slot] = values.row(r)[network.memory_points[slot]];
 }

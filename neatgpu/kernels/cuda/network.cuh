@@ -14,6 +14,9 @@ struct Layout {
     const Neuron* neurons;
     const int* memory_points;
     const int* output_points;
+#if DYNAMICS
+    float *connection_attributes, *neuron_attributes;
+#endif
 };
 
 // The networks of one launch. Each runs `repeats` times: once for every row, or every episode.
@@ -34,6 +37,10 @@ struct Network {
     const Neuron* neurons;
     const int* memory_points;
     const int* output_points;
+#if DYNAMICS
+    int connection_count;
+    float *connection_attributes, *neuron_attributes;
+#endif
 
     __device__ int memory_start() const { return inputs + neuron_count; }
 };
@@ -52,6 +59,11 @@ __device__ Network network_of(const Layout& layout, long long genome) {
     network.neurons = layout.neurons + first[NEURONS];
     network.memory_points = layout.memory_points + first[MEMORY];
     network.output_points = layout.output_points + genome * layout.outputs;
+#if DYNAMICS
+    network.connection_count = end[CONNECTIONS] - first[CONNECTIONS];
+    network.connection_attributes = layout.connection_attributes + first[CONNECTIONS] * CONNECTION_COLUMNS;
+    network.neuron_attributes = layout.neuron_attributes + first[NEURONS] * NEURON_COLUMNS;
+#endif
     return network;
 }
 

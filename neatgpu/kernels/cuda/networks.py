@@ -16,6 +16,7 @@ from neatgpu.kernels.cuda.program import (
     PREFETCHED_QUADS,
     WARP,
     WIDE_ROWS,
+    WithDynamics,
     activations_to_compile,
     compiled,
     forward_source,
@@ -23,6 +24,7 @@ from neatgpu.kernels.cuda.program import (
     rollout_source,
 )
 from neatgpu.kernels.cuda.transfer import Upload, device_bytes, downloading, keep_for_queued_work, record
+from neatgpu.kernels.dynamics import Dynamics
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics, empty_outcomes, index_fault
 from neatgpu.kernels.exploration import Experience, Exploration, Noise, new_exploration
 from neatgpu.kernels.layout import MEMORY, Array, Layout
@@ -72,12 +74,14 @@ def _when_done(result: T, fault: Array) -> Pending[T]:
 
 
 class DeviceNetworks:
-    def __init__(self, layout: Layout, activations: Mapping[int, Activation]) -> None:
-        self._activations = activations_to_compile(dict(activations))
+    def __init__(self, layout: Layout, activations: Mapping[int, Activation], dynamics: Dynamics | None = None) -> None:
+        compiled_with = activations_to_compile(dict(activations))
+        self._activations = compiled_with if dynamics is None else WithDynamics(compiled_with, dynamics)
         self._count, self._outputs = layout.output_points.shape
         order, self._groups = grouped(layout)
         arrays = [layout.offsets, layout.connection_points, layout.parameters, layout.neurons]
-        self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points])
+        extras = [layout.extras.connection_attributes, layout.extras.neuron_attributes] if layout.extras else []
+        self._upload = Upload([order, *arrays, layout.memory_points, layout.output_points, *extras])
         self._order, *self._pointers = self._upload.pointers
         self._host = layout
         self._quads: Any = None

@@ -4,7 +4,7 @@ import functools
 import logging
 from collections.abc import Callable, Mapping
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 
@@ -15,13 +15,23 @@ from neatgpu.errors import UsageError
 from neatgpu.kernels import decoding, episodes, layout, update_rules
 from neatgpu.kernels.activations import BUILT_IN, UNIT_RANGE_CODES, Activation, slopes_of
 from neatgpu.kernels.cuda import card
+from neatgpu.kernels.cuda.dynamics import dynamics_constants, dynamics_functions
 from neatgpu.kernels.devices import install_hint, keep_gpu_code_in_memory
+from neatgpu.kernels.dynamics import Dynamics
 from neatgpu.kernels.episodes import Physics
 from neatgpu.kernels.exploration import ENDINGS
 from neatgpu.kernels.propagation import SCORINGS
 from neatgpu.kernels.routines import ON_GPU, required
 
 Activations = tuple[tuple[int, Activation], ...]
+
+
+class WithDynamics(NamedTuple):
+    """Stands in for the activations of networks that have a user's model or aggregations too."""
+
+    activations: Activations
+    dynamics: Dynamics
+
 
 OPTIONS = ("--std=c++17",)
 WARP = 32
@@ -64,8 +74,14 @@ def _network_source(activations: Activations) -> str:
     return "".join([_file("prelude.cuh"), _constants(_SHARED_CONSTANTS), activate, *files])
 
 
-def _mapped_source(activations: Activations) -> str:
-    return _network_source(activations) + _file("quads.cuh") + _file("mappings.cuh")
+def _dynamics_source(activations: Activations, dynamics: Dynamics) -> str:
+    head = "#define DYNAMICS 1\n" + _constants(dynamics_constants(dynamics))
+    return "".join([head, _network_source(activations), dynamics_functions(dynamics), _file("dynamics.cuh")])
+
+
+def _mapped_source(activations: Activations | WithDynamics) -> str:
+    network = _dynamics_source(*activations) if isinstance(activations, WithDynamics) else _network_source(activations)
+    return network + _file("quads.cuh") + _file("mappings.cuh")
 
 
 def propagation_source(activations: Activations, backward: bool) -> str:
@@ -107,11 +123,13 @@ def actions_source() -> str:
     return "".join([_file("prelude.cuh"), constants, _decoding_source(64), _file("actions.cu")])
 
 
-def forward_source(activations: Activations) -> str:
+def forward_source(activations: Activations | WithDynamics) -> str:
     return _mapped_source(activations) + _file("forward.cu")
 
 
-def rollout_source(activations: Activations, physics: Physics, exploring: bool = False, teams: bool = True) -> str:
+def rollout_source(
+    activations: Activations | WithDynamics, physics: Physics, exploring: bool = False, teams: bool = True
+) -> str:
     """The source of the episode kernels. That for `teams` of threads doubles the time to compile, and is rarely run."""
     functions = "observe", "step", "score", "behaviour", "action_mask", "player"
     routines = {name: each for name in functions if (each := getattr(physics, name))}

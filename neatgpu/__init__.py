@@ -20,6 +20,7 @@ from neatgpu.evolution.evolution import Evolution
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import Population
 from neatgpu.genome.records import Connection, Node
+from neatgpu.genome.registry import register_aggregation, register_attribute, register_model
 from neatgpu.interop.export import export, to_torch
 from neatgpu.kernels.activations import register_activation
 from neatgpu.kernels.flat import FlatPopulation
@@ -86,6 +87,9 @@ __all__ = [
     "preset",
     "prune",
     "register_activation",
+    "register_aggregation",
+    "register_attribute",
+    "register_model",
     "report",
     "resume",
     "study",

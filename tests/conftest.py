@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from neatgpu.genome import aggregations
+from neatgpu.genome import aggregations, registry
 from neatgpu.kernels import activations
 from neatgpu.kernels.cpu import threads
 from neatgpu.kernels.devices import gpu_status
@@ -36,6 +36,8 @@ def _own_folder_and_registry(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(activations, "_registered", dict(activations.BUILT_IN))
     monkeypatch.setattr(aggregations, "_added", {})
+    monkeypatch.setattr(registry, "_attributes", {})
+    monkeypatch.setattr(registry, "_models", {})
 
 
 @pytest.fixture

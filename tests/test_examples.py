@@ -17,6 +17,8 @@ EXPECTED = {
     "genome_api.py": r"has depth 2.*explained variance: (0\.9|1\.0)",
     "dense_xor.py": r"loss of 0\.00\d+: \[0 1 1 0\].*from 12 to \d connections: \[0 1 1 0\]",
     "own_environment.py": r"solved: True",
+    "own_genes.py": r"solved: True.*adaptation",
+    "izhikevich.py": r"solved: True",
     "own_planar_task.py": r"solved: True",
     "own_robot.py": r"solved: True",
 }

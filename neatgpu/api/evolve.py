@@ -18,7 +18,7 @@ from neatgpu.api.target import change_of, warn_of_lost_threshold
 from neatgpu.config.settings import FINE_TUNING, Config, ConfigLike
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.evolution.evolution import chosen_seed
-from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.offspring import CrossoverHook, Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
@@ -71,6 +71,7 @@ def evolve(
     distance: DistanceHook | None = None,
     selection: SelectionHook | None = None,
     ranking: RankingHook | None = None,
+    crossover: CrossoverHook | None = None,
     encoding: Encoding | None = None,
 ) -> Result:
     """Evolve networks until the task is solved or a limit is reached.
@@ -78,11 +79,11 @@ def evolve(
     `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
     is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
     files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
-    `normalization` is the one that `genomes` evolved with. `genomes` and the four hooks are those of `Evolution`.
+    `normalization` is the one that `genomes` evolved with. `genomes` and the five hooks are those of `Evolution`.
     `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
     `search` is an algorithm of your own, in place of the one that the config names.
     """
-    hooks = Hooks(mutation, distance, selection, ranking)
+    hooks = Hooks(mutation, distance, selection, ranking, crossover)
     plain = all(each is None for each in (search, genomes, encoding, *hooks))
     settings = with_search_named(default_config(task, config) if plain else layered_config(task, config), search)
     warn_of_dropped_preset(config, lambda: preset(preset_for(task, config), task))

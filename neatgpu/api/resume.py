@@ -14,7 +14,7 @@ from neatgpu.config.schema import differences
 from neatgpu.config.settings import CUSTOM_SEARCH, Config, ConfigLike, changed_config
 from neatgpu.encoding.encoding import Encoding
 from neatgpu.errors import UsageError
-from neatgpu.evolution.offspring import Hooks, MutationHook
+from neatgpu.evolution.offspring import CrossoverHook, Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
@@ -53,6 +53,7 @@ def resume(
     distance: DistanceHook | None = None,
     selection: SelectionHook | None = None,
     ranking: RankingHook | None = None,
+    crossover: CrossoverHook | None = None,
     encoding: Encoding | None = None,
 ) -> Result:
     """Go on with the run in a folder, exactly as if it had never stopped.
@@ -73,7 +74,8 @@ def resume(
             stored = checkpoint_from(sections)
         settings = _settings(run, stored.config, config)
         _require_same_search(stored.config, settings, search)
-        chosen = search_for(settings, search, SearchArguments(None, Hooks(mutation, distance, selection, ranking)))
+        hooks = Hooks(mutation, distance, selection, ranking, crossover)
+        chosen = search_for(settings, search, SearchArguments(None, hooks))
         _require_same_encoding(stored, settings, encoding)
         with joined(ray) as on_ray, resolve_task(task, settings.evaluation, env_args, workers, on_ray) as resolved:
             genome_task = encoded(resolved, settings, encoding) if chosen.uses_encoding else resolved

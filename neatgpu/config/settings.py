@@ -12,7 +12,7 @@ from neatgpu.config.map_elites import MAP_ELITES, MapElitesSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
-from neatgpu.config.schema import Section, SettingError, bounded, probability
+from neatgpu.config.schema import Section, SettingError, Tables, bounded, probability, tables
 from neatgpu.config.self_play import SelfPlaySettings
 from neatgpu.config.sparse import SparseSettings
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
@@ -41,6 +41,8 @@ class GenomeSettings(Section):
     activation: str = "tanh"
     output_activation: str = "tanh"
     aggregation: str = "sum"
+    model: str | None = None
+    attributes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,6 +191,7 @@ class Config(Section):
     bias: ValueSettings = ValueSettings()
     response: ValueSettings = ValueSettings(mean=1.0, std=0.0, rate=0.0, power=0.1)
     time_constant: ValueSettings = ValueSettings(mean=1.0, std=0.5, low=0.05, high=100.0)
+    attributes: Tables = tables(ValueSettings)  # noqa: RUF009
     mutation: MutationSettings = MutationSettings()
     crossover: CrossoverSettings = CrossoverSettings()
     speciation: SpeciationSettings = SpeciationSettings()
@@ -247,6 +250,7 @@ def _refuse_conflicts(config: Config) -> None:
     _check_es(config)
     _check_sparse(config)
     _check_map_elites(config)
+    _check_own_genes(config)
     objectives = config.selection.objectives
     if len(set(objectives)) < len(objectives) or (len(objectives) == 1 and objectives != ("task",)):
         raise SettingError("selection.objectives", f"must name at least two different ones, got {list(objectives)}")
@@ -289,6 +293,16 @@ def _check_sparse(config: Config) -> None:
     }
     for key in (key for key, on in of_classic_neat.items() if on):
         raise SettingError(key, 'belongs to classic NEAT, so search = "sparse" needs it off')
+
+
+def _check_own_genes(config: Config) -> None:
+    key, model = "genome.model" if config.genome.model else "genome.attributes", config.genome.model
+    if (model or config.genome.attributes) and config.search in ("es", "sparse"):
+        raise SettingError(key, f'needs search = "neat": {config.search} changes only structure, weights and biases')
+    if model and config.encoding != "direct":
+        raise SettingError(key, f'needs encoding = "direct": {config.encoding} builds neurons of its own')
+    if model and (config.ppo.every or config.learning.steps):
+        raise SettingError(key, "needs ppo.every and learning.steps off: gradients cannot pass through a model")
 
 
 def _check_encoding(config: Config) -> None:

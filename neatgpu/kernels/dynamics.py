@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from neatgpu.kernels.travelling import Travelling
+
 Rule = Callable[..., float]
 
 
@@ -21,8 +23,8 @@ class Field(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """The functions of `ng.register_model`, with what they read and keep. Compiled code is cached by its identity."""
+class Model(Travelling):
+    """The functions of `ng.register_model`, with what they read and keep."""
 
     name: str
     node_attributes: tuple[Field, ...] = ()
@@ -48,7 +50,7 @@ NO_MODEL = Model("")
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
+class Fold(Travelling):
     """An aggregation that takes in one term at a time, so that a kernel needs no room for the terms."""
 
     name: str
@@ -69,6 +71,6 @@ class Dynamics(NamedTuple):
     @property
     def description(self) -> str:
         """What makes these networks unusual, for an error message."""
-        if self.model is not NO_MODEL:
+        if self.model.name:
             return f"the model {self.model.name!r}"
         return f"your own aggregation {self.folds[0][1].name!r}"

@@ -7,7 +7,7 @@ those as pointers, so it calls all programs alike, whatever attributes and state
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from neatgpu.compiler.dialect import Dialect
+from neatgpu.compiler.dialect import Dialect, MissingSourceError
 from neatgpu.compiler.ir import Buffer, Kind, Place
 from neatgpu.compiler.native import Site
 from neatgpu.compiler.program import Program
@@ -87,7 +87,10 @@ class _Frame:
 
     def _translated(self, function: Rule, arguments: tuple[Argument, ...], result: Buffer) -> Program:
         signature = Signature(list(self._parameters.values()), arguments, result, "one number")
-        return translate(function, signature, self._dialect)
+        try:
+            return translate(function, signature, self._dialect)
+        except MissingSourceError as error:  # which speaks of the GPU, since other code can fall back on Numba
+            raise MissingSourceError(str(error).replace("the GPU", "a model or an aggregation")) from None
 
     def _fields(self, noun: str, attributes: tuple[Field, ...], state: tuple[str, ...], *bases: int) -> Fields:
         constants: dict[str, Number | Option] = {}

@@ -29,6 +29,7 @@ class Engine(NamedTuple):
     outputs: int
     device: str
     propagate: Callable[[Propagation], Sums]
+    fused: bool = True  # whether `propagate` holds the usual costs
 
 
 class Rows:
@@ -60,7 +61,7 @@ class Rows:
         if 0 in self._axes:
             raise UsageError(f"a loss needs at least one row and one step, but x has {self._axes}")
         target = self._sorted(costs.checked_target(chosen, self._beside("target", target), engine.outputs, self._leads))
-        scoring = next((code for each, code in _FUSED if each is chosen), GIVEN)
+        scoring = next((code for each, code in _FUSED if each is chosen and engine.fused), GIVEN)
         widths = len(target) * target.shape[2] + (scoring == GIVEN) * engine.genomes * engine.outputs
         scale, sums = 1.0 / math.prod(self._axes), None
         for rows in self._chunks(widths):

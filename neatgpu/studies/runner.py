@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from neatgpu.api.evolve import evolve
 from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
+from neatgpu.genome.registry import Registered, adopt_genes
 from neatgpu.kernels.activations import Activation, Slope, adopt_activations, adopt_slopes
 from neatgpu.policy.policy import Policy
 from neatgpu.runs.records import Result
@@ -34,6 +35,7 @@ class StudyPlan(NamedTuple):
     variants: Mapping[str, Variant]
     activations: dict[str, Activation]
     slopes: dict[Activation, Slope]
+    genes: Registered
 
 
 class Finished(NamedTuple):
@@ -50,6 +52,7 @@ class Runner:
         self._warm: set[str] = set()
         adopt_activations(plan.activations)
         adopt_slopes(plan.slopes)
+        adopt_genes(plan.genes)
 
     def __call__(self, job: tuple[str, int], heartbeat: Callable[[], None]) -> Finished:
         variant, seed = job

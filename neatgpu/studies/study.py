@@ -11,6 +11,7 @@ from typing import Any
 from neatgpu.api.setup import device_for
 from neatgpu.config.settings import Config, ConfigLike
 from neatgpu.errors import UsageError, describe, quantity, whole_number
+from neatgpu.genome.registry import registered_genes
 from neatgpu.kernels.activations import registered_activations, registered_slopes
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.reporting.progress import Progress, shown
@@ -60,7 +61,8 @@ def study(
     folder, env_args = None if out is None else Path(out), env_args or {}
     terms = _terms(task, next(iter(planned.values())).config, env_args, device)
     located = os.path.abspath(str(task)) if names_a_file(task) else task  # a cluster's workers start elsewhere
-    plan = StudyPlan(located, env_args, terms["device"], planned, registered_activations(), registered_slopes())
+    registered = registered_activations(), registered_slopes(), registered_genes()
+    plan = StudyPlan(located, env_args, terms["device"], planned, *registered)
     nothing_earlier: contextlib.nullcontext[list[StudyRun]] = contextlib.nullcontext([])
     with (
         shown(progress) as display,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from neatgpu.errors import UsageError, describe, real_number
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population
+from neatgpu.genome.registry import Registered, adopt_genes, registered_genes
 from neatgpu.genome.scores import per_genome
 from neatgpu.kernels.activations import Activation, adopt_activations, registered_activations
 from neatgpu.kernels.flat import FlatPopulation, actor
@@ -59,7 +60,7 @@ class FitnessFunction(Task):
             columns = _Result._make(_stacked(name, own, axis=1) for name, own in _by_field(returned))
         else:
             parts = self._pool.parts_for(len(population))
-            shared = calls, trial.normalization, registered_activations()
+            shared = calls, trial.normalization, registered_activations(), registered_genes()
             jobs = [_Job(population[part.start : part.stop], *shared) for part in parts]
             returned = [result for part in self._pool.map(jobs) for result in part]
             tables = (_stacked(name, own, axis=0) for name, own in _by_field(returned))
@@ -143,6 +144,7 @@ class _Job(NamedTuple):
     calls: list[tuple[int, ...]]  # the further arguments of each call
     normalization: Normalization | None
     activations: dict[str, Activation]
+    genes: Registered
 
 
 class _Scorer:
@@ -154,6 +156,7 @@ class _Scorer:
 
     def __call__(self, job: _Job, heartbeat: Callable[[], None]) -> list[_Result]:
         adopt_activations(job.activations)
+        adopt_genes(job.genes)
         networks, codec = job.population.flatten(), codec_of(job.population.inputs, None, job.normalization)
         results = []
         for i, genome in enumerate(job.population):

@@ -69,6 +69,7 @@ _BUILT_IN = {
     ),
     "squares": _named(_CELLS, _CELLS),
     "tic-tac-toe": _named(_BOARD, _BOARD),
+    "t-maze": _named("at the junction, reward", "turn"),
     "xor": _named("a, b", "a xor b"),
     "LunarLander-v3": _named(_LANDER, "no engine, left engine, main engine, right engine"),
     "LunarLanderContinuous-v3": _named(_LANDER, "main engine, side engines"),

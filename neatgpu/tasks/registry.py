@@ -36,6 +36,7 @@ _BUILT_IN = {
     "maze": "neatgpu.environments.maze:maze",
     "squares": "neatgpu.environments.squares:squares",
     "tic-tac-toe": "neatgpu.environments.tic_tac_toe:tic_tac_toe",
+    "t-maze": "neatgpu.environments.t_maze:t_maze",
     "xor": "neatgpu.environments.xor:xor",
 }
 # Gymnasium's ids for the built-in environments that it lacks, with each one's name, time limit and threshold.
@@ -43,6 +44,7 @@ _GYMNASIUM_IDS = {
     "neatgpu/DoublePole-v0": ("double-pole", 100_000, 100_000.0),
     "neatgpu/DoublePoleNoVelocity-v0": ("double-pole-no-velocity", 1000, None),
     "neatgpu/Maze-v0": ("maze", 200, -5.0),
+    "neatgpu/TMaze-v0": ("t-maze", 40, 0.85),
 }
 _ROBOT_NAMES = "InvertedPendulum InvertedDoublePendulum Reacher Swimmer Hopper Walker2d HalfCheetah Ant"
 GYMNASIUM_ROBOTS = [f"{name}-v5" for name in _ROBOT_NAMES.split()]

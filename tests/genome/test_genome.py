@@ -133,9 +133,9 @@ def test_round_trips(seed):
 def test_a_plain_digraph_becomes_a_genome():
     graph = nx.DiGraph([(-1, 3, {"weight": 2.0, "colour": "red"}), (3, 0)])
     graph.nodes[0]["kind"] = "output"
-    assert ng.Genome.from_networkx(graph) == ng.Genome(
-        1, 1, [ng.Node(3)], [ng.Connection(-1, 3, 2.0), ng.Connection(3, 0)]
-    )
+    with pytest.warns(UserWarning, match="'colour' are left behind"):
+        genome = ng.Genome.from_networkx(graph)
+    assert genome == ng.Genome(1, 1, [ng.Node(3)], [ng.Connection(-1, 3, 2.0), ng.Connection(3, 0)])
 
 
 @given(st.integers(0, 1000))

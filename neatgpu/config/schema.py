@@ -15,6 +15,7 @@ from neatgpu.errors import UsageError, describe, is_number, nearest
 from neatgpu.storage.toml import MAX_DEPTH
 
 T = TypeVar("T")
+LARGEST_VALUE = 1e30  # leaves room in float32
 _MISMATCH = object()
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a finite number", str: "a name"}
 

@@ -1,4 +1,7 @@
-"""Every setting and its default. docs/settings.md says what each one means."""
+"""`Config`, which gathers the sections of settings, and how it is checked, read and written.
+
+Pickles of the first release look for every section's class in this module.
+"""
 
 import dataclasses
 import os
@@ -8,11 +11,21 @@ from os import PathLike
 from typing import Any, Literal, Self
 
 from neatgpu.config.es import ESSettings
+from neatgpu.config.genetics import (
+    CrossoverSettings,
+    GenomeSettings,
+    MutationSettings,
+    SelectionSettings,
+    SpeciationSettings,
+    ValueSettings,
+)
+from neatgpu.config.learning import LearningSettings
 from neatgpu.config.map_elites import MAP_ELITES, MapElitesSettings
 from neatgpu.config.neat_python import NeatFile, is_neat_python
 from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.ppo import PPOSettings
-from neatgpu.config.schema import Section, SettingError, Tables, bounded, probability, tables
+from neatgpu.config.run import USUAL_EPISODES, EvaluationSettings, LimitSettings, RecordSettings, ValidationSettings
+from neatgpu.config.schema import Section, SettingError, Tables, bounded, tables
 from neatgpu.config.self_play import SelfPlaySettings
 from neatgpu.config.sparse import SparseSettings
 from neatgpu.config.variants import CTRNNSettings, HyperNEATSettings, NoveltySettings
@@ -24,157 +37,7 @@ from neatgpu.storage.toml import parsed_toml, toml_text
 FINE_TUNING = "finetune"  # what `finetune` records as its search
 BUILT_IN_SEARCHES = ("neat", "es", "sparse", MAP_ELITES, FINE_TUNING)
 CUSTOM_SEARCH = "custom:"  # a run puts this before the name of a search that the user passed
-_USUAL_POPULATION, _USUAL_EPISODES = 150, 3
-_LARGEST_VALUE = 1e30  # leaves room in float32
-
-
-@dataclass(frozen=True, kw_only=True)
-class GenomeSettings(Section):
-    """What the first genomes look like, and what new nodes compute."""
-
-    recurrent: bool = False
-    start: Literal["full", "partial", "unconnected", "one_input", "one_input_to_all"] = "full"
-    density: float = probability(0.5)
-    hidden: int = bounded(0, 0)
-    direct: bool = False
-    self_loops: bool = False
-    activation: str = "tanh"
-    output_activation: str = "tanh"
-    aggregation: str = "sum"
-    model: str | None = None
-    attributes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class ValueSettings(Section):
-    """How one kind of number in a gene starts and mutates."""
-
-    distribution: Literal["normal", "uniform"] = "normal"
-    mean: float = bounded(0.0, -_LARGEST_VALUE, _LARGEST_VALUE)
-    std: float = bounded(1.0, 0, _LARGEST_VALUE)
-    rate: float = probability(0.4)
-    power: float = bounded(0.5, 0, _LARGEST_VALUE)
-    replace: float = probability(0.05)
-    low: float = bounded(-30.0, -_LARGEST_VALUE, _LARGEST_VALUE)
-    high: float = bounded(30.0, -_LARGEST_VALUE, _LARGEST_VALUE)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.low > self.high:
-            raise SettingError("low", f"must not exceed high ({self.high}), got {self.low}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class MutationSettings(Section):
-    """Chances of change per child, and of a new function per hidden node."""
-
-    values: float = probability(1.0)
-    add_node: float = probability(0.15)
-    delete_node: float = probability(0.02)
-    add_connection: float = probability(0.6)
-    delete_connection: float = probability(0.05)
-    toggle: float = probability(0.02)
-    toggle_each: bool = False
-    recurrent_share: float = probability(0.3)
-    activation: float = probability(0.05)
-    activations: tuple[str, ...] = ()
-    aggregation: float = probability(0.05)
-    aggregations: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class CrossoverSettings(Section):
-    rate: float = probability(0.75)
-    average: float = probability(0.4)
-    keep_disabled: float = probability(0.75)
-    revive: float = probability(0.0)
-    interspecies: float = probability(0.001)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpeciationSettings(Section):
-    """The threshold or the species count to aim for, and the coefficients of the distance."""
-
-    threshold: float = bounded(3.0, 0)
-    target: int | None = bounded(10, 1)
-    excess: float = bounded(1.0, 0)
-    disjoint: float = bounded(1.0, 0)
-    node: float = bounded(0.0, 0)
-    weight: float = bounded(0.4, 0)
-    by_size: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class SelectionSettings(Section):
-    sharing: Literal["relative", "absolute"] = "relative"
-    survival: float = probability(0.2)
-    elitism: int = bounded(1, 0)
-    elite_species_size: int = bounded(5, 1)
-    stagnation: int | None = bounded(15, 1)
-    stagnation_window: int = bounded(1, 1, 1000)
-    protected_species: int = bounded(2, 1)
-    connection_cost: float = bounded(0.0, 0, _LARGEST_VALUE)
-    objectives: tuple[Literal["fitness", "connections", "novelty", "task"], ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class LearningSettings(Section):
-    """Gradient descent on the task's examples, for every genome before it is scored."""
-
-    steps: int = bounded(0, 0, 10**7)
-    inheritance: Literal["lamarckian", "baldwinian"] = "lamarckian"
-    optimizer: Literal["adam", "nesterov", "sgd"] = "adam"
-    rate: float = bounded(0.03, 0, _LARGEST_VALUE)
-    momentum: float = bounded(0.9, 0, 0.9999)
-    weight_decay: float = bounded(0.0, 0, _LARGEST_VALUE)
-    gradient_clip: float | None = bounded(None, 1e-30, _LARGEST_VALUE)
-    batch: int | None = bounded(128, 1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class EvaluationSettings(Section):
-    """How genomes are scored on the task."""
-
-    episodes: int | None = bounded(_USUAL_EPISODES, 1, 10**6)
-    max_steps: int | None = bounded(None, 1, 2**31 - 1)
-    normalize: bool = False
-    compiled: bool = True
-    batched: bool = False
-    batch_size: int = bounded(16_384, 1, 10**7)
-    remake: bool = False
-    gaits: bool = False
-    worker_timeout: float | None = bounded(120.0, 0.1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ValidationSettings(Section):
-    """How the champion is chosen and scored."""
-
-    every: int = bounded(1, 1)
-    candidates: int = bounded(3, 1)
-    screening_episodes: int = bounded(10, 1, 10**6)
-    episodes: int = bounded(100, 1, 10**6)
-    margin: float = bounded(3.0, 0)
-    runners_up: bool = False
-    test_episodes: int = bounded(100, 1, 10**6)
-
-
-@dataclass(frozen=True, kw_only=True)
-class LimitSettings(Section):
-    """When a run ends."""
-
-    generations: int | None = bounded(None, 1)
-    steps: int | None = bounded(None, 1)
-    seconds: float | None = bounded(None, 0)
-    stop_at: float | Literal["task"] | None = "task"
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecordSettings(Section):
-    """What a run keeps."""
-
-    checkpoint_seconds: float = bounded(30.0, 0)
-    ancestry: bool = False
+_USUAL_POPULATION = 150
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -346,7 +209,7 @@ def population_size(config: Config) -> int:
 
 def episode_count(config: Config) -> int:
     """How many episodes a network plays in a generation, unless the search has settled on another number."""
-    return config.evaluation.episodes or _USUAL_EPISODES
+    return config.evaluation.episodes or USUAL_EPISODES
 
 
 def run_seed(config: Config) -> int:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neatgpu.config.settings import Config, SelectionSettings
+from neatgpu.config.genetics import SelectionSettings
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
 from neatgpu.genome.population import Population

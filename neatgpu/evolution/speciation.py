@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.config.settings import SpeciationSettings
+from neatgpu.config.genetics import SpeciationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.distance import NO_MATCH, first_matches
 from neatgpu.genome.genes import Genes, copy_of, joined, take, view_of

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from neatgpu.config.frozen import EMPTY
+from neatgpu.config.genetics import ValueSettings
 from neatgpu.config.schema import SettingError
-from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError, describe, real_number, whole_number
 from neatgpu.kernels.dynamics import Field
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.config.settings import Config, SpeciationSettings
+from neatgpu.config.genetics import SpeciationSettings
+from neatgpu.config.settings import Config
 from neatgpu.genome.genes import Genes, alike, connections_of, for_kernels, nodes_of
 from neatgpu.genome.own_operators import OwnRules, own_distance, own_rules
 from neatgpu.genome.panels import DIFFERENCE, MATCHING, Panels, compare, panels_of

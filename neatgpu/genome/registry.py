@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from neatgpu.config.settings import ValueSettings
+from neatgpu.config.genetics import ValueSettings
 from neatgpu.errors import UsageError, describe, real_number
 from neatgpu.genome.aggregations import Aggregation, add_aggregations, added_aggregations, adopt_aggregations
 from neatgpu.genome.attributes import ATTRIBUTE_NAMES, WEIGHT, Attribute

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neatgpu.config.settings import Config, ValueSettings
+from neatgpu.config.genetics import ValueSettings
+from neatgpu.config.settings import Config
 from neatgpu.genome.aggregations import aggregation_code
 from neatgpu.genome.attributes import NODE_ATTRIBUTES, WEIGHT
 from neatgpu.kernels.activations import activation_code

@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 
-from neatgpu.config.settings import Config, GenomeSettings, ValueSettings
+from neatgpu.config.genetics import GenomeSettings, ValueSettings
+from neatgpu.config.settings import Config
 from neatgpu.errors import UsageError
 from neatgpu.genome.aggregations import aggregation_code
 from neatgpu.genome.attributes import NODE_ATTRIBUTES, Attribute

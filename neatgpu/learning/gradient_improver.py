@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from neatgpu.config.settings import Config, LearningSettings, episode_count, run_seed
+from neatgpu.config.learning import LearningSettings
+from neatgpu.config.settings import Config, episode_count, run_seed
 from neatgpu.errors import UsageError
 from neatgpu.genome.population import Population
 from neatgpu.kernels.cpu.random import Purpose, generator

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from neatgpu.config.settings import LimitSettings
+from neatgpu.config.run import LimitSettings
 from neatgpu.errors import UsageError
 from neatgpu.learning.improver import Allowance
 from neatgpu.runs.records import Metrics

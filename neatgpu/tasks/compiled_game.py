@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.kernels.devices import is_gpu_array
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Pairings, Physics
 from neatgpu.kernels.exploration import Experience, Noise

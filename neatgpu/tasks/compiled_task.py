@@ -5,7 +5,7 @@ import logging
 
 import numpy as np
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.genome.population import Population
 from neatgpu.kernels.devices import is_gpu_array
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Physics

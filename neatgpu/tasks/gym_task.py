@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population

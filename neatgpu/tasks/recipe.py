@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.policy.policy import Policy, load

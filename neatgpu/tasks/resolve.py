@@ -11,7 +11,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.errors import UsageError
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.tasks.changes import adapted, change_from_registration, change_of_limit, changed

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.policy import Policy, as_policy

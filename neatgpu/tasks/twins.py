@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.kernels.devices import install_hint
 from neatgpu.tasks.changes import adapted, changed, other_value
 from neatgpu.tasks.compiled_task import CompiledTask

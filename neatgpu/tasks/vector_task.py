@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from neatgpu.config.settings import EvaluationSettings
+from neatgpu.config.run import EvaluationSettings
 from neatgpu.errors import UsageError, describe, quantity, whole_number
 from neatgpu.genome.genome import checked_sizes
 from neatgpu.genome.population import Population

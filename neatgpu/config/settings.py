@@ -42,19 +42,45 @@ _USUAL_POPULATION = 150
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Section):
-    """All settings of a run: `Config(population=300, genome={"recurrent": True})`."""
+    """All settings of a run, frozen and checked: `Config(population=300, genome={"recurrent": True})`.
+
+    Each keyword is a setting or a section of settings, and a section may be a dict of changes to its defaults. A wrong
+    key is refused with the nearest valid one. The reference of settings gives the default and the meaning of each.
+    """
 
     search: str = "neat"
-    population: int | None = bounded(_USUAL_POPULATION, 2)  # None leaves it to the search
+    """The algorithm: `"neat"` is classic NEAT, `"es"` has species that learn their weights by evolution strategies,
+    `"sparse"` looks for the smallest good model of a dataset, and `"map-elites"` keeps the fittest genome for each kind
+    of behaviour. A run with your own `Search` records `"custom:NAME"`. A fine-tuning records `"finetune"`, which
+    `ng.evolve` reads as `"neat"`.
+    """
+    population: int | None = bounded(_USUAL_POPULATION, 2)
+    """The number of genomes in each generation. With `"none"` the search chooses: `es` and `map-elites` take 256, or
+    16,384 on a GPU, where `map-elites` does so only for a noisy task. Classic NEAT takes 150. A population that does
+    not fit in memory is refused.
+    """
     seed: int | None = bounded(None, 0)
+    """The seed of all of a run's random numbers. With `"none"` a fresh one is drawn and recorded."""
     topology_checks: Literal["champions", "all"] = "champions"
+    """Which genomes networkx checks for cycles, dangling ends and duplicates. `"all"` is slow."""
     encoding: Literal["direct", "hyperneat", "ctrnn"] = "direct"
+    """Which network a genome stands for. With `"direct"` it is the network itself, with `"hyperneat"` it paints the
+    weights of a substrate, and with `"ctrnn"` its neurons run in continuous time.
+    """
     genome: GenomeSettings = GenomeSettings()
     weight: ValueSettings = ValueSettings(power=1.0)
+    """How the weights of connections start and mutate."""
     bias: ValueSettings = ValueSettings()
+    """How the biases of nodes start and mutate."""
     response: ValueSettings = ValueSettings(mean=1.0, std=0.0, rate=0.0, power=0.1)
+    """How responses start and mutate. A response multiplies a node's aggregated input, and by default stays 1."""
     time_constant: ValueSettings = ValueSettings(mean=1.0, std=0.5, low=0.05, high=100.0)
+    """How the time constants of nodes start and mutate. They evolve only with `encoding = "ctrnn"`."""
     attributes: Tables = tables(ValueSettings)  # noqa: RUF009
+    """Changes to how the attributes of `ng.register_attribute` start and mutate, as in `attributes.NAME.rate`. What is
+    left out stays as it was registered. An attribute with options takes only `rate`, and one that the genomes do not
+    have is refused.
+    """
     mutation: MutationSettings = MutationSettings()
     crossover: CrossoverSettings = CrossoverSettings()
     speciation: SpeciationSettings = SpeciationSettings()
@@ -87,7 +113,7 @@ class Config(Section):
 
     @classmethod
     def load(cls, path: StrPath, *, base: Self | None = None) -> Self:
-        """Read a TOML file, or a neat-python one. What it leaves out comes from `base`, or from the defaults."""
+        """Read the TOML file at `path`, or a neat-python one. What it leaves out comes from `base`, or the defaults."""
         text = read_text(path, MAX_CONFIG_BYTES)
         if is_neat_python(text):
             return cls.from_neat_python(path, base=base)
@@ -99,11 +125,14 @@ class Config(Section):
 
     @classmethod
     def from_neat_python(cls, path: StrPath, *, base: Self | None = None) -> Self:
-        """Read neat-python's INI file, with one warning that lists what is ignored or means something else here."""
+        """Read neat-python's INI file at `path`, and lay its settings over `base` or the defaults.
+
+        One warning lists the keys that are ignored or mean something else here.
+        """
         return NeatFile(read_text(path, MAX_CONFIG_BYTES), path).translated(base or cls())
 
     def save(self, path: StrPath) -> None:
-        """Write every setting as TOML."""
+        """Write every setting to `path` as TOML."""
         write_text(path, toml_text(config_section(self)))
 
 

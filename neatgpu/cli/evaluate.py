@@ -17,7 +17,9 @@ def evaluate_command(
     seed: Annotated[int, typer.Option(help="Picks the episodes, which no run has seen.")] = 0,
     task: TaskOption = None,
     env_arg: EnvArgOption = None,
-    workers: Annotated[int | None, typer.Option(help="Processes to spread the episodes over; by default none.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="How many processes share the episodes. By default this one plays them.")
+    ] = None,
     ray: RayOption = None,
 ) -> None:
     """Score a saved champion on fresh episodes of the real environment, or on its dataset's held-out rows."""

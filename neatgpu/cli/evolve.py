@@ -67,7 +67,13 @@ def resume_command(
     seconds: SecondsOption = None,
     stop_at: StopAtOption = None,
     task: TaskOption = None,
-    device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="By default, the run's own.")] = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="auto|cpu|cuda",
+            help="Where to go on. By default a run on the CPU stays there, and any other takes auto.",
+        ),
+    ] = None,
     workers: WorkersOption = None,
     ray: RayOption = None,
 ) -> None:

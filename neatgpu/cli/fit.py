@@ -31,35 +31,52 @@ def fit_command(
     data: DataArgument,
     target: Annotated[list[str], typer.Option(metavar="COLUMN", help="The column to predict. Repeat it for several.")],
     ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out, such as an ID.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to leave out, such as an ID. It can be repeated."),
     ] = None,
     categorical: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column whose numbers stand for categories.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column whose values stand for categories. It can be repeated."),
     ] = None,
     missing: Annotated[
-        str, typer.Option(metavar="|".join(MISSING), help="The columns in which a prediction may lack a number.")
+        str,
+        typer.Option(
+            metavar="|".join(MISSING),
+            help="Where a prediction may lack a number: in the columns that had gaps, or in any.",
+        ),
     ] = "seen",
     merge_spellings: Annotated[
-        bool, typer.Option("--merge-spellings", help="Make one of labels that differ only in case or spacing.")
+        bool, typer.Option("--merge-spellings", help="Merge labels that differ only in case or spacing.")
     ] = False,
     kind: Annotated[
-        str, typer.Option(metavar="|".join(KINDS), help="auto: text, or a few whole numbers, are classes.")
+        str,
+        typer.Option(
+            metavar="|".join(KINDS), help="What to predict. With auto, text or a few whole numbers are classes."
+        ),
     ] = "auto",
-    scaling: Annotated[str, typer.Option(metavar="|".join(SCALINGS), help="Of the features.")] = "standard",
+    scaling: Annotated[
+        str,
+        typer.Option(
+            metavar="|".join(SCALINGS),
+            help="How each feature is scaled: to mean 0 and variance 1, to the range 0 to 1, or not at all.",
+        ),
+    ] = "standard",
     test: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the rows, held out for the final score.")
+        float, typer.Option(metavar="SHARE", help="The share of the rows that are held out for the final score.")
     ] = TEST_SHARE,
     validation: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the rows, for choosing the champion.")
+        float, typer.Option(metavar="SHARE", help="The share of the rows that are held out to choose the champion.")
     ] = VALIDATION_SHARE,
-    split_seed: Annotated[int, typer.Option(help="Picks those rows.")] = 0,
+    split_seed: Annotated[int, typer.Option(help="The seed that picks the held-out rows.")] = 0,
     split: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Says training, validation or test for each row.")
+        str | None, typer.Option(metavar="COLUMN", help="A column that says training, validation or test for each row.")
     ] = None,
     groups: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Rows that agree in it are held out together.")
+        str | None, typer.Option(metavar="COLUMN", help="A column of groups, whose rows are held out together.")
     ] = None,
-    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column that says how much each row counts.")
+    ] = None,
     delimiter: DelimiterOption = None,
     decimal: DecimalOption = None,
     encoding: EncodingOption = "utf-8-sig",

@@ -18,7 +18,9 @@ from neatgpu.tasks.spreadsheets import kept_as_text
 def predict_command(
     run: RunArgument,
     data: DataArgument,
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column with each class's probability.")
+    ] = False,
     raw_labels: Annotated[
         bool, typer.Option("--raw-labels", help="Put no ' before labels that a spreadsheet would run as formulas.")
     ] = False,

@@ -19,7 +19,9 @@ def prune_command(
     run: RunArgument,
     out: Annotated[Path, typer.Option(help="The file for the smaller policy, such as small.json.")],
     tolerance: Annotated[float, typer.Option(help="The share of the validation score that may be lost.")] = TOLERANCE,
-    episodes: Annotated[int | None, typer.Option(help="For validation. By default about 200,000 steps' worth.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="The episodes of the validation. By default they take about 200,000 steps.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Picks the episodes and the retuning's samples.")] = 0,
     plot: Annotated[Path | None, typer.Option(help="An image file for the curve of size against score.")] = None,
     task: TaskOption = None,

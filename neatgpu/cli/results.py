@@ -15,8 +15,12 @@ from neatgpu.tasks.recipe import policy_and_task
 
 def report_command(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="The run's folder.")],
-    out: Annotated[Path | None, typer.Option(help="By default report.html in that folder.")] = None,
-    task: Annotated[str | None, typer.Option(help="For the inputs' importance, if the task is not built in.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. By default it is report.html in the run's folder.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(help="The run's task, if it is not built in, to measure the inputs' importance.")
+    ] = None,
 ) -> None:
     """Write one HTML page with the run's plots, champion and settings."""
     typer.echo(f"wrote {report(run, out, task=task)}")
@@ -39,7 +43,10 @@ def play_command(
 def export_command(
     run: RunArgument,
     out: Annotated[Path, typer.Option(help="The file to write.")],
-    format: Annotated[str | None, typer.Option(metavar="|".join(FORMATS), help="By default, from the suffix.")] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="|".join(FORMATS), help="What to write. By default the suffix of --out decides."),
+    ] = None,
     task: Annotated[str | None, typer.Option(help="A task to import first, for its module's activations.")] = None,
 ) -> None:
     """Write a champion's network in a form that does not need neatgpu."""

@@ -21,7 +21,7 @@ _VARY_HELP = "Try each value of a setting, of 'preset' or of 'config'. Several g
 
 def study_command(
     task: options.TaskArgument,
-    seeds: Annotated[int, typer.Option(help="How many runs of each variant.")],
+    seeds: Annotated[int, typer.Option(help="How many runs each variant gets.")],
     vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help=_VARY_HELP)] = None,
     config: options.ConfigOption = None,
     preset: options.PresetOption = None,
@@ -34,9 +34,13 @@ def study_command(
     stop_at: options.StopAtOption = None,
     env_arg: options.EnvArgOption = None,
     device: options.DeviceOption = "auto",
-    workers: Annotated[int | None, typer.Option(help="Runs at once: one per core by default, 0 for here.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="How many runs go at once: one per core by default, 0 for this process.")
+    ] = None,
     ray: options.RayOption = None,
-    out: Annotated[Path | None, typer.Option(help="The study's folder; an earlier study in it goes on.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The study's folder, by default a new one. An earlier study in it goes on.")
+    ] = None,
 ) -> None:
     """Compare how often and how fast variants of the settings solve TASK, over many seeds."""
     shared = setting_changes(changes, {"population": population} | limit_flags(generations, steps, seconds, stop_at))

@@ -3,7 +3,7 @@
 python benchmarks/box2d.py --out box2d heuristics champions solving rivals
 NUMBA_NUM_THREADS=1 python benchmarks/box2d.py --out box2d speed
 
-docs/planar.md gives the method. Champions and runs are kept in the folder.
+Champions and runs are kept in the folder.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The search whose species learn their weights: what it solves, and how it compares. docs/es.md gives the method.
+"""The search whose species learn their weights: what it solves, and how it compares.
 
 python benchmarks/es.py --out es robots rivals structure small covariance
 

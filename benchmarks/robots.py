@@ -3,7 +3,7 @@
 NUMBA_NUM_THREADS=1 python benchmarks/robots.py --gaits gaits
 python benchmarks/robots.py --gaits gaits --device cuda
 
-docs/robots.md gives the method. It takes its steps with the helpers in tests/.
+It takes its steps with the helpers in tests/.
 """
 
 import argparse

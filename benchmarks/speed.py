@@ -1,4 +1,4 @@
-"""neatgpu's speed beside that of every peer that is installed. docs/speed.md gives the method.
+"""neatgpu's speed beside that of every peer that is installed.
 
 python benchmarks/speed.py --out speed
 

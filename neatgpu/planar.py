@@ -1,4 +1,4 @@
-"""Tasks of your own in a plane, whose episodes run inside the kernel. docs/planar.md shows them in use."""
+"""Tasks of your own in a plane, whose episodes run inside the kernel."""
 
 from neatgpu.tasks.planar.parts import Body, Hinge, box
 from neatgpu.tasks.planar.scene import World

@@ -1,4 +1,4 @@
-"""The plots of a report and of a study, as matplotlib figures. A run is a `Result`, its history, or its folder."""
+"""The plots of a report and of a study. Each function returns a matplotlib figure."""
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -32,6 +32,10 @@ __all__ = [
 
 
 def network(source: Policy | Genome | StrPath, *, ax: Axes | None = None) -> Figure:
-    """Draw the expressed network of a genome, a policy, or a saved one."""
+    """Draw an expressed network. `source` is a genome, a policy or a saved one, and `ax` is as for `fitness`.
+
+    Up to 40 nodes are labelled, if no column has more than 22: `x` for inputs, `h` for hidden nodes and `y` for
+    outputs. A policy's names for its inputs and outputs stand beside columns of up to 100 nodes.
+    """
     policy = as_policy(source)
     return network_figure(policy.genome.nodes, policy.genome.connections, captions_of(policy), ax)

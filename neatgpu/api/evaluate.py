@@ -38,13 +38,23 @@ def evaluate(
     behaviours: bool = False,
     opponents: Opponent | Iterable[Opponent] | None = None,
 ) -> Evaluation:
-    """Score a population, a genome or a policy, on episodes that no run trains, validates or tests on.
+    """Score networks on episodes that no run trains, validates or tests on, and return the `Evaluation`.
 
-    A policy brings its own normalization, and is a network already; genomes go through the `config`'s encoding.
-    With `parameters` of shape (vectors, n), a genome's topology is scored once for each row, as in `Batch`.
-    `normalization` is one for all, or a list with one for each. `behaviours` asks for those of any task.
-    In a game of two, `opponents` take the place of the random player.
-    The other arguments are those of `evolve`.
+    A dataset scores them on its test rows.
+
+    Args:
+        task: As for `evolve`.
+        genomes: A population, a genome or a policy. A policy brings its own normalization and is a network already,
+            while genomes go through the encoding of `config`.
+        parameters: A table of (vectors, n), to score one genome's topology once for each row, as in `Batch`.
+        episodes: How many episodes each network plays.
+        seed: Picks the episodes.
+        normalization: The scaling of the inputs, which genomes from a normalised run need. It is one for all networks,
+            or a list with one for each.
+        config, device, workers, ray, env_args: As for `evolve`.
+        behaviours: Whether the evaluation must have each network's behaviour, whatever the task.
+        opponents: In a game of two, whom to play in place of the random player: a policy, a genome or a saved one, or a
+            list of them.
     """
     policy = genomes if isinstance(genomes, Policy) else None
     if isinstance(genomes, Policy):

@@ -74,14 +74,31 @@ def evolve(
     crossover: CrossoverHook | None = None,
     encoding: Encoding | None = None,
 ) -> Result:
-    """Evolve networks until the task is solved or a limit is reached.
+    """Evolve networks until the task is solved or a limit is reached, and return the `Result`.
 
-    `task` is a name, a CSV file, a Gymnasium environment or its factory, a `CompiledEnvironment` or a `Task`. `config`
-    is a complete `Config`, or a dict or TOML file of changes to the task's preset. `out` is a new folder for the run's
-    files; without it nothing is written. Each callback gets a `Generation`, and returns True to stop the run.
-    `normalization` is the one that `genomes` evolved with. `genomes` and the five hooks are those of `Evolution`.
-    `encoding` says which network a genome stands for. `ray` is "local", or the address of a cluster for the workers.
-    `search` is an algorithm of your own, in place of the one that the config names.
+    Args:
+        task: What to evolve for. It is a built-in task's name, a Gymnasium id, `"module:attribute"`, a game such as
+            `"pettingzoo:classic/connect_four-v3"`, a CSV file or a MuJoCo `.xml` file. Or it is an object: a Gymnasium,
+            vector or PettingZoo environment, a function that makes one, a `CompiledEnvironment`, a `Robot`, or a `Task`
+            such as a `Dataset` or a `FitnessFunction`.
+        config: A dict or a TOML file of changes to the task's preset, or a complete `Config`, which replaces it.
+        search: A `Search` of your own, in place of the algorithm that the setting `search` names.
+        seed: The seed of the whole run. Without one, here or in the config, a fresh one is drawn and recorded in
+            `Result.config`.
+        out: A folder for the run's files. One that already holds a run is refused. Without it nothing is written.
+        device: `"cpu"`, `"cuda"`, or `"auto"`, which says what it chose and why. `"cuda"` without a GPU is an error.
+        workers: The number of processes that play Gymnasium environments. There is one for each core by default, and
+            with 0 they run in this process.
+        ray: Where Ray runs the workers: `"local"` starts it on this machine, and `"auto"` or the `HOST:PORT` of a head
+            joins a cluster.
+        env_args: Keyword arguments for a Gymnasium environment, or the `parameters` of a compiled one. For a CSV file
+            they are those of `Dataset.from_csv`, and for a MuJoCo file those of `Robot` that are not functions.
+        callbacks: Functions that get a `Generation` after each generation. One that returns True stops the run.
+        progress: Whether to show progress, which is one live line on a terminal and plain lines in a pipe.
+        normalization: The scaling of the inputs to start with. For `genomes` from a normalised run, pass that run's
+            `champion.normalization`.
+        genomes, mutation, distance, selection, ranking, crossover: As for `Evolution`.
+        encoding: An `Encoding` of your own, which says what network a genome stands for.
     """
     hooks = Hooks(mutation, distance, selection, ranking, crossover)
     plain = all(each is None for each in (search, genomes, encoding, *hooks))

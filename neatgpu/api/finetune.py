@@ -50,10 +50,17 @@ def finetune(
     progress: bool = True,
     normalization: Normalization | None = None,
 ) -> Result:
-    """Train a policy's weights by PPO. The champion is the given one until another validates better.
+    """Train a policy's weights by PPO, in a run of its own, and return the `Result`.
 
-    `source` is a policy, a run folder or a saved champion, which name their task; or one or many genomes, with a `task`
-    and the `normalization` that they evolved with. `steps` sets `limits.steps`. The rest is as in `evolve`.
+    The champion is the given policy until another validates better. The settings are those of the section `ppo`.
+
+    Args:
+        source: A policy, a run folder or a saved champion. It may also be one or many genomes, which need a `task`.
+        task: As for `evolve`. By default it is the one that the policy evolved on.
+        steps: Sets `limits.steps`, which counts validation too, and may end a round early. With no limit at all, the
+            run has a million steps for each genome.
+        config, seed, out, device, workers, ray, env_args, callbacks, progress: As for `evolve`.
+        normalization: The one that the genomes evolved with. A policy brings its own.
     """
     start, listeners = _start(source, task), checked_callbacks(callbacks)
     warn_of_dropped_preset(config, lambda: tuning_config(start.task, start.max_steps, None))

@@ -24,9 +24,16 @@ def importance(
     workers: int | None = None,
     env_args: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
-    """The score lost when each input is held at its mean, by the input's name and in the inputs' order.
+    """Measure the score that a policy loses when each of its inputs is held at its mean.
 
-    `task` is by default the one that the policy evolved on. The scores are those of `evaluate`.
+    Args:
+        policy, task: As for `prune`.
+        episodes: How many episodes are played for each input. The scores are those of `evaluate`.
+        seed: Picks the episodes.
+        device, workers, env_args: As for `evolve`.
+
+    Returns:
+        A dict from each input's name to the score lost, in the order of the inputs.
     """
     count = whole_number("episodes", episodes, low=1, high=MAX_EPISODES)
     seeds = episode_seeds(whole_number("seed", seed), Purpose.EVALUATION, count)

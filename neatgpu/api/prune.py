@@ -46,11 +46,22 @@ def prune(
     env_args: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Policy:
-    """Remove connections, nodes and inputs, and retune the rest, while the validation score holds.
+    """Remove connections, nodes and inputs while the validation score holds, and return the smaller `Policy`.
 
-    `task` is by default the one that the policy evolved on. `tolerance` is the share of the score's size that may be
-    lost, and `episodes` are those of the validation. With `progress` the curve of size against score and a test are
-    printed, and `plot` is an image file for that curve.
+    The weights that remain are retuned along the way.
+
+    Args:
+        policy: A policy, a genome, a saved one or a run folder. Pruning takes at most 10,000 expressed connections.
+        task: By default the task that the policy evolved on. A `Dataset`, a factory or a task of your own must be
+            passed again.
+        tolerance: The share of the validation score's size that may be lost. At 0.02, a score of 500 may fall to 490,
+            and one of -150 to -153.
+        episodes: The episodes of the validation. By default they take about 200,000 steps, and number from 10 to 1,000.
+        seed: Picks the episodes and the samples of the retuning. The same seed gives the same network.
+        plot: A `.png`, `.svg` or `.pdf` file for the curve of size against score, which also marks the networks that
+            were refused.
+        device, workers, env_args: As for `evolve`.
+        progress: Whether to print that curve, and to test both policies and print their scores.
     """
     require_plot_file(plot)
     with shown(progress) as display:

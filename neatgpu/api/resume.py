@@ -56,10 +56,19 @@ def resume(
     crossover: CrossoverHook | None = None,
     encoding: Encoding | None = None,
 ) -> Result:
-    """Go on with the run in a folder, exactly as if it had never stopped.
+    """Go on with a run from its checkpoint, exactly as if it had never stopped, and return the `Result`.
 
-    `config` changes its settings; limits count from the start of the run. A task that is not a plain name, and any
-    search, hooks, callbacks and encoding of your own, are given again, because a checkpoint holds no code.
+    A checkpoint holds no code, so whatever the run had of yours must be given again.
+
+    Args:
+        run: The run's folder.
+        task: The run's task, which is needed unless it was given by a plain name.
+        config: Changes to the run's settings, which apply after any edits to its `config.toml`. Limits count from the
+            start of the run.
+        search: The run's own `Search`, if it had one. It must have the same name.
+        device: As for `evolve`. By default a run on the CPU stays there, and any other takes `"auto"`.
+        env_args: As for `evolve`. By default they are the run's own.
+        workers, ray, callbacks, progress, mutation, distance, selection, ranking, crossover, encoding: As for `evolve`.
     """
     file, listeners = Path(run, CHECKPOINT_FILE), checked_callbacks(callbacks)
     if not file.is_file():

@@ -20,9 +20,12 @@ _SHARED_WITH_SPARSE = {"seed", "population", "sparse", "evaluation", "validation
 
 
 def preset(name: str | Sequence[str], task: object = None) -> Config:
-    """The tuned settings of a built-in task, by its name, or of a "dataset". "default" gives the plain defaults.
+    """Return a `Config` of tuned settings, to change with `updated` or to pass to `evolve`.
 
-    A general preset, such as "hybrid", is laid over the preset of `task`. Several names apply in turn.
+    Args:
+        name: A built-in task's name, `"dataset"`, a general preset such as `"es"` or `"hybrid"`, or `"default"` for the
+            plain defaults. The names in a list apply in turn.
+        task: The task over whose own preset a general one is laid.
     """
     if isinstance(task, Config):
         raise UsageError("the second argument is the task; to combine presets, give a list of their names")

@@ -7,7 +7,10 @@ from neatgpu.encoding.hyperneat import HyperNEAT
 
 
 def encoding_of(config: Config) -> Encoding | None:
-    """The encoding that `config.encoding` names, for a loop of your own. None if genomes are their own networks."""
+    """Return the built-in `Encoding` that `config` names, or None if genomes are their own networks.
+
+    In a loop of your own, call its `express` on what `Evolution.ask` returns.
+    """
     if checked_config(config).encoding == "hyperneat":
         return HyperNEAT(config.hyperneat)
     return CTRNN(config.ctrnn) if config.encoding == "ctrnn" else None

@@ -9,9 +9,18 @@ class Encoding(abc.ABC):
     """Says which network a genome stands for. A subclass defines `express`."""
 
     def genome_sizes(self, inputs: int, outputs: int) -> tuple[int, int]:
-        """The genomes' inputs and outputs, for networks with the given ones."""
+        """The genomes' numbers of inputs and outputs, for networks with so many `inputs` and `outputs`.
+
+        By default they are the same.
+        """
         return inputs, outputs
 
     @abc.abstractmethod
     def express(self, genomes: Population, inputs: int, outputs: int, device: str = "cpu") -> Population:
-        """One network for each genome, with these inputs and outputs."""
+        """Return a population with the network that each genome stands for, in the same order.
+
+        Args:
+            genomes: The population that evolves.
+            inputs, outputs: The sizes that the networks must have.
+            device: `"cpu"` or `"cuda"`, for any work that this takes.
+        """

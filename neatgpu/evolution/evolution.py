@@ -46,8 +46,27 @@ def chosen_seed(seed: int | None, config: Config) -> int:
 class Evolution:
     """NEAT with the loop in your hands: `ask` for a population, score it, and `tell` the fitness.
 
-    `genomes` replaces the random start. `mutation`, `crossover`, `distance`, `selection` and `ranking` replace the
-    built-in operators. A call that raises changes nothing, so the run can go on.
+    A call that raises changes nothing, so the loop can go on. Each of the five functions replaces a built-in operator,
+    and should draw its random numbers from `rng`, a NumPy `Generator`, so that runs repeat.
+
+    Args:
+        config: A `Config`. Without one the defaults apply.
+        inputs, outputs: The sizes of the genomes.
+        seed: The seed of all random numbers. Without one, here or in the config, a fresh one is drawn.
+        genomes: Genomes to start from, in place of random ones. They enter unchanged, and mutated copies fill the
+            population.
+        mutation: `mutation(genome, rng)` returns a mutated genome, and is called for each child after crossover. If it
+            has a further argument named `parents`, that gets the child's one or two parent genomes, the fitter first.
+        distance: `distance(a, b)` returns how far apart two genomes are, and is called for each genome and each species
+            that it is tried against.
+        selection: `selection(fitness, species, rng)` chooses a generation's parents. It returns their indices, to be
+            mated at random, or (n, 2) pairs. They are used in turn until the population is full, after the best
+            `selection.elitism` genomes. It sees a fitness that is not finite as minus infinity.
+        ranking: `ranking(population, archives, rng)` returns a score for each genome, which selection goes by in place
+            of the fitness. The population has its `fitness`, `behaviours` and `objectives`. `archives` is a dict of
+            populations, which the function may change and checkpoints keep.
+        crossover: `crossover(fitter, other, rng)` returns the child of two genomes, which is then mutated. It is called
+            for each child that has two parents.
     """
 
     def __init__(
@@ -86,10 +105,12 @@ class Evolution:
 
     @property
     def config(self) -> Config:
+        """The settings."""
         return self._state.config
 
     @property
     def seed(self) -> int:
+        """The seed, whether it was given or drawn."""
         return self._state.seed
 
     @property
@@ -99,11 +120,12 @@ class Evolution:
 
     @property
     def best(self) -> Genome | None:
-        """The genome with the highest fitness ever told."""
+        """The genome with the highest fitness ever told, or None before that. With noisy fitness it favours luck."""
         return self._state.best
 
     @property
     def best_fitness(self) -> float | None:
+        """The fitness of `best`, or None before the first `tell`."""
         return None if self.best is None else self.best.fitness
 
     @property
@@ -113,11 +135,11 @@ class Evolution:
 
     @property
     def archives(self) -> dict[str, Population]:
-        """What the ranking has kept: "novelty", the "front" of several objectives, or your own."""
+        """The populations that the ranking has kept, under the names `"novelty"` and `"front"`, or under your own."""
         return dict(self._state.archives)
 
     def ask(self) -> Population:
-        """The generation that waits to be scored. Asking again gives the same one."""
+        """The `Population` that waits to be scored. Asking again gives the same one."""
         state = self._state
         if state.asked is None:
             asked = self._bred_ahead or next_generation(state, self._rules, self._hooks)
@@ -148,9 +170,15 @@ class Evolution:
         objectives: ArrayLike | None = None,
         parameters: ArrayLike | None = None,
     ) -> None:
-        """Take the fitness of each asked genome. Higher is better; NaN and infinities rank last.
+        """Take the scores of the asked genomes, in their order, and finish the generation.
 
-        `parameters` are weights and biases that the genomes have learned, and that their children inherit.
+        Args:
+            fitness: A number for each genome, where higher is better. NaN and infinities rank last, and a generation
+                with nothing else is an error.
+            behaviours: What each genome did, as (genomes, n). Novelty search needs them.
+            objectives: Further scores, as (genomes, n), for `"task"` in `selection.objectives`. Higher is better.
+            parameters: Weights and biases that the genomes have learned, for their children to inherit. They are laid
+                out like `FlatPopulation.parameters`.
         """
         state, population = self._state, self._waiting("tell")
         learned = None if parameters is None else population.with_parameters(parameters)
@@ -186,17 +214,20 @@ class Evolution:
         state.generation += 1
 
     def top(self, k: int) -> Population:
-        """The `k` best of the generation that was told last, best first."""
+        """The `k` best of the generation that was told last, as selection ranks them, best first."""
         if self._state.told is None or self._state.ranking is None:
             raise UsageError("top needs a generation that has been told its fitness")
         return self._state.told[self._state.ranking.order[: whole_number("k", k, low=1)]]
 
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
-        """Put genomes, unchanged, into the next new generation in place of as many children."""
+        """Put one or more `genomes`, unchanged, into the next new generation in place of as many children."""
         self._state.injected, self._bred_ahead = self._with_newcomers(self._state.injected, genomes), None
 
     def save(self, path: StrPath) -> None:
-        """Write all that is needed to go on exactly, at any point between calls. Hooks are stored by name only."""
+        """Write all that is needed to go on exactly to `path`, at any point between calls.
+
+        Operators of your own are stored by name only.
+        """
         write_evolution(path, self._state)
 
     @classmethod
@@ -211,9 +242,13 @@ class Evolution:
         ranking: RankingHook | None = None,
         crossover: CrossoverHook | None = None,
     ) -> "Evolution":
-        """Read what `save` wrote, or a run's checkpoint.
+        """Read an evolution, to go on with it.
 
-        `config` changes the stored settings; hooks are given again.
+        Args:
+            path: A file that `save` wrote, or a run's checkpoint.
+            config: Changes to the stored settings, as a dict or a file, or a whole `Config`.
+            mutation, distance, selection, ranking, crossover: The operators of your own that it had, which must be
+                given again.
         """
         with opened_archive(path, "evolution", "run") as sections:
             state, untold = evolution_in(sections)

@@ -1,4 +1,4 @@
-"""The JSON file that holds a genome and, for a policy, what surrounds it. docs/formats.md describes it."""
+"""The JSON file that holds a genome and, for a policy, what surrounds it."""
 
 import contextlib
 import json

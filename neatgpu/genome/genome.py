@@ -40,7 +40,13 @@ class GenomeMetadata(NamedTuple):
 class Genome:
     """An immutable network: every edit returns a new genome. Genomes with equal genes are equal.
 
-    `Genome(2, 1)` has the inputs -1 and -2, the output 0, and no connections. `model` names a registered model.
+    `Genome(2, 1)` has the inputs -1 and -2, the output 0, and no connections.
+
+    Args:
+        inputs, outputs: How many it has of each, from 1 to 1,048,576.
+        nodes: `Node` records for the hidden nodes, and for any output that should not have the defaults.
+        connections: `Connection` records.
+        model: The name of a model from `register_model`, for its neurons and weights to follow.
     """
 
     _genes: Genes
@@ -84,30 +90,32 @@ class Genome:
 
     @property
     def inputs(self) -> int:
+        """The number of inputs."""
         return self._genes.inputs
 
     @property
     def outputs(self) -> int:
+        """The number of outputs."""
         return self._genes.outputs
 
     @property
     def model(self) -> str | None:
-        """The name of the registered model that its neurons and weights follow."""
+        """The name of the registered model that its neurons and weights follow, or None."""
         return extension_of(self._genes).model
 
     @functools.cached_property
     def nodes(self) -> tuple[Node, ...]:
-        """The inputs, the outputs, then the hidden nodes from the oldest to the newest."""
+        """The `Node` records of the inputs, the outputs, then the hidden nodes from the oldest to the newest."""
         return records.nodes_from(self._genes)
 
     @functools.cached_property
     def connections(self) -> tuple[Connection, ...]:
-        """The connection genes in the order of their innovation numbers, disabled ones included."""
+        """The `Connection` records in the order of their innovation numbers, disabled ones included."""
         return records.connections_from(self._genes)
 
     @property
     def id(self) -> int | None:
-        """Its number, which is unique within its evolution. An elite keeps its id."""
+        """Its number, which is unique within its evolution, or None if it came from none. An elite keeps its id."""
         return self._metadata.id
 
     @property
@@ -117,10 +125,12 @@ class Genome:
 
     @property
     def fitness(self) -> float | None:
+        """Its fitness when it was read from its population, or None if it had not been scored."""
         return self._metadata.fitness
 
     @property
     def species(self) -> int | None:
+        """The id of its species when it was read from its population, or None if it had none."""
         return self._metadata.species
 
     def add_node(
@@ -132,7 +142,14 @@ class Genome:
         activation: str = "tanh",
         aggregation: str = "sum",
     ) -> "Genome":
-        """Split a connection, given itself or its innovation number, with a new node, which becomes `nodes[-1]`."""
+        """Disable a connection and bridge it with a new node, which becomes `nodes[-1]`.
+
+        The way into the node has the weight 1, and the way out has the old weight.
+
+        Args:
+            connection: The connection, or its innovation number.
+            bias, response, activation, aggregation: As for `Node`.
+        """
         node = Node(0, bias=bias, response=response, activation=activation, aggregation=aggregation)
         fields = records.node_fields(node)
         return _validated(with_split(self._genes, self._index_of(connection), self._next_birth(), fields))
@@ -140,29 +157,40 @@ class Genome:
     def add_connection(
         self, source: int, target: int, weight: float = 1.0, *, enabled: bool = True, recurrent: bool = False
     ) -> "Genome":
-        """Connect two nodes, given by id."""
+        """Connect the node with the id `source` to the one with the id `target`.
+
+        `weight`, `enabled` and `recurrent` are as for `Connection`.
+        """
         new = Connection(source, target, weight, enabled=enabled, recurrent=recurrent, birth=self._next_birth())
         records.check_ids([], [new])
         self._check_topology(records.ends_of(new))
         return genome_from(surgery.with_connection(self._genes, new))
 
     def replace_node(self, node: Node | int, **changes: Any) -> "Genome":
-        """Change a node's `bias`, `response`, `time_constant`, `activation`, `aggregation` or own attributes."""
+        """Change the values of `node`, given itself or its id, as in `replace_node(0, bias=1.0)`.
+
+        The `changes` may name `bias`, `response`, `time_constant`, `activation`, `aggregation` or a registered
+        attribute.
+        """
         old = self._own_node(node, ("output", "hidden"))
         new = _changed(old, changes, (*ATTRIBUTE_NAMES, "activation", "aggregation"))
         return genome_from(surgery.with_node_changed(self._genes, new))
 
     def replace_connection(self, connection: Connection | int, **changes: Any) -> "Genome":
-        """Change a connection's `weight`, `enabled` or own attributes."""
+        """Change the values of `connection`, given itself or its innovation number.
+
+        The `changes` may name `weight`, `enabled` or a registered attribute.
+        """
         index = self._index_of(connection)
         (old,) = records.connections_from(self._genes._replace(connections=self._genes.connections[[index]]))
         return genome_from(surgery.with_connection(self._genes, _changed(old, changes, ("weight", "enabled"))))
 
     def remove_node(self, node: Node | int) -> "Genome":
-        """Remove a hidden node and its connections."""
+        """Remove a hidden `node`, given itself or its id, and its connections."""
         return _validated(surgery.without_node(self._genes, self._own_node(node, ("hidden",)).id))
 
     def remove_connection(self, connection: Connection | int) -> "Genome":
+        """Remove `connection`, given itself or its innovation number."""
         return _validated(surgery.without_connection(self._genes, self._index_of(connection)))
 
     def pruned(self) -> "Genome":
@@ -170,36 +198,43 @@ class Genome:
         return Genome(self.inputs, self.outputs, *topology.expressed(self.nodes, self.connections))
 
     def mutate(self, config: Config, *, seed: Seed) -> "Genome":
-        """A child with the mutation that evolution applies to each one."""
+        """A child with the mutation that evolution applies under `config`. `seed` is an int or a NumPy `Generator`."""
         return self._child(self._genes, NO_MATE, config, seed)
 
     def crossover(self, other: "Genome", config: Config, *, seed: Seed) -> "Genome":
-        """A child with this genome's structure, and its matching genes drawn from both. This one is the fitter."""
+        """A child with this genome's structure, whose matching genes are drawn from this genome and from `other`.
+
+        This one counts as the fitter. `config` and `seed` are as for `mutate`.
+        """
         return self._child(joined([self._genes, self._genes_of_peer(other)]), 1, config, seed)
 
     def distance(self, other: "Genome", config: Config) -> float:
-        """The compatibility distance that speciation uses."""
+        """The compatibility distance to `other`, with the coefficients in the section `speciation` of `config`."""
         return distance(self._genes, self._genes_of_peer(other), checked_config(config).speciation)
 
     def validate(self) -> None:
-        """Have networkx check for cycles, dangling ends and duplicates. Raises `UsageError`."""
+        """Have networkx check for cycles, dangling ends and duplicates, and raise `UsageError` if it finds one.
+
+        Loading a genome does this too, and so does every edit of its structure.
+        """
         self._check_topology()
 
     def to_networkx(self) -> "nx.MultiDiGraph[int]":
-        """A graph of every gene, with its fields as attributes. Edges are keyed by innovation number."""
+        """A `MultiDiGraph` of every gene, with its fields as attributes. Edges are keyed by innovation number."""
         return topology.graph_of(self.nodes, self.connections)
 
     @classmethod
     def from_networkx(cls, graph: "nx.DiGraph[int]") -> "Genome":
-        """The inverse of `to_networkx`. Outputs need `kind="output"`; other attributes have their defaults.
+        """The genome of a `graph` like that of `to_networkx`.
 
-        An attribute that is neither a gene's field nor registered is left behind, with a warning.
+        Outputs need `kind="output"`, and the other attributes have their defaults. One that is neither a gene's field
+        nor registered is left behind, with a warning.
         """
         return cls(*topology.parts_of(graph))
 
     @classmethod
     def from_neat_python(cls, genome: Any, config: Any) -> "Genome":
-        """The network that a live neat-python genome expresses under its `neat.Config`."""
+        """The network that a live neat-python `genome` expresses under `config`, which is its `neat.Config`."""
         return genome_from_section(section_from_live(genome, config))
 
     def _repr_svg_(self) -> str:
@@ -209,11 +244,12 @@ class Genome:
         return svg_of(network_figure(self.nodes, self.connections))
 
     def save(self, path: StrPath) -> None:
+        """Write the genome to `path` as JSON."""
         write_document(path, {"genome": genome_section(self)})
 
     @classmethod
     def load(cls, path: StrPath) -> "Genome":
-        """Read the genome in a saved genome, a saved policy or a run folder."""
+        """Read the genome at `path`, which is a saved genome, a saved policy or a run folder."""
         with opened_document(path) as document:
             return genome_from_section(document["genome"])
 

@@ -78,17 +78,21 @@ def _column(name: str, meaning: str) -> Any:
 
 
 class Population(Sequence[Genome]):
-    """An immutable sequence of genomes. A slice, or a list of indices, gives a smaller population."""
+    """An immutable sequence of `genomes`, which all have the same inputs and outputs.
+
+    A slice, or a list of indices, gives a smaller population, and `+` joins two. What an evolution has recorded comes
+    as read-only arrays, which are much faster than a loop over the genomes.
+    """
 
     _genes: Genes
     _metadata: Metadata
 
     ids = _column("ids", "Each genome's id")
-    parents = _column("parents", "(genomes, 2) ids with the fitter first and -1 for no parent")
+    parents = _column("parents", "The ids of the parents as (genomes, 2), with the fitter first and -1 for none")
     fitness = _column("fitness", "Each genome's fitness as it was told")
     species = _column("species", "Each genome's species id")
-    behaviours = _column("behaviours", "(genomes, n) behaviours as they were told")
-    objectives = _column("objectives", "(genomes, n) objectives as they were told")
+    behaviours = _column("behaviours", "Each genome's behaviour as it was told, as (genomes, n)")
+    objectives = _column("objectives", "Each genome's objectives as they were told, as (genomes, n)")
 
     def __init__(self, genomes: Iterable[Genome]) -> None:
         listed = list(genomes) if isinstance(genomes, Iterable) else []
@@ -132,23 +136,26 @@ class Population(Sequence[Genome]):
 
     @property
     def inputs(self) -> int:
+        """The number of inputs of each genome."""
         return self._genes.inputs
 
     @property
     def outputs(self) -> int:
+        """The number of outputs of each genome."""
         return self._genes.outputs
 
     def save(self, path: StrPath) -> None:
-        """Write the genomes, with all that their evolution has recorded about them."""
+        """Write the genomes to the `.npz` file at `path`, with all that their evolution has recorded about them."""
         write_archive(path, {"population": population_section(self)})
 
     @classmethod
     def load(cls, path: StrPath) -> "Population":
+        """Read the population that `save` wrote to `path`, and check every genome."""
         with opened_archive(path, "population") as sections:
             return population_from_section(sections["population"])
 
     def flatten(self) -> FlatPopulation:
-        """The networks that the genomes express, ready to run."""
+        """The networks that the genomes express, as a `FlatPopulation` that is ready to run."""
         return self._networks
 
     @functools.cached_property
@@ -158,7 +165,7 @@ class Population(Sequence[Genome]):
         return flattening.flatten(self._genes)
 
     def mutate(self, config: Config, *, seed: Seed) -> "Population":
-        """A mutated child of each genome, as `Genome.mutate` makes one, in compiled code for all at once."""
+        """A mutated child of each genome, made in compiled code. `config` and `seed` are as for `Genome.mutate`."""
         count, rules, key = len(self), rules_of(checked_config(config)), breeding_key(seed)
         if not count:
             return self
@@ -166,7 +173,7 @@ class Population(Sequence[Genome]):
         return population_from(breed(self._genes, matings, rules, key, latest_birth(self._genes) + 1), Metadata())
 
     def with_parameters(self, parameters: ArrayLike) -> "Population":
-        """The same genomes, with weights and biases from a vector laid out like `flatten().parameters`."""
+        """The same genomes with other weights and biases. `parameters` is laid out like `flatten().parameters`."""
         networks = self.flatten().with_parameters(parameters)
         values = networks.parameters
         if not np.isfinite(values).all():

@@ -44,25 +44,49 @@ class _Gene:
 class Node(_Gene):
     """A node gene, which computes `activation(bias + response * aggregation(weighted inputs))`.
 
-    Inputs have the ids -1, -2, ... and pass their value on unchanged. Outputs are 0, 1, ...; the rest are hidden.
+    Attributes:
+        id: Inputs have the ids -1, -2 and so on, and pass their value on unchanged. Outputs have 0, 1 and so on, and
+            any higher id is a hidden node.
+        bias: What is added before the activation.
+        response: What the aggregated input is multiplied by.
+        time_constant: How slowly its state follows its input. It counts only with `encoding = "ctrnn"`.
+        activation: The name of a built-in activation, or of one from `register_activation`.
+        aggregation: The name of a built-in aggregation, or of one from `register_aggregation`.
+        birth: The generation in which the gene arose.
+        kind: `"input"`, `"output"` or `"hidden"`. The genome fills it in.
+        model: The name of the model that it follows, or None. All nodes of a genome have the same one.
+        attributes: The values of the attributes from `register_attribute`, by name.
     """
 
     id: int
     _: KW_ONLY
     bias: float = 0.0
     response: float = 1.0
-    time_constant: float = 1.0  # only for encoding = "ctrnn"
+    time_constant: float = 1.0
     activation: str = "tanh"
     aggregation: str = "sum"
     birth: int = 0
-    kind: str = field(default="", compare=False)  # "input", "output" or "hidden"; the genome fills it in
-    model: str | None = None  # of its genome, in which one node's is that of all
-    attributes: Mapping[str, Any] = EMPTY  # the user's own, by their registered names
+    kind: str = field(default="", compare=False)
+    model: str | None = None
+    attributes: Mapping[str, Any] = EMPTY
 
 
 @dataclass(frozen=True, repr=False)
 class Connection(_Gene):
-    """A connection gene. A recurrent one reads its source's value from the previous step."""
+    """A connection gene.
+
+    Attributes:
+        source: The id of the node that it reads.
+        target: The id of the node that it feeds.
+        weight: What the source's value is multiplied by.
+        enabled: Whether it is part of the network. A disabled gene is still inherited.
+        recurrent: Whether it reads its source's value from the previous step. The other connections act within the
+            step, and must not form a cycle, even when disabled.
+        birth: The generation in which the gene arose.
+        innovation: The number by which the genes of two genomes are matched. It is a hash of the ends, so it does not
+            tell age. The genome fills it in.
+        attributes: The values of the attributes from `register_attribute`, by name.
+    """
 
     source: int
     target: int
@@ -71,7 +95,7 @@ class Connection(_Gene):
     enabled: bool = True
     recurrent: bool = False
     birth: int = 0
-    innovation: int = field(default=0, compare=False)  # follows from the ends; the genome fills it in
+    innovation: int = field(default=0, compare=False)
     attributes: Mapping[str, Any] = EMPTY
 
 

@@ -32,10 +32,20 @@ def register_attribute(
     distance: float = 0.0,
     **settings: Any,
 ) -> None:
-    """Declare an attribute of node or connection genes: a real number, an `integer`, or one of some `options`.
+    """Declare a value of your own that each node or connection gene carries, inherits and mutates.
 
-    `settings` say how it starts and mutates, with the keys of the config's `bias` section; a choice takes only `rate`.
-    Its mean difference over matching genes, times `distance`, is added to the compatibility distance.
+    A run's genomes have it if `genome.attributes` lists it or their model reads it. Files store only its name, so
+    register it again before loading a genome that has it.
+
+    Args:
+        name: An identifier, under which it appears in a gene's `attributes`.
+        of: `"node"` or `"connection"`.
+        integer: Whether it is a whole number. By default it is a real one.
+        options: Two or more names, to make it a choice among those.
+        distance: This times its mean difference over matching genes is added to the compatibility distance. Two options
+            differ by 1.
+        **settings: How it starts and mutates, with the keys and defaults of the section `bias`. A choice takes only
+            `rate`, which is 0.05 by default. A run can change them under `attributes.NAME`.
     """
     _require_name("an attribute", name, taken=_TAKEN)
     if of not in ("node", "connection"):
@@ -76,11 +86,23 @@ def register_model(
     neuron: Rule | None = None,
     update: Rule | None = None,
 ) -> None:
-    """Declare how neurons and weights behave, in the Python that compiles. The setting `genome.model` chooses it.
+    """Declare how neurons and weights behave. The setting `genome.model` chooses a model by its name.
 
-    `transmit(weight, pre, connection, node)` is a connection's term, `neuron(z, node)` is what the activation takes,
-    and `update(weight, pre, post, connection, node)` is the weight for the next step. They read the registered
-    `attributes` and assign the state as fields of `node` and `connection`. State is 0 at the start of an episode.
+    The functions must keep to the Python that compiles, and at least one is needed. Their arguments `node` and
+    `connection` have the attributes, to read, and the state, to read and assign, as fields. `pre` is the value of the
+    connection's source, and `node` is the one that it feeds. Files store only the model's name.
+
+    Args:
+        name: An identifier.
+        attributes: The names of the attributes from `register_attribute` that the functions read.
+        node_state: The names of numbers that each node keeps from step to step. They are 0 when an episode starts.
+        connection_state: The same for each connection.
+        transmit: `transmit(weight, pre, connection, node)` returns the connection's term in the node's aggregation. By
+            default that is `weight * pre`.
+        neuron: `neuron(z, node)` returns what the activation takes, in place of `z`, which is
+            `bias + response * aggregation`.
+        update: `update(weight, pre, post, connection, node)` returns the weight for the next step, where `post` is the
+            node's new value. The genome's own weight does not change.
     """
     _require_name("a model", name, taken={"none"})
     if transmit is neuron is update is None:
@@ -101,10 +123,14 @@ def register_model(
 
 
 def register_aggregation(name: str, combine: Rule, *, start: float = 0.0, finish: Rule | None = None) -> None:
-    """Declare an aggregation, in the Python that compiles.
+    """Declare a way for a node to combine its weighted inputs. The functions must keep to the Python that compiles.
 
-    The total begins as `start`, and `combine(total, term)` takes in each weighted input. `finish(total, count)` may
-    then change it.
+    Args:
+        name: What nodes and settings call it. Files store only this, so register it again before loading one.
+        combine: `combine(total, term)` returns the total with one more weighted input taken in.
+        start: The total before the first input.
+        finish: `finish(total, count)` returns the result, given the total and the number of inputs. By default the
+            result is the total.
     """
     last = finish and _function("finish", finish, "total, count")
     add_aggregations(

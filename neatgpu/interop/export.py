@@ -43,7 +43,15 @@ def format_implied_by(file: StrPath) -> str | None:
 
 
 def export(source: Policy | Genome | StrPath, out: StrPath, *, format: str | None = None) -> None:
-    """Write "onnx", "python", "torch", "dot", "latex" or "c". Without `format`, the suffix of `out` decides."""
+    """Write a network, with its normalization, in a form that does not need neatgpu.
+
+    Args:
+        source: A policy, a genome, a saved one or a run folder.
+        out: The file to write.
+        format: By default the suffix of `out` decides it: `"onnx"` for `.onnx`, `"c"` for `.c`, `"python"` for `.py`,
+            `"torch"` for `.pt2`, `.pt` and `.pth`, `"dot"` for `.dot` and `.gv`, and `"latex"` for `.tex`. With
+            `"torch"`, a `.py` file gets the source of a module.
+    """
     implied = format_implied_by(out)
     if (format or implied) not in FORMATS:
         raise UsageError(f"the format must be one of {', '.join(FORMATS)}, got {describe(format or Path(out).suffix)}")
@@ -69,5 +77,5 @@ def _stored_activations(source: object) -> list[str]:
 
 
 def to_torch(source: Policy | Genome | StrPath) -> Any:
-    """A `torch.nn.Module` whose weights and biases can be trained."""
+    """Return `source`, as `export` takes it, as a `torch.nn.Module` whose weights and biases can be trained."""
     return torch_module(as_policy(source))

@@ -52,6 +52,7 @@ class _NeatEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def predict(self, X: Any) -> Array:
+        """The prediction for each row of `X`, or (rows, targets) for several targets."""
         check_is_fitted(self)
         return self.policy_.predict(self._table(X, reset=False))
 
@@ -104,9 +105,20 @@ class _NeatEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
-    """A classifier whose network evolves. Once fitted, `policy_` is that network, to save, draw or export.
+    """A scikit-learn classifier whose network evolves.
 
-    `config` changes the `preset`, as in `ng.evolve`. `class_weight` is None, "balanced" or a dict by label.
+    It takes categories and gaps as a `Dataset` with `missing="anywhere"` does, and refuses sparse matrices. Once it is
+    fitted, `policy_` is the champion's `Policy`, to save, draw or export, and `classes_` has the sorted labels.
+
+    Args:
+        config: Changes to the preset, as for `ng.evolve`. A grid search lists whole dicts for it.
+        preset: The name of the preset: `"sparse"` gives a small network, and `"dataset"` a dense one.
+        categorical: As for `Dataset`. An array's columns are named `x0`, `x1` and so on.
+        class_weight: None, `"balanced"`, or a dict with a weight for each label.
+        validation: The share of the rows that choose the champion. By default it is 0 for the search `sparse`, which
+            needs none, and otherwise 0.15.
+        device: As for `ng.evolve`.
+        random_state: An int or a NumPy `RandomState`. With None, the config's `seed` holds if it has one.
     """
 
     def __init__(
@@ -131,6 +143,10 @@ class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a network that predicts the labels `y` from the rows of `X`, and return the estimator.
+
+        `sample_weight` says how much each row counts. Equal rows merge into one with the sum of their weights.
+        """
         table, names = self._table(X, reset=True), own_names(y)
         y = column_or_1d(_targets(self, X, y, None), warn=True)
         check_classification_targets(y)
@@ -147,9 +163,11 @@ class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
         return self._fit(X, table, y, weights, kind="classification", targets=names)
 
     def predict(self, X: Any) -> Array:
+        """The label for each row of `X`."""
         return super().predict(X).astype(self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> Array:
+        """Each class's probability for each row of `X`, as (rows, classes) in the order of `classes_`."""
         check_is_fitted(self)
         own = self.policy_.probabilities(self._table(X, reset=False))
         probabilities = np.zeros((len(own), len(self.classes_)))  # the policy lacks a class whose weight is zero
@@ -158,9 +176,12 @@ class NeatClassifier(ClassifierMixin, _NeatEstimator):  # type: ignore[misc]
 
 
 class NeatRegressor(RegressorMixin, _NeatEstimator):  # type: ignore[misc]
-    """A regressor whose network evolves. Once fitted, `policy_` is that network, to save, draw or export.
+    """A scikit-learn regressor whose network evolves. It takes one or several targets.
 
-    `config` changes the `preset`, as in `ng.evolve`.
+    Once it is fitted, `policy_` is the champion's `Policy`, to save, draw or export.
+
+    Args:
+        config, preset, categorical, validation, device, random_state: As for `NeatClassifier`.
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -169,6 +190,10 @@ class NeatRegressor(RegressorMixin, _NeatEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a network that predicts the numbers `y` from the rows of `X`, and return the estimator.
+
+        `sample_weight` is as for `NeatClassifier.fit`.
+        """
         table, names, y = self._table(X, reset=True), own_names(y), _targets(self, X, y, np.float64)
         return self._fit(X, table, y, _weights(sample_weight, len(y)), kind="regression", targets=names)
 

@@ -31,10 +31,13 @@ _slopes: weakref.WeakKeyDictionary[Activation, Slope] = weakref.WeakKeyDictionar
 
 
 def register_activation(name: str, function: Activation, derivative: Activation | None = None) -> None:
-    """Make a plain Python function of one number available, under `name`, on the CPU and the GPU.
+    """Make a function of one number available as an activation, on the CPU and the GPU.
 
-    Gradients need its `derivative`, a function of the same argument.
-    Files store the name only, so register it again before loading a genome that uses it.
+    Args:
+        name: An identifier, by which nodes and settings choose it. Files store only this, so register it again before
+            loading a genome that uses it.
+        function: A `def` or `lambda` of one argument, which must keep to the Python that compiles.
+        derivative: Its derivative, as a function of the same argument. Gradients need it.
     """
     if not isinstance(name, str) or not name.isidentifier():
         raise UsageError(f"an activation's name must be an identifier such as 'swish', got {describe(name)}")

@@ -58,7 +58,8 @@ class Weighted:
 class LogLikelihood:
     """The cost of REINFORCE: `-reward * log(p)` of the action taken. A target row is (action, reward).
 
-    With `logits=False` the outputs are the probabilities themselves.
+    Attributes:
+        logits: Whether the outputs are logits. Otherwise they are the probabilities themselves.
     """
 
     logits: bool = True
@@ -69,7 +70,7 @@ class LogLikelihood:
         return loss, slope[..., None] * slopes
 
     def of_log_probability(self, log_probability: Array, reward: Array) -> tuple[Array, Array]:
-        """The loss and its derivative, for a policy of any kind."""
+        """The loss and its derivative by `log_probability`, for actions of any kind that earned `reward`."""
         return -reward * log_probability, -reward
 
 
@@ -77,8 +78,12 @@ class LogLikelihood:
 class PPOClip:
     """PPO's clipped cost, `-min(r A, clip(r, 1 - clip, 1 + clip) A)`.
 
-    A target row is (action, advantage A, old log-probability).
-    `r` is the ratio of the action's probability to its old one.
+    A target row is (action, advantage A, old log-probability), and `r` is the ratio of the action's probability to its
+    old one.
+
+    Attributes:
+        clip: How far from 1 that ratio may go before it is clipped.
+        logits: As for `LogLikelihood`.
     """
 
     clip: float = 0.2
@@ -94,7 +99,7 @@ class PPOClip:
         return loss, slope[..., None] * slopes
 
     def of_ratio(self, ratio: Array, advantage: Array) -> tuple[Array, Array]:
-        """The loss and its derivative by the log-probability, for a policy of any kind."""
+        """The loss for each `ratio` and `advantage`, and its derivative by the log-probability, for any policy."""
         free, clipped = -advantage * ratio, -advantage * ratio.clip(1.0 - self.clip, 1.0 + self.clip)
         return np.maximum(free, clipped), np.where(free < clipped, 0.0, free)
 

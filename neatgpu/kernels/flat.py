@@ -42,7 +42,11 @@ _Topologies = Topologies  # its name in the first release's pickles
 
 
 class FlatPopulation:
-    """The expressed part of every genome as flat arrays. Get one from `Population.flatten()`."""
+    """The expressed part of every genome as flat, read-only arrays, which run all networks at once on either device.
+
+    Get one from `Population.flatten()`, since the constructor's `layout`, `activations` and `dynamics` are not public.
+    CuPy inputs always run on the GPU, and their results stay there.
+    """
 
     def __init__(self, layout: Layout, activations: Mapping[int, Activation], dynamics: Dynamics | None = None) -> None:
         self._shape = Topologies(layout, activations, dynamics)
@@ -57,10 +61,12 @@ class FlatPopulation:
 
     @property
     def inputs(self) -> int:
+        """The number of inputs of each network."""
         return self._shape.layout.inputs
 
     @property
     def outputs(self) -> int:
+        """The number of outputs of each network."""
         return int(self._shape.layout.output_points.shape[1])
 
     @property
@@ -75,38 +81,43 @@ class FlatPopulation:
 
     @property
     def connection_offsets(self) -> Array:
+        """Where each network's connections begin in `weights` and the like, and then their total."""
         return read_only(self._shape.layout.offsets[:, CONNECTIONS])
 
     @property
     def neuron_offsets(self) -> Array:
+        """Where each network's neurons begin in `biases`, and then the total."""
         return read_only(self._shape.layout.offsets[:, NEURONS])
 
     @property
     def parameters(self) -> Array:
-        """For each network its weights and then its biases, in one float32 vector."""
+        """For each network its weights and then its biases, in one float32 NumPy vector."""
         return read_only(self._values_on("cpu"))
 
     @property
     def parameter_offsets(self) -> Array:
+        """Where each network's part of `parameters` begins, and then the total."""
         return read_only(self.connection_offsets + self.neuron_offsets)
 
     @property
     def weights(self) -> Array:
+        """The weights of all networks, end to end."""
         return read_only(self.parameters[weight_mask(self._shape.layout)])
 
     @property
     def biases(self) -> Array:
+        """The biases of all networks, end to end."""
         return read_only(self.parameters[~weight_mask(self._shape.layout)])
 
     def with_parameters(self, parameters: ArrayLike) -> "FlatPopulation":
-        """The same networks with other weights and biases. A CuPy array does not leave the GPU for that."""
+        """The same networks with another vector of `parameters`. A CuPy array does not leave the GPU for that."""
         values, shape = as_float32("parameters", parameters), self._shape.layout.parameters.shape
         if values.shape != shape:
             raise UsageError(f"parameters must have shape {shape}, got {values.shape}")
         return viewing(self, values.copy())
 
     def to(self, device: str) -> "FlatPopulation":
-        """The same networks, running NumPy inputs on `device` and returning NumPy outputs."""
+        """The same networks, running NumPy inputs on `device`, such as `"cuda"`, and returning NumPy outputs."""
         name = choose_device(device).name
         if name == self._device:
             return self
@@ -115,22 +126,40 @@ class FlatPopulation:
         return moved
 
     def forward(self, x: ArrayLike, *, time_axis: int | None = None) -> Any:
-        """Run (batch, inputs) or (genomes, batch, inputs) to (genomes, batch, outputs), from a cleared state.
+        """Run every network from a cleared state, and return the outputs as (genomes, batch, outputs).
 
-        CuPy in runs on the GPU and stays there. `time_axis` marks the axis of `x` that counts the steps of sequences.
+        Args:
+            x: The inputs, as (batch, inputs) for all networks or as (genomes, batch, inputs).
+            time_axis: The axis of `x` that counts the steps of sequences, which the outputs then have too. `x` is then
+                (steps, inputs), (steps, batch, inputs) or (batch, steps, inputs). The last two may have an axis of
+                genomes in front, which is counted. Without it, recurrent connections read zero.
         """
         if time_axis is not None:
             return self._rows(x, time_axis).outputs()
         return self._run(self._checked_inputs(x), None)[0]
 
     def loss(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None) -> Array:
-        """Each network's cost, as a mean over rows, steps and outputs."""
+        """Each network's cost, as a mean over rows, steps and outputs.
+
+        Args:
+            x, time_axis: As for `forward`.
+            target: What the cost compares each row's outputs with. It is shared by all networks, or has a first axis of
+                genomes. One number for each row needs no last axis.
+            cost: `"mse"` takes a number for each output as its target, `"sigmoid_cross_entropy"` a probability for each
+                output, and `"softmax_cross_entropy"` a class or a probability for each output. `"log_likelihood"` and
+                `"ppo_clip"` are `LogLikelihood()` and `PPOClip()` of `neatgpu.learning`. All but `"mse"` take the
+                outputs as logits. A function `cost(y, target)` of your own gets `y` as (genomes, steps, rows, outputs),
+                for some rows at a time, and returns each row's loss and the derivative of that by `y`.
+        """
         return self._rows(x, time_axis).loss(target, cost, backward=False).loss
 
     def loss_and_gradient(
         self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse", *, time_axis: int | None = None
     ) -> tuple[Array, Array]:
-        """Each network's loss, and its derivative by that network's part of `parameters`."""
+        """Each network's loss, and a gradient that is laid out like `parameters`.
+
+        `x`, `target`, `cost` and `time_axis` are as for `loss`.
+        """
         loss, gradient = self._rows(x, time_axis).loss(target, cost, backward=True)
         return loss, gradient
 
@@ -139,14 +168,20 @@ class FlatPopulation:
     ) -> tuple[Array, Array]:
         """The derivatives of `(forward(x) * cotangent).sum()` by `parameters`, and for each network by `x`.
 
-        With `inputs=False` the second, which can be large, is None.
+        Args:
+            x, time_axis: As for `forward`.
+            cotangent: An array like the outputs, with or without their axis of genomes.
+            inputs: With False the derivatives by `x`, which can be large, are None.
         """
         return self._rows(x, time_axis).vjp(cotangent, inputs)
 
     def step(self, x: ArrayLike, state: Any = None) -> tuple[Array, Array]:
-        """The outputs as in `forward`, and the state to pass to the next step. `None` starts from zero.
+        """Take one step of recurrent networks, and return the outputs and the state for the next step.
 
-        Column `i` of the state belongs to row `i` of the batch; zero it to reset that row.
+        Args:
+            x: As for `forward`.
+            state: What the last step returned, or None to start from zero. Its column `i` belongs to row `i` of the
+                batch, so zero that column to reset the row.
         """
         inputs = self._checked_inputs(x)
         shape = (memory_slots(self), inputs.shape[1])

@@ -16,7 +16,11 @@ MAX_WIDTH = 2**31 - 1  # BLAS counts in 32 bits
 class Dense:
     """A fully connected layer, `activation(x @ weights.T + biases)`.
 
-    Both start uniformly within `init_scale / sqrt(inputs)`.
+    Attributes:
+        units: The number of its outputs.
+        activation: The name of a built-in activation. Softmax is part of the cost, so a classifier ends in
+            `"identity"`.
+        init_scale: Weights and biases start uniformly within `init_scale / sqrt(inputs)` of 0.
     """
 
     units: int
@@ -40,7 +44,10 @@ class Dense:
 
 @dataclass(frozen=True)
 class Dropout:
-    """Leaves the share `rate` of the units out of a training step, the same ones for the whole batch."""
+    """Leaves the share `rate` of the units out of a training step, the same ones for the whole batch.
+
+    A `Dense` layer must follow it.
+    """
 
     rate: float
 

@@ -53,7 +53,13 @@ class Optimizer(abc.ABC):
 
 @dataclass(frozen=True)
 class SGD(Optimizer):
-    """Plain gradient descent."""
+    """Plain gradient descent.
+
+    Attributes:
+        rate: The learning rate.
+        weight_decay: This multiple of the weights and biases is added to their gradient, after clipping.
+        gradient_clip: The largest norm of each network's gradient. None clips nothing.
+    """
 
     _moment_count = 0
 
@@ -63,7 +69,12 @@ class SGD(Optimizer):
 
 @dataclass(frozen=True)
 class Nesterov(Optimizer):
-    """Gradient descent with Nesterov's momentum."""
+    """Gradient descent with Nesterov's momentum.
+
+    Attributes:
+        rate, weight_decay, gradient_clip: As for `SGD`.
+        momentum: The share of the velocity that carries over to the next step.
+    """
 
     momentum: float = 0.9
 
@@ -79,6 +90,15 @@ class Nesterov(Optimizer):
 
 @dataclass(frozen=True)
 class Adam(Optimizer):
+    """Adam, which scales each parameter's step by running means of its gradient and of the gradient's square.
+
+    Attributes:
+        rate, weight_decay, gradient_clip: As for `SGD`.
+        beta1: The share of the gradient's running mean that carries over to the next step.
+        beta2: The same for the running mean of its square.
+        epsilon: What is added to the divisor, so that it is never 0.
+    """
+
     rate: float = 1e-3
     _: KW_ONLY
     beta1: float = 0.9

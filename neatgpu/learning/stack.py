@@ -27,9 +27,16 @@ _TEMPORARIES = 4  # arrays of one size that an activation, a cost or an update h
 
 
 class Stack:
-    """Layers that run one after another, through BLAS on the CPU and cuBLAS on the GPU.
+    """A network of fixed shape, whose layers run one after another through BLAS on the CPU or cuBLAS on the GPU.
 
-    NumPy in gives NumPy out, on either device. CuPy in runs on the GPU and stays there.
+    NumPy inputs give NumPy outputs on either device. CuPy inputs run on the GPU, and their results stay there.
+
+    Args:
+        inputs: The number of inputs.
+        layers: Its `Dense`, `Dropout` and `MinMax` layers, in order.
+        seed: Picks the first parameters and the units to drop, which are the same on both devices.
+        dtype: NumPy's float32 or float64.
+        device: `"cpu"`, `"cuda"` or `"auto"`.
     """
 
     def __init__(
@@ -54,18 +61,22 @@ class Stack:
 
     @property
     def inputs(self) -> int:
+        """The number of inputs."""
         return self._state.stages[0].inputs
 
     @property
     def outputs(self) -> int:
+        """The number of outputs."""
         return self._state.stages[-1].outputs
 
     @property
     def layers(self) -> tuple[Layer, ...]:
+        """The layers that it was built with."""
         return tuple(stage.layer for stage in self._state.stages)
 
     @property
     def device(self) -> DeviceName:
+        """Whether its parameters are on the `"cpu"` or on `"cuda"`."""
         return _device_of(self.parameters)
 
     @property
@@ -80,6 +91,7 @@ class Stack:
 
     @property
     def biases(self) -> tuple[Any, ...]:
+        """For each dense layer a view of `parameters`, with a number for each unit."""
         return tuple(stage.biases(self.parameters) for stage in dense_stages(self._state.stages))
 
     @property
@@ -93,14 +105,17 @@ class Stack:
         return int(self._state.skipped_steps[0])
 
     def forward(self, x: ArrayLike) -> Any:
-        """The outputs for (batch, inputs), as (batch, outputs), with no unit dropped."""
+        """The outputs for `x` of (batch, inputs), as (batch, outputs), with no unit dropped."""
         rows, device = self._checked_inputs(x), self._device_for(x)
         with self._computing(len(rows), device, _TEMPORARIES * self._widest() * len(rows)):
             y = dense_passes.forward(self._state.stages, to_device(self.parameters, device), to_device(rows, device))
         return to_device(y, _device_of(x))
 
     def loss_and_gradient(self, x: ArrayLike, target: ArrayLike, cost: str | Cost = "mse") -> tuple[Any, Any]:
-        """The mean loss of `forward(x)`, and its gradient, which matches `parameters`."""
+        """The mean loss of `forward(x)`, and a gradient that is laid out like `parameters`.
+
+        `x` is as for `forward`, and `target` and `cost` are as for `FlatPopulation.loss`.
+        """
         rows, function, device = self._checked_inputs(x), chosen_cost(cost), self._device_for(x)
         with self._computing(len(rows), device, self._tape_size(len(rows)) + len(self.parameters)):
             arrays = (self.parameters, rows, self._checked_target(target, function, len(rows)))
@@ -111,7 +126,10 @@ class Stack:
     def train_step(self, x: ArrayLike, target: ArrayLike, optimizer: Optimizer, cost: str | Cost = "mse") -> Any:
         """Update the stack in place, and return the loss from before, with this step's units dropped.
 
-        An optimiser of another kind than the last starts from zero moments.
+        Args:
+            x, target, cost: As for `loss_and_gradient`.
+            optimizer: An `SGD`, `Nesterov` or `Adam`. The stack holds the moments, so the rate may change from step to
+                step. An optimiser of another kind than the last starts from zero moments.
         """
         checked_optimizer(optimizer)
         state, rows, function, device = self._state, self._checked_inputs(x), chosen_cost(cost), self.device
@@ -141,10 +159,12 @@ class Stack:
         return genome_of(self._state.stages, to_device(self.parameters, "cpu"))
 
     def save(self, path: StrPath) -> None:
+        """Write the stack, with the state of its training, to the `.npz` file at `path`."""
         write_archive(path, {"stack": stack_section(self._state)})
 
     @classmethod
     def load(cls, path: StrPath, *, device: str = "cpu") -> "Stack":
+        """Read the stack that `save` wrote to `path`, onto `device`."""
         chosen = choose_device(device).name
         with opened_archive(path, "stack") as sections:
             return cls._of(state_from_section(sections["stack"]), chosen)

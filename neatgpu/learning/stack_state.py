@@ -1,4 +1,4 @@
-"""Everything that a stack is, and its section in an archive. docs/dense.md describes that."""
+"""Everything that a stack is, and its section in an archive."""
 
 import dataclasses
 from collections.abc import Callable

@@ -16,8 +16,12 @@ from neatgpu.learning.optimizers import Optimizer, checked_optimizer, rule_of
 class Trainer:
     """Trains all networks of a population by gradient descent.
 
-    Each network has its own optimiser state and clipping, and skips a step whose gradient is not finite.
-    It works on the GPU once it has been given a CuPy array, or if the networks were moved there.
+    Each network has its own optimiser state and clipping, and skips a step whose gradient is not finite. It works on
+    the GPU once it has been given a CuPy array, or if the networks were moved there.
+
+    Args:
+        networks: The `FlatPopulation` to start from, which is not changed.
+        optimizer: An `SGD`, `Nesterov` or `Adam`.
     """
 
     def __init__(self, networks: FlatPopulation, optimizer: Optimizer) -> None:
@@ -40,9 +44,11 @@ class Trainer:
         time_axis: int | None = None,
         rate: float | None = None,
     ) -> Array:
-        """Take one step down the gradient.
+        """Take one step down the gradient, and return each network's loss from before it.
 
-        Returns each network's loss from before it. `rate` replaces the optimiser's for this step.
+        Args:
+            x, target, cost, time_axis: As for `FlatPopulation.loss`.
+            rate: A learning rate in place of the optimiser's, for this step.
         """
         self._follow(x)
         loss, gradient = self._live.loss_and_gradient(x, target, cost, time_axis=time_axis)
@@ -50,7 +56,7 @@ class Trainer:
         return loss
 
     def apply(self, gradient: ArrayLike, *, rate: float | None = None) -> None:
-        """Take one step with a gradient of your own, such as one from `vjp`."""
+        """Take one step with a `gradient` of your own, such as one from `vjp`. `rate` is as for `step`."""
         values, shape = as_float32("gradient", gradient), self._descent.parameters.shape
         if values.shape != shape:
             raise UsageError(f"gradient must have the parameters' shape, {shape}, got {values.shape}")

@@ -19,7 +19,12 @@ _EPSILON, _LIMIT = 1e-8, 10.0
 class Normalization:
     """The scaling of a network's inputs, `clip((observation - mean) / sqrt(variance + epsilon), -limit, limit)`.
 
-    An input is 0 where that would divide by 0, and `limit=None` clips nothing.
+    Attributes:
+        mean: The mean of each input.
+        variance: The variance of each input.
+        count: How many observations those were measured on, which is their weight when more are added.
+        epsilon: What is added to the variance. An input is 0 where that sum is 0.
+        limit: The largest size of a scaled input. None clips nothing.
     """
 
     mean: Array
@@ -45,7 +50,7 @@ class Normalization:
         vars(self).update(mean=mean, variance=variance, count=real_number("count", self.count))
 
     def apply(self, observations: ArrayLike) -> Array:
-        """The float32 inputs for observations whose numbers lie along the last axis, on the device of the array."""
+        """The float32 inputs for `observations` whose numbers lie along the last axis, on the device of the array."""
         rows: Any = observations if is_gpu_array(observations) else np.atleast_1d(observations)
         require_entries(self, rows.shape[-1])
         xp, limit = array_module(rows), limit_of(self)

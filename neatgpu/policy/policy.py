@@ -35,10 +35,15 @@ from neatgpu.storage.migrations import Section
 
 
 class Policy:
-    """A genome, with what turns observations into its inputs and its outputs into actions.
+    """A genome, with what turns observations into its inputs and its outputs into actions. A champion is one.
 
-    Without spaces, `act` takes and gives plain vectors. `recipe` records where the genome evolved, and a `Dataset`
-    gives its champions a `schema`.
+    Args:
+        genome: The network.
+        observation_space, action_space: Gymnasium spaces. Without them, `act` takes and gives plain vectors.
+        normalization: The scaling of the inputs, if the genome evolved with one.
+        recipe: A record of the task that the genome evolved on. A run fills it in.
+        schema: The columns and labels of the data that it was fitted to. A `Dataset` fills it in.
+        genotype: Under an encoding, the genome that stands for the network.
     """
 
     def __init__(
@@ -65,23 +70,27 @@ class Policy:
 
     @property
     def genome(self) -> Genome:
+        """The network that runs."""
         return self._parts.genome
 
     @property
     def genotype(self) -> Genome:
-        """What evolved: under an encoding the genome that stands for the network, and otherwise `genome` itself."""
+        """What evolved. Under an encoding that is the genome which stands for the network, and otherwise `genome`."""
         return self._parts.genotype or self.genome
 
     @property
     def observation_space(self) -> Space | None:
+        """The Gymnasium space of its observations, or None."""
         return self._parts.observation_space
 
     @property
     def action_space(self) -> Space | None:
+        """The Gymnasium space of its actions, or None."""
         return self._parts.action_space
 
     @property
     def normalization(self) -> Normalization | None:
+        """The scaling of its inputs, or None."""
         return self._parts.normalization
 
     @property
@@ -91,20 +100,21 @@ class Policy:
 
     @property
     def features(self) -> tuple[str, ...] | None:
-        """The names of the inputs, if it was fitted to a dataset."""
+        """The name of each input of the network, or None unless it was fitted to a dataset."""
         return None if self._parts.schema is None else self._parts.schema.features
 
     @property
     def targets(self) -> tuple[str, ...] | None:
+        """The names of the columns that it predicts, or None unless it was fitted to a dataset."""
         return None if self._parts.schema is None else self._parts.schema.targets
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
-        """The labels, in the order of `probabilities`, if it is a classifier."""
+        """The sorted labels, in the order of `probabilities`, or None unless it is a classifier."""
         return None if self._parts.schema is None else self._parts.schema.classes or None
 
     def with_genome(self, genome: Genome) -> "Policy":
-        """A policy of another network, with the same spaces, normalization, columns and task.
+        """A policy of another `genome`, with the same spaces, normalization, columns and task.
 
         An encoding's `genotype` does not stand for the new network, so it is left behind.
         """
@@ -116,20 +126,29 @@ class Policy:
         self._controller.actor.reset()
 
     def act(self, observation: Any, *, mask: Any = None) -> Any:
-        """The action for one observation. A `mask` has a 1 for each legal option, and a 0 for each other."""
+        """Return an action that lies in the action space, and advance the recurrent state.
+
+        Args:
+            observation: One observation, as the environment gives it.
+            mask: A 1 for each legal option and a 0 for each other, either flat or as the action space's `sample` takes
+                it. Each choice then goes to the legal option with the highest output, or to the first option if none is
+                legal.
+        """
         return self._controller.act(observation, mask)
 
     def forward(self, inputs: ArrayLike) -> Array:
-        """The raw outputs for one flat observation, which is normalised first. Advances the recurrent state.
+        """Return the raw outputs for the flat vector `inputs`, and advance the recurrent state.
 
-        After a regression they are in the targets' units.
+        The inputs are normalised first. After a regression the outputs are in the targets' units, and a classifier's
+        are logits.
         """
         return self._controller.forward(inputs)
 
     def predict(self, x: Any) -> Array:
-        """A label or a value for each row, or (rows, targets) for several targets.
+        """A label or a value for each row of `x`, or (rows, targets) for several targets.
 
-        The columns of an array go by position, and those of a DataFrame or a mapping by name.
+        The policy must have been fitted to a dataset. The columns of an array go by position. Those of a DataFrame or a
+        mapping go by name, and others are ignored.
         """
         return prediction.predictions(self._parts, self._network, x)
 
@@ -138,6 +157,7 @@ class Policy:
         return prediction.probabilities(self._parts, self._network, x)
 
     def save(self, path: StrPath) -> None:
+        """Write the policy to `path` as JSON, which `load` reads."""
         write_document(path, parts_section(self._parts))
 
     @functools.cached_property
@@ -186,7 +206,7 @@ def policy_from_section(section: Section, genome: Genome) -> Policy:
 
 
 def load(path: StrPath) -> Policy:
-    """Read the policy in a `champion.json`, a run folder, a saved genome or neat-python's JSON export."""
+    """Read the `Policy` at `path`: a saved policy or genome, a run folder, or neat-python's JSON export."""
     with opened_document(path) as document:
         return policy_from_section(document, genome_from_section(document["genome"]))
 

@@ -56,7 +56,10 @@ def stored_map(run: Result | StrPath) -> FilledMap | None:
 
 
 def elites(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
-    """Plot the fitness in each cell of the map. With more than two axes, each elite is a dot along the first two."""
+    """Plot the fitness in each cell of MAP-Elites' map. `run` and `ax` are as for `behaviours`.
+
+    With more than two axes, each elite is a dot along the first two.
+    """
     filled = stored_map(run)
     if filled is None:
         raise UsageError(f'this run has no elites; search = "{MAP_ELITES}" keeps them')

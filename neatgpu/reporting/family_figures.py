@@ -45,9 +45,13 @@ def stored_behaviours(run: Result | StrPath) -> dict[str, Array]:
 
 
 def behaviours(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
-    """Plot where the archive and the last generation lie.
+    """Plot the behaviours of novelty search's archive and of the last generation.
 
-    More than two numbers are shown by their principal components.
+    More than two numbers are shown by their principal components, and the maze's are drawn between its walls.
+
+    Args:
+        run: A `Result` or a run folder.
+        ax: As for `fitness`.
     """
     parts = stored_behaviours(run)
     if not parts:
@@ -86,7 +90,10 @@ def draw_maze(axes: Axes) -> None:
 
 
 def front(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
-    """Plot the Pareto front: the first objective against the second. A third is the colour."""
+    """Plot the Pareto front: the first objective against the second, with a third as the colour.
+
+    `run` and `ax` are as for `behaviours`.
+    """
     rows = [member.objectives for member in run.front] if isinstance(run, Result) else read_front(run)
     if not rows:
         raise UsageError("this run has no Pareto front; one is found when a run with selection.objectives ends")
@@ -102,7 +109,10 @@ def front(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
 
 
 def substrate(run: Result | StrPath, *, ax: Axes | None = None) -> Figure:
-    """Draw the champion's nodes at their places, and its connections. Grids are drawn as slanted planes."""
+    """Draw a HyperNEAT champion's nodes at their places, and its connections. `run` and `ax` are as for `behaviours`.
+
+    Grids are drawn as slanted planes. Of over 500 connections, only those to each layer's middle node are drawn.
+    """
     config = run.config if isinstance(run, Result) else Config.load(Path(run, CONFIG_FILE))
     if config.encoding != "hyperneat":
         raise UsageError('only a run with encoding = "hyperneat" has a substrate')

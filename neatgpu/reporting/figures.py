@@ -76,7 +76,12 @@ def _stack(axes: Axes, rows: list[Metrics], bands: Sequence[Sequence[float]], **
 
 
 def fitness(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the training fitness, and the champion's score on the validation episodes."""
+    """Plot the training fitness, and the champion's score on the validation episodes.
+
+    Args:
+        run: A `Result`, its history or a run folder. Of a long run, 600 evenly spaced generations are drawn.
+        ax: Matplotlib axes to draw in, whose figure is then returned. By default a new figure is made.
+    """
     labels = {
         "mean_fitness": "training mean",
         "best_fitness": "training best",
@@ -86,14 +91,14 @@ def fitness(run: Run, *, ax: Axes | None = None) -> Figure:
 
 
 def size(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the mean number of expressed connections and neurons."""
+    """Plot the mean number of expressed connections and neurons. `run` and `ax` are as for `fitness`."""
     return _lines(
         run, "Network size", "population mean", {"mean_connections": "connections", "mean_neurons": "neurons"}, ax
     )
 
 
 def species(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the size of each species, oldest at the bottom.
+    """Plot the size of each species, oldest at the bottom. `run` and `ax` are as for `fitness`.
 
     Beyond 300 species, the smallest are drawn as one grey band.
     """
@@ -124,12 +129,12 @@ def race(run: Run, *, ax: Axes | None = None) -> Figure:
 
 
 def coverage(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the percentage of the map's cells that have an elite."""
+    """Plot the percentage of MAP-Elites' cells that have an elite. `run` and `ax` are as for `fitness`."""
     return _of_the_map(run, "coverage", 100, "Coverage", "% of cells", ax)
 
 
 def qd_score(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the sum of the elites' fitness above the floor."""
+    """Plot the sum of the elites' fitness above `map_elites.floor`. `run` and `ax` are as for `fitness`."""
     return _of_the_map(run, "qd_score", 1, "QD score", "sum over the elites", ax)
 
 
@@ -144,7 +149,10 @@ def _of_the_map(run: Run, field: str, scale: float, title: str, unit: str, ax: A
 
 
 def ppo(run: Run, *, ax: Panels | None = None) -> Figure:
-    """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were."""
+    """Plot how far PPO's updates moved the policies, how often the ratio was clipped, and how good the critics were.
+
+    `run` is as for `fitness`. `ax` is axes of your own for the first panel, or a list of them for the first few.
+    """
     rows = [row for row in history_in(run) if row.explained_variance is not None]
     if not rows:
         raise UsageError("PPO did not run in any generation of this run")
@@ -164,7 +172,10 @@ def ppo(run: Run, *, ax: Panels | None = None) -> Figure:
 
 
 def phases(run: Run, *, ax: Axes | None = None) -> Figure:
-    """Plot the time of each phase of a generation. The scale leaves out rare long ones, such as those that compile."""
+    """Plot the time of each phase of a generation. `run` and `ax` are as for `fitness`.
+
+    The scale leaves out rare long generations, such as those that compile.
+    """
     figure, axes, rows = _canvas(run, "Time per phase", "milliseconds", ax)
     bands = np.array([[1e3 * getattr(row, f"{phase}_seconds") for row in rows] for phase in PHASES])
     _stack(axes, rows, list(bands), labels=PHASES)

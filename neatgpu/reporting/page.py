@@ -41,9 +41,12 @@ if TYPE_CHECKING:
 
 
 def report(run: StrPath, out: StrPath | None = None, *, task: TaskLike | None = None) -> Path:
-    """Write a run's report, by default as report.html in its folder. The run may still be going.
+    """Write one HTML page with a run's plots, champion and settings, and return its path.
 
-    To show the importance of the inputs it needs the `task`, unless that is built in or a dataset.
+    Args:
+        run: The run's folder. The run may still be going.
+        out: The file to write, which by default is `report.html` in that folder.
+        task: The run's task, to show the importance of the inputs. It is not needed for a built-in task or a dataset.
     """
     from neatgpu.genome.drawing import network_figure
     from neatgpu.reporting import figures

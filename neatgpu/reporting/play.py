@@ -55,9 +55,15 @@ def play(
     seed: int = 0,
     env_args: Mapping[str, Any] | None = None,
 ) -> list[float]:
-    """Show episodes in a window, or write them to a .gif or .mp4 file. Returns their scores.
+    """Show a policy's episodes in a window or film them, and return their scores. It needs the `video` extra.
 
-    `task` is needed only if the policy does not name its own. A factory must take `render_mode`.
+    Args:
+        source: A policy, a saved one or a run folder.
+        task: The task, if the policy does not name its own. A factory must take `render_mode`.
+        video: A `.gif` or `.mp4` file to write, in place of a window.
+        episodes: How many episodes to play.
+        seed: Picks the episodes.
+        env_args: As for `evolve`.
     """
     if video is not None and Path(video).suffix.lower() not in (".gif", ".mp4"):
         raise UsageError(f"the video must be a .gif or an .mp4 file, got {video}")

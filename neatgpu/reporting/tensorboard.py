@@ -13,7 +13,10 @@ _FIELDS = [field.name for field in dataclasses.fields(Metrics) if field.name != 
 
 
 class TensorBoard:
-    """A callback that writes every number of each generation to an event file in `folder`."""
+    """A callback that logs every number of `Metrics`, under its own name, to an event file in `folder`.
+
+    It needs the `tensorboard` extra.
+    """
 
     def __init__(self, folder: StrPath) -> None:
         self._events = import_extra("tensorboard.compat.proto.event_pb2", "tensorboard")

@@ -1,4 +1,4 @@
-"""A run between two generations, and its stored form. docs/formats.md describes every field."""
+"""A run between two generations, and its stored form."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,4 @@
-"""Zip files of arrays, which hold populations, evolutions and checkpoints. docs/formats.md describes them."""
+"""Zip files of arrays, which hold populations, evolutions and checkpoints."""
 
 import contextlib
 import io

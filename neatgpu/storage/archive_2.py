@@ -1,4 +1,4 @@
-"""The migration of an archive from version 1 to version 2. docs/formats.md describes version 2."""
+"""The migration of an archive from version 1 to version 2."""
 
 import numpy as np
 

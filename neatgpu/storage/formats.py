@@ -1,4 +1,4 @@
-"""Every stored format, with the migrations that bring its older versions up to date. docs/formats.md describes them.
+"""Every stored format, with the migrations that bring its older versions up to date.
 
 To change a format, add a migration to its row. Its version is one more than the number of its migrations.
 """

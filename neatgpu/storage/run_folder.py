@@ -1,4 +1,4 @@
-"""The files of a run folder: their names, its lock, and their readers. docs/formats.md describes them."""
+"""The files of a run folder: their names, its lock, and their readers."""
 
 import contextlib
 import errno

@@ -1,4 +1,4 @@
-"""Reading and writing TOML. docs/formats.md states the limits."""
+"""Reading and writing TOML."""
 
 import re
 import tomllib

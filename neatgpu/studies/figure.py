@@ -29,7 +29,9 @@ _Tracks = list[list[tuple[Array, Array]]]  # for each variant and run, its costs
 def study(outcome: Study, *, ax: Panels | None = None) -> Figure:
     """Plot the share of runs that have solved the task within a cost, their test scores, and the learning curves.
 
-    `ax` is axes of your own for the first panel, or a list of them for the first few.
+    Args:
+        outcome: The `Study` that `ng.study` returned.
+        ax: Axes of your own for the first panel, or a list of them for the first few.
     """
     variants = _variants_of(outcome)
     costs = [name for name in _COSTS if has_target(outcome.runs) and all(getattr(run, name) for run in outcome.runs)]
@@ -43,7 +45,11 @@ def study(outcome: Study, *, ax: Panels | None = None) -> Figure:
 def curves(outcome: Study, *, against: str | None = None, ax: Axes | None = None) -> Figure:
     """Plot each variant's learning curve: the interquartile mean of its champions' scores, with a 95% band.
 
-    `against` is "env_steps", "evaluations" or "seconds". By default it is the steps, if the task takes any.
+    Args:
+        outcome: The `Study` that `ng.study` returned.
+        against: `"env_steps"`, `"evaluations"` or `"seconds"`. By default it is the steps if the task takes any, and
+            otherwise the evaluations.
+        ax: As for `fitness`.
     """
     _variants_of(outcome)
     if against not in (None, *_COSTS):

@@ -1,4 +1,4 @@
-"""The study folder. docs/formats.md describes its files."""
+"""The study folder."""
 
 import contextlib
 import dataclasses

@@ -14,24 +14,32 @@ from neatgpu.studies.tables import comparison_table, summary_table
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """The runs and figures of a finished study. Printing it gives its tables."""
+    """The runs and figures of a finished study. Printing it gives its tables.
+
+    Attributes:
+        task: The task's name.
+        summaries: A `Summary` for each variant, by its name.
+        runs: A `StudyRun` for each run, ordered by variant and then by seed.
+        folder: The folder of its files, or None.
+        comparisons: A `Comparison` of each other variant with the first, by each measure.
+    """
 
     task: str
-    summaries: dict[str, Summary]  # by variant
-    runs: tuple[StudyRun, ...] = field(repr=False)  # by variant, then by seed
+    summaries: dict[str, Summary]
+    runs: tuple[StudyRun, ...] = field(repr=False)
     folder: Path | None
-    comparisons: tuple[Comparison, ...] = ()  # of each variant with the first
+    comparisons: tuple[Comparison, ...] = ()
     _histories: Mapping[StudyRun, History] = field(default_factory=dict, repr=False, compare=False)  # if no folder
 
     def champion(self, run: StudyRun) -> Policy:
-        """Load the champion of one of `runs`."""
+        """Load the champion of `run`, which is one of `runs`. Only a study with a folder keeps its champions."""
         self._require_own(run, "champion")
         if self.folder is None:
             raise UsageError("only a study with a folder keeps its champions; give it one with out=")
         return load(champion_file(self.folder, run.variant, run.seed))
 
     def history(self, run: StudyRun) -> History:
-        """The metrics of each generation of one of `runs`. It is empty if the folder has none for that run."""
+        """The `Metrics` of each generation of `run`, which is one of `runs`. It is empty if the folder has none."""
         self._require_own(run, "history")
         return self._histories.get(run, ()) if self.folder is None else stored_history(self.folder, run)
 

@@ -14,7 +14,17 @@ History = tuple[Metrics, ...]
 
 @dataclass(frozen=True, kw_only=True)
 class StudyRun:
-    """The result of one seed of one variant: a line of runs.jsonl. Most fields are those of `Result`."""
+    """The result of one seed of one variant: a line of a study's `runs.jsonl`.
+
+    Attributes:
+        variant: The variant's name.
+        seed: The run's seed.
+        solved, stopped_by, test_score, generations, evaluations, env_steps, seconds: As for `Result`.
+        cpu_seconds: The CPU time of all its threads, which other programs do not lengthen.
+        hidden_nodes: The champion's expressed hidden nodes.
+        connections: The champion's expressed connections.
+        has_target: As for `Result`, or None where the files do not say.
+    """
 
     variant: str
     seed: int
@@ -25,14 +35,19 @@ class StudyRun:
     evaluations: int
     env_steps: int
     seconds: float
-    cpu_seconds: float  # of all threads, and unlike `seconds` not lengthened by other programs
-    hidden_nodes: int  # this and the next count the champion's expressed genes
+    cpu_seconds: float
+    hidden_nodes: int
     connections: int
-    has_target: bool | None = None  # None where the files do not say
+    has_target: bool | None = None
 
 
 class Estimate(NamedTuple):
-    """A figure and its 95% interval."""
+    """A figure and its 95% interval.
+
+    Attributes:
+        value: The figure.
+        low, high: The ends of the interval.
+    """
 
     value: float
     low: float
@@ -41,9 +56,17 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """The figures of all seeds of one variant.
+    """The figures of all seeds of one variant. All but the two counts are an `Estimate`.
 
-    A cost is what they all spent, failures too, divided by the number solved.
+    Attributes:
+        runs: The number of runs.
+        solved: How many of them solved the task.
+        success_rate: The share that did.
+        evaluations, env_steps, seconds, cpu_seconds: The costs of a solution. Each is what all runs spent, failures
+            too, divided by the number solved.
+        test_score: The mean of the test scores.
+        test_score_iqm: The mean of their middle half.
+        mean_evaluations, mean_env_steps, mean_seconds, mean_cpu_seconds: The mean costs of a run, solved or not.
     """
 
     runs: int
@@ -53,9 +76,9 @@ class Summary:
     env_steps: Estimate
     seconds: Estimate
     cpu_seconds: Estimate
-    test_score: Estimate  # the mean
-    test_score_iqm: Estimate  # the mean of the middle half
-    mean_evaluations: Estimate  # this and the rest are for each run, solved or not
+    test_score: Estimate
+    test_score_iqm: Estimate
+    mean_evaluations: Estimate
     mean_env_steps: Estimate
     mean_seconds: Estimate
     mean_cpu_seconds: Estimate
@@ -63,13 +86,20 @@ class Summary:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """A variant against the baseline, by one measure."""
+    """A variant against the baseline, by one measure.
+
+    Attributes:
+        variant, baseline: The names of the two variants.
+        measure: `"test_score"`, or the `"env_steps"` or `"evaluations"` that a solution took.
+        improvement: An `Estimate` of the probability that a run of the variant beats a run of the baseline.
+        p_value: The p-value of the difference, corrected for all of the study's comparisons.
+    """
 
     variant: str
     baseline: str
-    measure: str  # "test_score", or the "env_steps" or "evaluations" that a solution took
-    improvement: Estimate  # the probability that a run of the variant beats a run of the baseline
-    p_value: float  # corrected for all of the study's comparisons
+    measure: str
+    improvement: Estimate
+    p_value: float
 
 
 class Curve(NamedTuple):

@@ -47,13 +47,22 @@ def study(
     env_args: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Study:
-    """Evolve once for each seed and variant, and sum up how often and how fast each variant solves the task.
+    """Evolve once for each seed and variant, and return a `Study` of how often and how fast each solves the task.
 
-    `seeds` is a count, from 0, or the seeds themselves. `variants` gives each name its changes to `config`, or a
-    `Config` to take the place of the task's preset. The changes may hold `evolve`'s hooks, `search` and `encoding`.
-    `workers` processes each do whole runs. Runs that the folder `out` already holds are not done again. Each run has
-    its own copy of `search`, unless its variant names another, as a `Config` does. The other arguments are those of
-    `evolve`.
+    Args:
+        task: As for `evolve`.
+        seeds: How many seeds, counted from 0, or the seeds themselves.
+        variants: A dict from each variant's name to its changes to `config`, or to a `Config` that takes the place of
+            the task's preset. The first is the baseline. Besides settings, the changes may hold `mutation`, `distance`,
+            `selection`, `ranking`, `crossover`, `search` and `encoding`, as for `evolve`, and a `config` to which the
+            other changes apply. Each run gets its own copy of such code.
+        config: The settings that all variants share, as for `evolve`.
+        search: A `Search` of your own. Each run has a copy of it, unless its variant names another, as a `Config` does.
+        out: A folder for the tables, the plot, and every champion and history. Runs that it already holds are not done
+            again.
+        workers: The number of processes that each do whole runs on one thread. By default there is one for each core,
+            and none with a GPU.
+        device, ray, env_args, progress: As for `evolve`.
     """
     planned, chosen_seeds = variants_of(task, config, variants, search), _listed(seeds)
     jobs = [(variant, seed) for seed in chosen_seeds for variant in planned]  # so that a study cut short is balanced

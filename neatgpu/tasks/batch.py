@@ -14,10 +14,15 @@ from neatgpu.policy.policy import Policy
 
 
 class Batch:
-    """Networks to score on the same episodes: genomes as they are, or one topology with many parameter vectors.
+    """Networks to score on the same episodes: genomes as they are, or topologies with many parameter vectors.
 
-    For a genome, `parameters` is (vectors, n), and each row is ordered as `Population([genome]).flatten().parameters`.
-    For several genomes it is a list of such tables. `normalizations` gives each network its own.
+    Args:
+        genomes: A genome, a population or any genomes.
+        parameters: For one genome, a NumPy or CuPy table of (vectors, n), which makes a network of each row. For
+            several genomes it is a list with a table for each. A row is ordered as
+            `Population([genome]).flatten().parameters`. The table is copied as float32, and must be finite.
+        normalizations: A `Normalization` for each network, in place of the run's. A champion keeps its own. A task
+            without an environment scores each different one apart, which is slow for thousands.
     """
 
     def __init__(

@@ -25,7 +25,10 @@ _NOT_THE_USERS = (
 
 
 def check_environment(environment: CompiledEnvironment) -> None:
-    """Raise `UsageError`, naming the line, if the environment would not run on the CPU and the GPU. Needs no GPU."""
+    """Raise `UsageError`, naming the line, if a compiled `environment` would not run on the CPU and the GPU.
+
+    It plays a few steps in plain Python and translates the functions for both devices. It needs no GPU.
+    """
     if not isinstance(environment, CompiledEnvironment):
         raise UsageError(f"expected an ng.CompiledEnvironment, got {describe(environment)}")
     rehearse(environment)

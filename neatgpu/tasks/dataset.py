@@ -46,14 +46,39 @@ _CROSS_ENTROPIES = ("sigmoid_cross_entropy", "softmax_cross_entropy")
 
 
 class Dataset(Task):
-    """The task of predicting `y` from `x`: arrays with a row for each example, DataFrames or mappings of columns.
+    """The task of predicting `y` from `x`, by regression or classification.
 
-    `validation` and `test` are the shares of the rows that choose the champion and that score it, and `seed` picks
-    those rows. `features` and `targets` name the columns of an array, or choose among those that have names. By
-    default the features are all of `x` but any column with a target's name.
+    Each of `split`, `groups` and `weights` has a value for each row, or names a column of `x`, which is then no
+    feature.
 
-    Text and the `categorical` columns are categories, and gaps are filled in. `split`, `groups` and `weights` have a
-    value for each row, or name a column of `x`.
+    Args:
+        x: The features, as (rows, features): an array, a DataFrame or a mapping of columns. A 1-D array is one feature.
+            Text holds categories, and gaps are filled in.
+        y: A label or a number for each row, or several columns of numbers.
+        kind: `"regression"`, `"classification"`, or `"auto"`, which finds classes in text, in truth values, and in 2 to
+            10 different whole numbers with two rows each on average.
+        scaling: How each feature is scaled, by the training rows alone: `"standard"` to mean 0 and variance 1,
+            `"minmax"` to the range 0 to 1, or `"none"`.
+        validation: The share of the rows that choose the champion.
+        test: The share of the rows that give its final score.
+        seed: Picks those rows. It is separate from the run's seed, so that runs share a split.
+        features: Names for an array's columns, which are otherwise `x0`, `x1` and so on, or a choice among named ones.
+            By default the features are all of `x` but any column with a target's name.
+        targets: The same for the columns of `y`, which are otherwise `y0`, `y1` and so on.
+        name: What runs and reports call it.
+        categorical: The names of columns that hold categories although they look like something else, such as
+            postcodes.
+        missing: Where a prediction may lack a number: with `"seen"` in the columns that have a gap in this dataset, and
+            with `"anywhere"` in all of them.
+        merge_spellings: Whether classes or categories that differ only in case, spacing or Unicode form become one,
+            under the most frequent spelling.
+        split: Each row's part, in place of a random split: `training` (or `train`), `validation` (or `val`, `valid`,
+            `dev`) or `test`, in any case. If it names no validation rows, the share `validation` of its training rows
+            is drawn for that.
+        groups: Each row's group, such as a patient, whose rows stay in one part. The shares are then met as nearly as
+            whole groups allow, and classes are not spread. A `split` that divides a group is refused.
+        weights: How much each row counts in the loss and in the scores. The scaling and the filling of gaps ignore
+            them.
     """
 
     noisy = True  # so that champions are chosen and scored on rows that training never saw
@@ -154,10 +179,19 @@ class Dataset(Task):
         groups: str | None = None,
         weights: str | None = None,
     ) -> Self:
-        """Read a dataset from a CSV file.
+        """Read a dataset from a CSV file that has a row of column names.
 
-        It predicts the `target` columns from the `features`, by default all others but those to `ignore`.
-        `split`, `groups` and `weights` name columns, which are no features.
+        Args:
+            path: The file.
+            target: The name of the column to predict, or a list of several quantities.
+            features: The columns to predict from. By default they are all that have no other role.
+            ignore: Columns to leave out, such as an ID. An empty name stands for those that have none.
+            delimiter: The character between cells, or `"tab"`. By default the header shows whether it is a comma, a
+                semicolon or a tab.
+            decimal: The decimal mark, `"."` or `","`, for a file whose cells leave it open.
+            encoding: The file's text encoding, such as `"cp1252"` or `"utf-16"`.
+            kind, scaling, validation, test, seed, categorical, missing, merge_spellings: As for `Dataset`.
+            split, groups, weights: As for `Dataset`, but each must name a column.
         """
         require_choice("kind", kind, KINDS)
         targets, ignored = checked_names("target", target), checked_names("ignore", ignore)
@@ -177,21 +211,26 @@ class Dataset(Task):
 
     @property
     def kind(self) -> Literal["regression", "classification"]:
+        """`"regression"` or `"classification"`."""
         return "classification" if self._schema.classes else "regression"
 
     @property
     def training_rows(self) -> Array:
+        """The indices of the rows that networks learn from and are selected on."""
         return self._split.training
 
     @property
     def validation_rows(self) -> Array:
+        """The indices of the rows that choose the champion."""
         return self._split.validation
 
     @property
     def test_rows(self) -> Array:
+        """The indices of the rows that give the champion's final score."""
         return self._split.test
 
     def examples(self, trial: Trial) -> Examples:
+        """The scaled training rows, their targets and the cost, on the device of `trial`."""
         key = (trial.device, trial.normalization)
         if key not in self._examples:
             self._examples = {key: self._examples_in(self._split.training, trial)}

@@ -25,12 +25,43 @@ _MOVES_PER_SECOND = 2  # when a game is shown
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CompiledEnvironment:
-    """An environment written as plain functions of a state vector. docs/environments.md gives the rules.
+    """An environment written as plain functions of a state vector, whose whole episodes run in compiled code.
 
-    `reset(rng) -> state`, `render(state) -> image` and `success(policy) -> bool` are ordinary Python. These are
-    compiled for both devices: `observe(state, out)`, `step(state, action) -> (reward, terminated)`, which changes the
-    state in place, `score(state, total, steps) -> float`, `behaviour(state, out)`, `action_mask(state, out)` and
-    `player(state) -> int`. After its own arguments, each of those and `render` may take `table`, `parameters` or both.
+    `reset`, `render` and `success` are ordinary Python. The other functions are compiled for the CPU and the GPU, so
+    they must keep to the Python that compiles. After its own arguments, a compiled function or `render` may take
+    `table`, `parameters` or both, under those names.
+
+    Attributes:
+        name: What runs and reports call it.
+        observation_space: A `Box` of one dimension.
+        action_space: A `Discrete`, or a `Box`, `MultiDiscrete` or `MultiBinary` of one dimension.
+        max_steps: The time limit of an episode.
+        reset: `reset(rng)` returns the first state, a vector of fixed length. It must draw all of its randomness from
+            `rng`, which is a NumPy `Generator`.
+        observe: `observe(state, out)` writes every element of the observation into `out`.
+        step: `step(state, action)` changes the state in place, and returns `(reward, terminated)`. The action is a
+            number for a `Discrete` space, and otherwise a vector.
+        threshold: The mean score that counts as solved.
+        noise_size: If it is above 0, `step` takes a third argument with this many fresh random numbers, which are the
+            same for every genome.
+        noise_kind: Whether those are standard `"normal"`, or `"uniform"` from 0 up to 1.
+        table_shape: If it is set, `reset` returns `(state, table)`. The table, such as a terrain, has this shape, stays
+            constant through its episode, and holds at most 65,536 numbers.
+        parameters: A dict of real numbers that `env_args` can change without compiling again. Changing one voids
+            `threshold` and `success`.
+        render: `render(state)` returns a `uint8` image of (height, width, 3), which `play` shows or films.
+        score: `score(state, total, steps)` returns the episode's score, in place of `total`, the sum of its rewards.
+        behaviour: `behaviour(state, out)` describes the final state in `out`. The mean over a genome's episodes is its
+            behaviour, for novelty search and MAP-Elites.
+        behaviour_size: How many numbers `behaviour` writes.
+        action_mask: `action_mask(state, out)` writes 1 for each legal option and 0 for each other, and a network then
+            chooses only among the legal ones. It needs a `Discrete` or `MultiDiscrete` action space.
+        player: `player(state)` returns 0 or 1 for whose move it is, which makes this a game of two. `observe` then
+            describes the state for the mover, and the reward of `step` goes to the mover at the other's cost. A game
+            takes no `score`.
+        success: `success(policy)` is a test that a champion must pass as well.
+        stands_in_for: For a compiled copy of the Gymnasium environment whose id is `name`, the entry point that it
+            reproduces.
     """
 
     name: str
@@ -41,18 +72,18 @@ class CompiledEnvironment:
     observe: Callable[..., None]
     step: Callable[..., tuple[float, bool]]
     threshold: float | None = None
-    noise_size: int = 0  # step then takes a third argument: this many fresh random numbers
-    noise_kind: Literal["normal", "uniform"] = "normal"  # standard normal, or from 0 up to 1
-    table_shape: tuple[int, ...] | None = None  # reset then returns (state, table)
-    parameters: Mapping[str, float] = field(default_factory=dict)  # their values are not compiled in
+    noise_size: int = 0
+    noise_kind: Literal["normal", "uniform"] = "normal"
+    table_shape: tuple[int, ...] | None = None
+    parameters: Mapping[str, float] = field(default_factory=dict)
     render: Callable[..., ArrayLike] | None = None
     score: Callable[..., float] | None = None
     behaviour: Callable[..., None] | None = None
     behaviour_size: int = 0
-    action_mask: Callable[..., None] | None = None  # writes 1 for each legal option, and 0 for each other
-    player: Callable[..., int] | None = None  # makes it a game of two: whether 0 or 1 is to move
+    action_mask: Callable[..., None] | None = None
+    player: Callable[..., int] | None = None
     success: Callable[[Policy], bool] | None = None
-    stands_in_for: str | None = None  # the entry point of the Gymnasium environment that it reproduces
+    stands_in_for: str | None = None
     is_robot: ClassVar[bool] = False  # of rigid bodies: in float32 on both devices, and too slow to rehearse
     is_constant: ClassVar[bool] = False  # nothing that its functions read can change, so one translation will do
 
@@ -86,7 +117,7 @@ class CompiledEnvironment:
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
         """The same functions, uncompiled, behind Gymnasium's interface. Its rewards add up to the score.
 
-        In a game of two, the other player moves at random.
+        `render_mode` is None, `"rgb_array"` or `"human"`. In a game of two, the other player moves at random.
         """
         if render_mode not in (None, "rgb_array", "human") or (render_mode and self.render is None):
             modes = "None, as it has no render function" if self.render is None else "None, 'rgb_array' or 'human'"

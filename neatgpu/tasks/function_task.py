@@ -26,11 +26,17 @@ from neatgpu.workers.pool import Pool
 
 
 class FitnessFunction(Task):
-    """A task from `function(policy) -> float`, which is called for each genome. Higher is better.
+    """A task made from a function that returns the fitness. Higher is better.
 
-    With `batched=True` it gets the whole `FlatPopulation`, on the run's device, and returns an array of fitness.
-    With `noisy=True` it takes a seed as well and is called once for each episode.
-    To give behaviours or objectives too, it returns an `Evaluation`.
+    Args:
+        function: It gets a cleared `Policy` for each genome, and returns a number. It runs in this process unless the
+            run is given `workers`. To give behaviours or objectives too, it returns an `Evaluation`.
+        inputs, outputs: The sizes of the networks.
+        threshold: The fitness that counts as solved.
+        batched: Whether the function instead gets the whole `FlatPopulation`, on the run's device, and returns an array
+            of fitness. That is far faster.
+        noisy: Whether the function takes a seed as its second argument. It is then called once for each episode, and
+            champions are validated.
     """
 
     def __init__(

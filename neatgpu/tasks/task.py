@@ -22,21 +22,38 @@ from neatgpu.tasks.batch import Batch
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """The conditions under which a population is scored. Every genome meets the same ones."""
+    """The conditions under which a population is scored. Every genome meets the same ones.
 
-    seeds: tuple[int, ...]  # one for each episode
+    Attributes:
+        seeds: A seed for each episode.
+        device: `"cpu"` or `"cuda"`.
+        normalization: If there is one, a task gives its networks `normalization.apply(x)`. Where the networks of a
+            batch have their own, the task is called once for each different one.
+        track_observations: Whether the evaluation should report the normalization with this trial's observations added.
+        stage: `"training"`, `"validation"` or `"test"`. `ng.evaluate` counts as a test.
+        behaviours: Whether behaviours are wanted. For a task that returns none, the networks' outputs stand in.
+        opponents: The `Batch` of networks to play against, for a task with `self_play`. With None the task plays a
+            fixed panel of its own.
+        random_moves: The chance that one of those opponents should move at random.
+    """
+
+    seeds: tuple[int, ...]
     device: str = "cpu"
     normalization: Normalization | None = None
-    track_observations: bool = False  # report the normalization with this trial's observations added
-    stage: Literal["training", "validation", "test"] = "training"  # `ng.evaluate` counts as a test
-    behaviours: bool = False  # they are wanted. For a task that returns none, the networks' outputs stand in
-    opponents: Batch | None = None  # for a task with `self_play`. With None it plays a fixed panel of its own
-    random_moves: float = 0.0  # the chance that one of those opponents should move at random
+    track_observations: bool = False
+    stage: Literal["training", "validation", "test"] = "training"
+    behaviours: bool = False
+    opponents: Batch | None = None
+    random_moves: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """What networks can learn from by gradient descent: the arguments of `loss_and_gradient`, shared by all."""
+    """What networks can learn from by gradient descent. All networks share the same examples.
+
+    Attributes:
+        x, target, cost, time_axis: As for `FlatPopulation.loss`.
+    """
 
     x: Any
     target: Any
@@ -47,56 +64,94 @@ class Examples:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """What a task found. Each array has one entry, or one row, for each genome."""
+    """What a task found. Each array has one entry, or one row, for each genome, and only `fitness` is required.
+
+    Attributes:
+        fitness: Each genome's score. Higher is better, and a network that failed has NaN.
+        steps: The environment steps that were taken, over all genomes and episodes.
+        scores: The score of each episode, as (genomes, episodes). The fitness is their mean. Where a task gives none, a
+            search sees the fitness as each episode's score, with a length of 0.
+        lengths: The environment steps of each episode, as (genomes, episodes).
+        solved: Whether each genome is a solution, from a task that knows one when it sees it.
+        behaviours: What each genome did, as (genomes, n), for novelty search and MAP-Elites.
+        objectives: Further scores, as (genomes, n), for `"task"` in `selection.objectives`. Higher is better.
+        normalization: The trial's normalization with its observations added, if the trial asked for that.
+        merit: A finer score that chooses a noisy task's champion, where the fitness is too coarse for that.
+    """
 
     fitness: Array
     _: KW_ONLY
-    steps: int = 0  # environment steps, over all genomes and episodes
-    scores: Array | None = None  # (genomes, episodes); fitness is their mean
-    lengths: Array | None = None  # (genomes, episodes): the environment steps of each
-    solved: Array | None = None  # from a task that knows a solution when it sees one
+    steps: int = 0
+    scores: Array | None = None
+    lengths: Array | None = None
+    solved: Array | None = None
     behaviours: Array | None = None
     objectives: Array | None = None
     normalization: Normalization | None = None
-    merit: Array | None = None  # chooses a noisy task's champion, where the fitness is too coarse for that
+    merit: Array | None = None
 
 
 class Task(abc.ABC):
-    """Something to evolve networks for. A subclass sets `inputs` and `outputs`, and defines `evaluate`."""
+    """Something to evolve networks for. A subclass sets `inputs` and `outputs`, and defines `evaluate`.
+
+    A task is a context manager that closes itself.
+
+    Attributes:
+        inputs: The number of inputs that its networks must have.
+        outputs: The number of outputs that they must have.
+        name: What runs and reports call it.
+        description: A line to show when a run starts.
+        threshold: The mean score that counts as solved, or None.
+        noisy: Whether scores depend on the trial's seeds or stage. If so, champions are validated and tested on others
+            than those of training.
+        self_play: Whether networks are scored against `Trial.opponents`. The run then draws those for training, as the
+            section `self_play` of the settings says.
+        uses_gpu: Set it to False if the task ignores `Trial.device`.
+        observation_space, action_space: Gymnasium spaces to give to the champion, or None.
+    """
 
     inputs: int
     outputs: int
     name: str = "task"
-    description: str = ""  # shown when a run starts
-    threshold: float | None = None  # the mean score that counts as solved
-    noisy: bool = False  # scores depend on the trial's seeds, so champions are validated on others
-    self_play: bool = False  # networks are scored against `trial.opponents`, which the run draws for training
+    description: str = ""
+    threshold: float | None = None
+    noisy: bool = False
+    self_play: bool = False
     uses_gpu: bool = True
     observation_space: Space | None = None
     action_space: Space | None = None
 
     @abc.abstractmethod
     def evaluate(self, population: Population, trial: Trial) -> Evaluation:
-        """Score every genome."""
+        """Score every genome of `population` under the conditions of `trial`, and return an `Evaluation`."""
 
     def test(self, population: Population, trial: Trial) -> Evaluation:
-        """The score to report. A task that evaluates in a fast stand-in uses the real thing here."""
+        """Give the final score of `population` under `trial`, which by default is that of `evaluate`.
+
+        A task that evaluates in a fast stand-in uses the real thing here.
+        """
         return self.evaluate(population, trial)
 
     def examples(self, trial: Trial) -> Examples | None:
-        """What genomes learn from before they are scored, with `learning.steps`. None if the task has nothing."""
+        """The `Examples` that genomes learn from before `trial`, with `learning.steps`. By default there are none."""
         return None
 
     def make_policy(self, genome: Genome, normalization: Normalization | None) -> Policy:
-        """A new policy with all that a champion needs to work away from the task. The normalization is the trial's."""
+        """A new policy of `genome`, with all that a champion needs to work away from the task.
+
+        `normalization` is the trial's. By default the policy gets that and the task's spaces.
+        """
         return Policy(genome, self.observation_space, self.action_space, normalization=normalization)
 
     def succeeds(self, policy: Policy) -> bool | None:
-        """A costly test that a new champion must pass as well, or None if the task has none."""
+        """Whether `policy` passes a costly test that a new champion must pass as well, or None if there is none."""
         return None
 
     def close(self) -> None:  # noqa: B027
-        """Release processes and environments. The task takes them again if it is used again."""
+        """Release processes and environments. The task takes them again if it is used again.
+
+        It is called when a run or an `ng.evaluate` ends.
+        """
 
     def __enter__(self) -> Self:
         return self

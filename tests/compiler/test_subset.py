@@ -38,7 +38,7 @@ def total(values):
 
 
 def everything(state, out):
-    """Each construct that docs/environments.md promises."""
+    """Each construct that the docs promise."""
     x, y, sin1 = state
     out[0] = abs(x) + min(x, y, 0) + max(1, y)
     out[1] = -1 < x < 1 and not y > 2

@@ -1,4 +1,4 @@
-"""neat-python's interface over our engine: `import neatgpu.interop.neat as neat`. See docs/neat-python.md."""
+"""neat-python's interface over our engine: `import neatgpu.interop.neat as neat`."""
 
 import functools
 

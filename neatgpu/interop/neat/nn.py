@@ -1,4 +1,4 @@
-"""neat.nn"""
+"""neat-python's `neat.nn`: networks that run one genome at a time."""
 
 import functools
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ __getattr__ = functools.partial(refuse_member, "neat.nn")
 
 
 class FeedForwardNetwork(StandIn):
+    """A genome's network without memory. Make it with `create`, and run it with `activate`."""
+
     def __init__(self, genome: DefaultGenome) -> None:
         self._wire(genome)
 
@@ -54,5 +56,7 @@ class FeedForwardNetwork(StandIn):
 
 
 class RecurrentNetwork(FeedForwardNetwork):
+    """A genome's network that keeps its state between calls of `activate`, until `reset`."""
+
     def reset(self) -> None:
         self._network.memory.fill(0.0)

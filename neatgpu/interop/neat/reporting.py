@@ -1,4 +1,4 @@
-"""neat.reporting"""
+"""neat-python's `neat.reporting`: objects that are told of a run's progress."""
 
 import functools
 import sys
@@ -17,6 +17,8 @@ __getattr__ = functools.partial(refuse_member, "neat.reporting")
 
 
 class BaseReporter:
+    """The base of a reporter of your own, whose methods do nothing until they are overridden."""
+
     def start_generation(self, generation: int) -> None:
         """Called before a generation is scored."""
 
@@ -33,6 +35,8 @@ class BaseReporter:
 
 
 class StdOutReporter(StandIn, BaseReporter):
+    """A reporter that prints each generation's figures, and with `show_species_detail` those of each species."""
+
     def __init__(self, show_species_detail: bool = False) -> None:
         self._detailed = show_species_detail
 

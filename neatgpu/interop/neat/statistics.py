@@ -14,6 +14,8 @@ from neatgpu.interop.neat.uncovered import StandIn
 
 
 class StatisticsReporter(StandIn, BaseReporter):
+    """A reporter that keeps each generation's best genome, and the fitness of every genome by species."""
+
     def __init__(self) -> None:
         self.most_fit_genomes: list[Any] = []
         self.generation_statistics: list[dict[int, dict[int, float]]] = []  # species -> genome -> fitness

@@ -21,11 +21,17 @@ _NO_LIMIT = 1e9
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """A convex polygon that moves. Its vertices are in metres, where they lie as an episode begins."""
+    """A convex polygon that moves.
+
+    Attributes:
+        vertices: Its 3 to 8 corners in turn, as (x, y) in metres, where they lie as an episode begins.
+        density: Its kilograms for each square metre.
+        friction: Its coefficient of friction.
+    """
 
     vertices: ArrayLike
     _: KW_ONLY
-    density: float = 1.0  # kilograms for each square metre
+    density: float = 1.0
     friction: float = 0.5
 
     def __post_init__(self) -> None:
@@ -36,15 +42,22 @@ class Body:
 
 @dataclass(frozen=True, eq=False)
 class Hinge:
-    """Joins two bodies, by their numbers, at a point. Its angle starts at 0, and grows as the second turns left."""
+    """Joins two bodies at a point. Its angle starts at 0, and grows as the second body turns left.
+
+    Attributes:
+        first, second: The two bodies, by their places in the task's list.
+        at: The point, as (x, y) in metres, where it lies as an episode begins.
+        low, high: The limits of its angle, in radians, up to a turn each way from 0. By default it has none.
+        torque: The most that its motor gives, in newton metres. With 0 it has no motor.
+    """
 
     first: int
     second: int
     at: ArrayLike
     _: KW_ONLY
-    low: float = -_NO_LIMIT  # radians
+    low: float = -_NO_LIMIT
     high: float = _NO_LIMIT
-    torque: float = 0.0  # the most that its motor has, in newton metres
+    torque: float = 0.0
 
     def __post_init__(self) -> None:
         if whole_number("first", self.first) == whole_number("second", self.second):
@@ -58,7 +71,7 @@ class Hinge:
 
 
 def box(left: float, bottom: float, right: float, top: float) -> Array:
-    """The vertices of an upright rectangle."""
+    """The vertices of an upright rectangle, from `left` to `right` and from `bottom` to `top`."""
     return np.array([[left, bottom], [right, bottom], [right, top], [left, top]], np.float64)
 
 

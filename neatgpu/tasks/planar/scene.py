@@ -24,14 +24,17 @@ class Scene(NamedTuple):
 
 
 class World(NamedTuple):
-    """The bodies at one moment. Only its properties and methods are public, and bodies and hinges go by number."""
+    """The bodies at one moment, as a planar task's functions get them.
+
+    Bodies and hinges go by their places in the task's lists. The fields `scene` and `now` are not public.
+    """
 
     scene: Scene
     now: physics.World
 
     @property
     def poses(self) -> Array:
-        """A row for each body: x and y of its centre of mass, and the angle by which it has turned to the left."""
+        """A row for each body, with x and y of its centre of mass and the angle by which it has turned left."""
         return self.now.poses
 
     @property
@@ -40,27 +43,39 @@ class World(NamedTuple):
         return self.now.velocities
 
     def hinge_angle(self, hinge: int) -> float:
+        """The angle of `hinge` in radians, which is that of its second body against its first."""
         return angle_of(self.scene.mechanism.hinges[hinge], self.now.poses)
 
     def hinge_speed(self, hinge: int) -> float:
+        """The rate of the angle of `hinge`, in radians a second."""
         joint = self.scene.mechanism.hinges[hinge]
         return float(self.now.velocities[joint.second, 2] - self.now.velocities[joint.first, 2])
 
     def touches_terrain(self, body: int) -> bool:
+        """Whether `body` touched the terrain as the last step began, or has struck it since."""
         return bool(self.now.touches(body).pieces[0] != NO_PIECE)
 
     def cast_rays(self, origin: ArrayLike, rays: ArrayLike) -> Array:
-        """The share of each ray, a vector from the origin, that lies before the terrain. One that misses gives 1."""
+        """The share of each of the `rays`, which are vectors from `origin`, that lies before the terrain.
+
+        A ray that misses gives 1. Rays pass through bodies.
+        """
         return cast_rays(self.scene.terrain, np.array(origin), np.array(rays))
 
     def push(self, body: int, force: ArrayLike, arm: ArrayLike = (0.0, 0.0)) -> None:
-        """Apply a force for one time step, at `arm` from the body's centre of mass. Both are along the world's axes."""
+        """Apply `force` to `body` for one time step, at `arm` from its centre of mass.
+
+        Both vectors are along the world's axes.
+        """
         mechanism, pull = self.scene.mechanism, np.array(force)
         wrench = np.array([pull[0], pull[1], cross(np.array(arm), pull)])
         self.now.velocities[body] += mechanism.timestep * mechanism.bodies[body].inverse_mass * wrench
 
     def advance(self, speeds: ArrayLike | None = None) -> None:
-        """Take one time step, in which each hinge's motor aims at its speed, in radians a second, or else brakes."""
+        """Take one time step, in which each hinge's motor aims at its entry of `speeds`, in radians a second.
+
+        Without speeds the motors brake.
+        """
         scene, aims = self.scene, np.array(0.0 if speeds is None else speeds)
         # Both tests are of constants, so they are not compiled.
         if aims.size not in (1, len(scene.torques)):

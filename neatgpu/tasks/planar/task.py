@@ -45,10 +45,25 @@ def task(
     timestep: float = 0.02,
     friction: float = 1.0,
 ) -> CompiledEnvironment:
-    """A task for bodies on a fixed terrain of edges and convex polygons, which has this `friction`.
+    """Return a `CompiledEnvironment` of rigid bodies on a fixed terrain. Lengths are in metres, and y points up.
 
-    `observe(world)` returns a list of numbers. `step(world, action)` takes so many `actions` from -1 to 1, calls
-    `world.advance`, and returns (reward, terminated). Both are compiled. `start(world, rng)` may vary the first poses.
+    `observe` and `step` get a `World`, and must keep to the Python that compiles.
+
+    Args:
+        name: What runs and reports call it.
+        bodies: A list of 1 to 12 of `Body`.
+        hinges: A list of up to 16 of `Hinge`.
+        terrain: A list of edges and convex polygons, each given by its vertices. It may also be a function of a NumPy
+            `Generator` that returns such a list, of the same size each time.
+        actions: How many numbers from -1 to 1 the network gives.
+        observe: `observe(world)` returns a list of numbers.
+        step: `step(world, action)` acts, calls `world.advance`, and returns `(reward, terminated)`.
+        start: `start(world, rng)` may change the first poses and velocities. It is ordinary Python.
+        max_steps: The time limit of an episode.
+        threshold: The mean score that counts as solved.
+        gravity: The acceleration along y, in metres a second squared.
+        timestep: The seconds that `world.advance` takes.
+        friction: The terrain's coefficient of friction.
     """
     _require_functions({"observe(world)": observe, "step(world, action)": step})
     _require_functions({} if start is None else {"start(world, rng)": start})

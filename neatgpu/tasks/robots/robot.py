@@ -17,10 +17,33 @@ _SETTINGS = ("frame_skip", "max_steps", "reset_noise", "threshold", "feet")
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """A MuJoCo model file, and the task that it has. docs/robots.md lists what `data` holds.
+    """A MuJoCo model file, and the task that the robot has. It runs in compiled physics on either device.
 
-    `reward(data, action)` is by default the speed along x. `terminated(data)` is by default never true, and
-    `observation(data)` is the joints' positions and speeds. All three are in the Python that compiles.
+    Its three functions must keep to the Python that compiles. Their argument `data` has these members, of which only
+    those that are read are computed:
+
+    - `qpos` and `qvel` are the joints' positions and speeds.
+    - `xpos` has a row for each body's position, and `xmat` one for its rotation, as 9 numbers.
+    - `site_xpos` has a row for each site's position.
+    - `qpos_rate` and `xpos_rate` are the change of `qpos` and `xpos` over this action, for each second.
+    - `cfrc_ext` has a row for each body, with the torque and the force of its contacts.
+    - `qfrc_constraint` is the force of limits and contacts on each degree of freedom.
+    - `body_id(name)` and `site_id(name)` give the row of a named body or site.
+
+    Attributes:
+        model: The path of the MuJoCo file.
+        reward: `reward(data, action)` returns a number for each step. By default it is the speed along x.
+        terminated: `terminated(data)` says whether the episode ends here. By default it never does.
+        observation: `observation(data)` returns a vector of fixed length. By default it has the joints' positions and
+            speeds.
+        frame_skip: The model's time steps for each action. By default they make up 0.02 seconds.
+        max_steps: The most actions in an episode.
+        reset_noise: The most by which a joint's first position and speed differ from the model's, or from its first
+            keyframe.
+        threshold: The mean score that counts as solved.
+        feet: The names of the bodies whose time on the ground describes a gait, with `evaluation.gaits`. By default
+            they are the ends of the limbs that can touch the ground, or only those with "foot" in their names, if any
+            have.
     """
 
     model: StrPath
@@ -28,11 +51,11 @@ class Robot:
     reward: Callable[[Any, Any], float] | None = None
     terminated: Callable[[Any], bool] | None = None
     observation: Callable[[Any], Any] | None = None
-    frame_skip: int | None = None  # time steps for each action; by default those of 0.02 s
+    frame_skip: int | None = None
     max_steps: int = 1000
-    reset_noise: float = 0.01  # the most by which each joint's first position and speed are off
+    reset_noise: float = 0.01
     threshold: float | None = None
-    feet: Sequence[str] | None = None  # the bodies whose contacts describe a gait; by default the ends of the limbs
+    feet: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str | os.PathLike):
@@ -54,7 +77,7 @@ class Robot:
                 raise UsageError(f"{name} must be {rule}, got {describe(function)}")
 
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env[Any, Any]:
-        """The task in real MuJoCo, with its functions uncompiled."""
+        """The task in real MuJoCo, with its functions uncompiled. `render_mode` is Gymnasium's."""
         import_extra("mujoco", "mujoco")
         from neatgpu.tasks.robots.robot_env import Goal, RobotEnv
 

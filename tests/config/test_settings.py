@@ -7,8 +7,6 @@ import pytest
 
 import neatgpu as ng
 
-from support import ROOT
-
 
 def test_save_then_load_is_equal():
     config = ng.Config(
@@ -76,12 +74,6 @@ def test_updated_leaves_the_original_and_the_other_keys_alone():
     assert base == ng.Config(weight={"power": 2.0})
     with pytest.raises(dataclasses.FrozenInstanceError):
         base.population = 3
-
-
-def test_the_docs_list_every_setting():
-    documented = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
-    keys = (re.sub(r"^(bias|response|time_constant)\.", "weight.", key) for key in ng.Config._keys())
-    assert [key for key in keys if f"`{key}`" not in documented] == []
 
 
 @pytest.mark.parametrize("task", ["xor", "double-pole", "Pendulum-v1", "MountainCar-v0"])

@@ -19,9 +19,12 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or the first process to
 
 def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, rather than skip, GPU tests without a GPU")
+    parser.addoption("--slow", action="store_true", help="include the long runs, as --require-gpu does too")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not any(map(item.config.getoption, ("--slow", "--require-gpu"))):
+        pytest.skip("a long run, which --slow includes")
     if item.get_closest_marker("gpu") and not gpu_status().usable:
         (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)(gpu_status().description)
 

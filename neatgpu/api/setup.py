@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from neatgpu.config.origin import from_preset, is_from_preset
@@ -58,8 +58,18 @@ def preset_for(task: object, *changes: ConfigLike) -> str:
 def default_config(task: object, *changes: ConfigLike) -> Config:
     """The same for a plain run, in which es is the default where it wins, unless a change asks for classic NEAT."""
     search, sections = _named_in(changes)
-    unasked = search is None and sections <= _SHARED_WITH_ES and prefers_es(task)
+    unasked = search is None and sections <= _SHARED_WITH_ES and prefers_es(task) and not _names_own_genes(changes)
     return layered_config(task, *changes, presets="es" if unasked else None)
+
+
+def _names_own_genes(changes: Sequence[ConfigLike]) -> bool:
+    """Whether the changes give the genomes a model or attributes, which es does not evolve."""
+    for named in map(settings_named_in, changes):
+        section = named.get("genome")
+        nested = section if isinstance(section, Mapping) else {}
+        if any(named.get(f"genome.{key}") or nested.get(key) for key in ("model", "attributes")):
+            return True
+    return False
 
 
 def fit_config(task: object, *changes: ConfigLike) -> Config:

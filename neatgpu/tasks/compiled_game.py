@@ -1,5 +1,6 @@
 """A compiled environment with two players, whose games run inside one kernel with both networks."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -8,7 +9,7 @@ from neatgpu.config.run import EvaluationSettings
 from neatgpu.kernels.devices import is_gpu_array
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Pairings, Physics
 from neatgpu.kernels.exploration import Experience, Noise
-from neatgpu.kernels.flat import FlatPopulation, as_they_are_now
+from neatgpu.kernels.flat import FlatPopulation, as_they_are_now, dynamics_of
 from neatgpu.kernels.layout import Array
 from neatgpu.kernels.matches import matches
 from neatgpu.kernels.pending import Pending
@@ -30,6 +31,12 @@ class CompiledGame(CompiledTask):
         super().__init__(environment)
         self._random_player = random_player(self.inputs, self.action_space)
         self._draws = by_seeds(functools.partial(_draws_of, (environment.max_steps, 1 + self.outputs)))
+
+    def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
+        # The GPU's kernel is compiled for one kind of neuron, and the two sides may have different ones.
+        sides = networks, (self._opposition(trial) or self._random_player).networks
+        on_cpu = any(dynamics_of(side) is not None for side in sides)
+        return super().outcomes(networks, codec, dataclasses.replace(trial, device="cpu") if on_cpu else trial)
 
     def explore(self, networks: FlatPopulation, trial: Trial, noise: Noise) -> Experience:
         """Gather experience against the random player, in plain Python."""

@@ -59,7 +59,7 @@ _GYMNASIUM_PRESETS = {
         **dict.fromkeys(["LunarLander-v3", "LunarLanderContinuous-v3"], "lander"),
     },
 }
-_WON_BY_ES = [*GYMNASIUM_ROBOTS, *_GYMNASIUM_PRESETS[".es.toml"], "Pendulum-v1", "double-pole"]
+_WON_BY_ES = [*GYMNASIUM_ROBOTS, *_GYMNASIUM_PRESETS[".es.toml"], "Pendulum-v1", "double-pole", "tic-tac-toe"]
 _MJX_MODULE = "neatgpu.environments.mjx"
 _MJX_ROBOTS = {f"neatgpu/{name}MJX-v0": name.lower() for name in ("Hopper", "HalfCheetah", "Walker2d", "Ant")}
 

@@ -17,9 +17,10 @@ from neatgpu.kernels.flat import dynamics_of, layout_of, memory_slots, part_of
 from neatgpu.kernels.layout import layout_part, most_values
 from neatgpu.tasks.marshalling import physics_of
 
+import gpu_on_host
 import toy_models
 from nvrtc import compile_for_hopper
-from support import wide
+from support import task_of, wide
 from toy_models import grown_population
 
 MODELS = ["toy", "leaky", None]
@@ -103,6 +104,19 @@ def test_the_episode_kernel_plays_as_a_policy_does(episodes, device):
     ]
     assert len(np.unique(scores[0])) > 3
     assert np.mean(scores[0] == scores[1]) > 0.95  # float32 physics on a card may end one a step apart
+
+
+def test_the_gpus_episode_kernel_agrees_when_it_runs_on_the_host(monkeypatch):
+    config = toy_models.restless_with("toy", population=6)
+    population, task = (
+        ng.Evolution(config, inputs=4, outputs=2, seed=0).ask().mutate(config, seed=0),
+        task_of("CartPole-v1"),
+    )
+    expected = task.evaluate(population, ng.Trial(seeds=tuple(range(40)), device="cpu")).scores
+    launches = gpu_on_host.pretend(monkeypatch)
+    found = task.evaluate(population, ng.Trial(seeds=tuple(range(40)), device="cuda")).scores
+    assert "solo" in launches
+    assert np.mean(found == expected) > 0.95
 
 
 def test_gradients_are_refused():

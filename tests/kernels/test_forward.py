@@ -165,7 +165,7 @@ def test_one_genome_of_5000_nodes_among_1000_tiny_ones(device):
     population = ng.Population(genomes)
     assert_matches_reference(population, np.random.default_rng(0).normal(size=(2, 3)), device, steps=2)
     genes = sum(len(genome.connections) + len(genome.nodes) for genome in genomes)
-    assert sum(part.nbytes for part in population.flatten()._layout[1:]) < 24 * genes
+    assert sum(part.nbytes for part in population.flatten()._layout[1:-1]) < 24 * genes
 
 
 def test_sizes_on_both_sides_of_each_mapping(device):

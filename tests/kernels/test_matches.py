@@ -70,6 +70,15 @@ def test_each_game_has_its_opponent_its_seat_and_two_memories(kernels):
     assert abs(found.scores).max() < -ILLEGAL / 2
 
 
+def test_plastic_and_fixed_networks_play_each_other(kernels):
+    config = ng.Config(population=3, genome={"model": "hebbian"})
+    plastic, fixed = ng.Evolution(config, inputs=3, outputs=5, seed=0).ask(), players()[:3]
+    for genomes, rivals in ((plastic, fixed), (fixed, plastic)):
+        terms = ng.Trial(seeds=SEEDS[:6], device=kernels, opponents=ng.Batch(rivals))
+        expected = [[played_by_policies(each, rivals[seed // 2 % 3], seed) for seed in SEEDS[:6]] for each in genomes]
+        assert_array_equal(task_of(SHARED_PILE).evaluate(genomes, terms).scores, expected)
+
+
 @pytest.mark.parametrize(("game", "outputs"), [(SHARED_PILE, 5), (TUG, 2)], ids=["masked", "continuous"])
 def test_random_moves_and_normalizations_agree_with_the_uncompiled_game(game, outputs, kernels):
     own = [ng.Normalization([i, 0, 0], [1, 2, 3]) for i in range(5)]

@@ -260,7 +260,7 @@ def test_a_run_goes_on_only_with_its_own_search(capsys):
         (lambda: ng.resume("neat", config={"search": "finetune"}), "'neat', and cannot go on with 'finetune'"),
         (lambda: ng.evolve("xor", config=config), "name the search 'EvolutionStrategy'; pass that as search="),
         (lambda: ng.Evolution.load("own/checkpoint.npz"), "holds no evolution, as its run had search"),
-        (lambda: ng.Config(search="cma"), 'search must be "neat" or "es" or "sparse", got \'cma\''),
+        (lambda: ng.Config(search="cma"), 'search must be "neat" or "es" or "sparse" or "map-elites", got \'cma\''),
     ]:
         with pytest.raises(ng.UsageError, match=message):
             call()

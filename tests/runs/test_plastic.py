@@ -42,6 +42,15 @@ def test_a_resumed_run_is_the_same_for_any_number_of_threads(use_threads):
         ng.resume("run", config={"limits.generations": 7, "genome.model": None}, progress=False)
 
 
+def test_a_model_asks_for_classic_neat_and_map_elites_takes_one_too():
+    brief = {"population": 20, "limits.generations": 3, "validation": {"episodes": 10, "test_episodes": 1}}
+    for model in ({"genome.model": "hebbian"}, {"genome": {"model": "hebbian"}}):
+        assert ng.evolve("Pendulum-v1", config=brief | model, seed=0, progress=False).config.search == "neat"
+    config = ng.preset(["plastic", "map-elites"], "t-maze").updated(brief)
+    elites = ng.evolve("t-maze", config=config, seed=0, progress=False).archives["elites"]
+    assert {genome.model for genome in elites} == {"hebbian"}
+
+
 CELL = """
 def halved(x):
     return x / 2

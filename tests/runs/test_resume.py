@@ -84,6 +84,7 @@ def test_checkpoints_do_not_change_a_run():
     assert without_timings(saved) == without_timings(run(10))
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_20_random_moments_ends_like_an_unbroken_one():
     rng = random.Random(0)
     run(1, "broken")

@@ -95,6 +95,7 @@ def test_a_task_that_cannot_be_pickled_is_named():
         ng.evaluate(lambda: lock and Echo(), GENOME, workers=1)
 
 
+@pytest.mark.slow
 def test_opening_and_closing_20_evaluators_leaves_no_process_or_thread():
     threads = threading.active_count()
     for _ in range(20):

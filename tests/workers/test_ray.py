@@ -14,6 +14,7 @@ import isolated
 from support import python
 
 
+@pytest.mark.slow
 def test_on_a_real_cluster(tmp_path, device):
     if importlib.util.find_spec("ray") is None:
         pytest.skip("Ray is not installed")

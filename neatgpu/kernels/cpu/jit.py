@@ -8,6 +8,7 @@ import functools
 import hashlib
 import re
 import types
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
+from numba.core.errors import NumbaExperimentalFeatureWarning
 
 from neatgpu.kernels.cpu.cache import FunctionCache, cache_folder
 from neatgpu.kernels.cpu.linking import LinkedOnly
@@ -28,6 +30,9 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 WITH_ALLOCATION = OPTIONS | {"_nrt": True}
 # For a function that only compiled code calls.
 CALLEE = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": LinkedOnly}
+
+# Numba says this while it ranks a helper's versions for genes with and without a user's attributes. The exact one wins.
+warnings.filterwarnings("ignore", r"Record\(.* has been considered a subtype", NumbaExperimentalFeatureWarning)
 
 _PACKAGES = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (neatgpu\.[\w.]+) import", re.MULTILINE)

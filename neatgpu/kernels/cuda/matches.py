@@ -8,7 +8,14 @@ import numpy as np
 from neatgpu.kernels.cuda import card, launching
 from neatgpu.kernels.cuda.grouping import HUGE, Group, solo_bytes
 from neatgpu.kernels.cuda.networks import DeviceNetworks, _when_done
-from neatgpu.kernels.cuda.program import Activations, _file, activations_to_compile, compiled, rollout_source
+from neatgpu.kernels.cuda.program import (
+    Activations,
+    WithDynamics,
+    _file,
+    activations_to_compile,
+    compiled,
+    rollout_source,
+)
 from neatgpu.kernels.cuda.transfer import Upload, downloading, record
 from neatgpu.kernels.episodes import Codec, Episodes, Outcomes, Pairings, Physics, empty_outcomes
 from neatgpu.kernels.layout import Array
@@ -31,7 +38,10 @@ def launch_matches(
 ) -> Pending[Outcomes]:
     """Launch the games. The outcomes arrive on the host."""
     games, groups = len(episodes.starts), [_with_room_for(opponents, group) for group in networks._groups]
-    activations = activations_to_compile(dict(networks._activations) | dict(opponents._activations))
+    ours, theirs = networks._activations, opponents._activations
+    assert not isinstance(ours, WithDynamics)
+    assert not isinstance(theirs, WithDynamics)
+    activations = activations_to_compile(dict(ours) | dict(theirs))
     module = compiled(matches_source, activations, physics, any(group.kind == HUGE for group in groups))
     flag = module.get_global("index_fault")
     fault: Array = cupy.ndarray(1, np.float32, flag)

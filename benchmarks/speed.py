@@ -22,7 +22,7 @@ from timing.measurement import Measurement
 from timing.report import Outcome, plot, section, verdicts
 from timing.works import WORKS
 
-HEADING = "# Speed results\n\nWritten by `benchmarks/speed.py`. [Speed](speed.md) gives the method.\n"
+HEADING = "# Speed results\n\nWritten by `benchmarks/speed.py`. [Speed](../explanation/speed.md) gives the method.\n"
 
 
 def measured(name: str, index: int, scratch: str) -> list[dict]:

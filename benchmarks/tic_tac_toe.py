@@ -1,6 +1,6 @@
 """How well self-play learns tic-tac-toe. Results are exact: every game that a champion can meet is played out.
 
-python benchmarks/tic_tac_toe.py --seeds 100 101 102 --seconds 60
+python benchmarks/tic_tac_toe.py --seeds 200 201 202 --seconds 60
 python benchmarks/tic_tac_toe.py --seeds 100 --generations 500 --set self_play.hall_of_fame=0
 """
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from neatgpu.api.launch import checked_callbacks, launch
+from neatgpu.api.precompiling import precompiling
 from neatgpu.api.setup import (
     default_config,
     device_for,
@@ -122,6 +123,7 @@ def new_run(
 ) -> Result:
     """Make the task, start the search on it, and run to the end."""
     with (
+        precompiling(),
         shown(options.progress) as display,
         joined(options.ray) as on_ray,
         resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,

@@ -322,4 +322,4 @@ def _instead_of(function: ast.expr) -> str:
         return "no seed would fix its numbers, so set noise_size and take them from step's third argument"
     if name == "print":
         return "to debug, run it as plain Python with evaluation.compiled=false"
-    return "write it as a plain function, from those that docs/environments.md lists"
+    return "write it as a plain function, from those that docs/reference/compiled-python.md lists"

@@ -12,7 +12,7 @@ G = TypeVar("G")
 
 
 def refuse_edit(*arguments: object) -> NoReturn:
-    refuse("editing genes in place", "assign an edited ng.Genome to genome.genome, as in docs/neat-python.md")
+    refuse("editing genes in place", "assign an edited ng.Genome to genome.genome, as in docs/guides/neat-python.md")
 
 
 class Genes(dict[K, G]):

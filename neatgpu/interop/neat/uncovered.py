@@ -10,7 +10,7 @@ class NotCoveredError(UsageError, AttributeError):
     """It is an `AttributeError` too, so that `hasattr` and `getattr` with a default go on working."""
 
 
-def refuse(what: str, advice: str = "docs/neat-python.md lists what is") -> NoReturn:
+def refuse(what: str, advice: str = "docs/guides/neat-python.md lists what is") -> NoReturn:
     raise NotCoveredError(f"{what} is not covered by neatgpu.interop.neat; {advice}")
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -71,10 +72,12 @@ def test_a_checkpoint_holds_only_documented_fields():
     ng.evolve("xor", config={"search": "es", "limits.generations": 1}, seed=0, progress=False, out="es")
     table = ng.Dataset({"a": [1, None, 3], "b": ["u", "v", "u"]}, [1, 2, 4.5], weights=[1, 2, 3])
     ng.evolve(table, config=ng.preset("sparse", table).updated({"limits.generations": 1}), progress=False, out="sparse")
-    runs = "hybrid", "ppo", "own", "es", "sparse"
+    ng.evolve("maze", config={"search": "map-elites", "limits.generations": 1}, progress=False, out="elites")
+    runs = "hybrid", "ppo", "own", "es", "sparse", "elites"
     stored = [json.loads(np.load(f"{run}/checkpoint.npz")["contents"].tobytes()) for run in runs]
     species_ids = {key for key in keys_in(stored) if key.isdigit()}
-    pages = "".join((ROOT / "docs" / page).read_text("utf-8") for page in ("formats.md", "genomes.md"))
-    documented = set(re.findall(r"[$\w]+", " ".join(re.findall(r"`([^`\n]+)`", pages))))
+    page = (ROOT / "docs/reference/formats.md").read_text("utf-8")
+    documented = set(re.findall(r"[$\w]+", " ".join(re.findall(r"`([^`\n]+)`", page))))
+    documented |= {field.name for record in (ng.Metrics, ng.Node, ng.Connection) for field in fields(record)}
     assert len(keys_in(stored)) > 100
     assert keys_in(stored) - species_ids - documented == set()

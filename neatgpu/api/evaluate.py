@@ -1,5 +1,6 @@
 """`evaluate`: scoring genomes on a task without evolving them."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,12 +10,13 @@ from neatgpu.api.setup import device_for, layered_config
 from neatgpu.config.settings import ConfigLike
 from neatgpu.errors import whole_number
 from neatgpu.genome.genome import Genome
+from neatgpu.genome.registry import read_constants_anew
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.encoded_task import encoded
-from neatgpu.tasks.panel import Opponent, panel_of
+from neatgpu.tasks.panel import Opponent, against_the_panel, panel_of
 from neatgpu.tasks.resolve import TaskLike, resolve_task
 from neatgpu.tasks.scoring import submit, with_episodes
 from neatgpu.tasks.seeds import MAX_EPISODES, episode_seeds
@@ -54,8 +56,10 @@ def evaluate(
         config, device, workers, ray, env_args: As for `evolve`.
         behaviours: Whether the evaluation must have each network's behaviour, whatever the task.
         opponents: In a game of two, whom to play in place of the random player: a policy, a genome or a saved one, or a
-            list of them.
+            list of them. They make no random moves, so in a game without chance all episodes of one seat are alike.
+            The setting `self_play.panel` gives opponents that do, as in a run.
     """
+    read_constants_anew()
     policy = genomes if isinstance(genomes, Policy) else None
     if isinstance(genomes, Policy):
         normalization = genomes.normalization if normalization is None else normalization
@@ -71,9 +75,10 @@ def evaluate(
         if policy is not None:
             require_same_data(resolved, policy)
         chosen = device_for(resolved, device).name
-        panel = None if opponents is None else panel_of(opponents, resolved, "opponents")
-        trial = Trial(
-            seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours, opponents=panel
-        )
+        trial = Trial(seeds=seeds, device=chosen, normalization=shared, stage="test", behaviours=behaviours)
+        if opponents is None:
+            trial = against_the_panel(trial, settings.self_play, resolved)
+        else:
+            trial = dataclasses.replace(trial, opponents=panel_of(opponents, resolved, "opponents"))
         evaluation = submit(genome_task, batch, trial).result()
     return evaluation if parameters is None else with_episodes(evaluation, count)

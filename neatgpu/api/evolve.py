@@ -12,6 +12,7 @@ from neatgpu.api.setup import (
     layered_config,
     preset,
     preset_for,
+    self_contained,
     warn_of_dropped_preset,
     warn_of_unsuitable_outputs,
 )
@@ -129,7 +130,7 @@ def new_run(
         resolve_task(task, config.evaluation, options.env_args, options.workers, on_ray) as resolved,
     ):
         device = device_for(resolved, options.device)
-        config = search.settled(config, resolved, device.name)
+        config = self_contained(search.settled(config, resolved, device.name))
         warn_of_lost_threshold(config, resolved)
         warn_of_unsuitable_outputs(resolved, config)
         genome_task = encoded(resolved, config, encoding) if search.uses_encoding else resolved

@@ -18,6 +18,7 @@ from neatgpu.evolution.offspring import CrossoverHook, Hooks, MutationHook
 from neatgpu.evolution.ranking import RankingHook
 from neatgpu.evolution.selection import SelectionHook
 from neatgpu.evolution.speciation import DistanceHook
+from neatgpu.genome.extension import require_same_genes
 from neatgpu.reporting.findings_file import keep_findings
 from neatgpu.reporting.progress import shown
 from neatgpu.runs.checkpoint import Checkpoint, checkpoint_from
@@ -83,6 +84,7 @@ def resume(
             stored = checkpoint_from(sections)
         settings = _settings(run, stored.config, config)
         _require_same_search(stored.config, settings, search)
+        require_same_genes(stored.config, settings)
         hooks = Hooks(mutation, distance, selection, ranking, crossover)
         chosen = search_for(settings, search, SearchArguments(None, hooks))
         _require_same_encoding(stored, settings, encoding)

@@ -1,6 +1,7 @@
 """Settling a run's settings and device from what the user gave."""
 
 import functools
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from neatgpu.config.origin import from_preset, is_from_preset
 from neatgpu.config.schema import differences
 from neatgpu.config.settings import Config, ConfigLike, changed_config, settings_named_in
 from neatgpu.errors import UsageError
+from neatgpu.genome.extension import recorded_attributes
 from neatgpu.kernels.devices import Device, choose_device, wake_gpu
 from neatgpu.tasks.dataset import Dataset
 from neatgpu.tasks.registry import is_general, own_preset, prefers_es, preset_files
@@ -83,6 +85,12 @@ def _named_in(changes: Sequence[ConfigLike]) -> tuple[object, set[str]]:
     """The search that the changes name, if any, and the sections that they touch."""
     named = {key: value for each in changes for key, value in settings_named_in(each).items()}
     return named.get("search"), {str(key).partition(".")[0] for key in named}
+
+
+def self_contained(config: Config) -> Config:
+    """A run's settings, such that they mean the same in another folder and after other registrations."""
+    panel = [os.path.abspath(file) for file in config.self_play.panel]
+    return config.updated({"attributes": recorded_attributes(config), "self_play.panel": panel})
 
 
 def warn_of_dropped_preset(config: ConfigLike, tuned: Callable[[], Config]) -> None:

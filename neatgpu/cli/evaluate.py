@@ -9,6 +9,7 @@ from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RayOption, RunArgument, TaskOption
 from neatgpu.policy.policy import schema_of
 from neatgpu.tasks.recipe import policy_and_task
+from neatgpu.tasks.registry import names_a_game
 
 
 def evaluate_command(
@@ -41,4 +42,4 @@ def evaluate_command(
         line += (
             f", the mean of {scores.size} episodes (sd {scores.std():.3g}, {scores.min():.5g} to {scores.max():.5g})"
         )
-    typer.echo(line)
+    typer.echo(line + (", against the game's default opponent" if names_a_game(name) else ""))

@@ -31,7 +31,7 @@ PresetOption = Annotated[
     ),
 ]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A run folder, or a saved policy or genome.")]
-TaskOption = Annotated[str | None, typer.Option(help="The task, in place of the one that the policy evolved on.")]
+TaskOption = Annotated[str | None, typer.Option(help="The task, in place of the one that the run or policy names.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(

@@ -19,7 +19,7 @@ class MapElitesSettings(Section):
     grid if the map has one or two axes, or if `grid` lists several sides.
     """
     grid: tuple[int, ...] = (32,)
-    """The cells along each axis of a grid, as one number for all axes or one for each. A grid may have at most a
+    """The cells along each axis of a grid, as a list of one number, or of one per axis. A grid may have at most a
     million cells.
     """
     centroids: int = bounded(1024, 1, 10_000)
@@ -27,7 +27,7 @@ class MapElitesSettings(Section):
     dimensions: tuple[int, ...] = ()
     """Which numbers of a behaviour, counted from 0, are the map's axes. An empty list takes all of them."""
     low: tuple[float, ...] = ()
-    """The lower end of the map, as one number for all axes or one for each. A behaviour outside the map counts as the
+    """The lower end of the map, as a list of one number, or of one per axis. A behaviour outside the map counts as the
     nearest point in it. With an empty list the map grows to hold every behaviour so far, and starts as 0 to 1 if the
     first ones all lie there.
     """

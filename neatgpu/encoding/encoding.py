@@ -6,7 +6,10 @@ from neatgpu.genome.population import Population
 
 
 class Encoding(abc.ABC):
-    """Says which network a genome stands for. A subclass defines `express`."""
+    """Says which network a genome stands for. A subclass defines `express`.
+
+    With `encoding = "ctrnn"` in the settings it takes the CTRNN's place, and time constants still evolve for it.
+    """
 
     def genome_sizes(self, inputs: int, outputs: int) -> tuple[int, int]:
         """The genomes' numbers of inputs and outputs, for networks with so many `inputs` and `outputs`.

@@ -10,6 +10,7 @@ from neatgpu.config.settings import Config, checked_config, population_size, run
 from neatgpu.errors import UsageError, real_number, whole_number
 from neatgpu.evolution.selection import Ranking, less_costs, ranking_of
 from neatgpu.evolution.speciation import SpeciesTable, no_species
+from neatgpu.genome.extension import require_same_genes
 from neatgpu.genome.genes import SPAN, Genes
 from neatgpu.genome.genome import Genome, checked_sizes
 from neatgpu.genome.population import (
@@ -183,9 +184,7 @@ def _going_on_from(run: PlainState) -> tuple[EvolutionState, Array]:
 def reconfigured(state: EvolutionState, config: Config) -> EvolutionState:
     """The state under new settings. A threshold or a seed that the new settings change replaces the one in use."""
     table, old = state.table, state.config
-    if (config.genome.model, set(config.genome.attributes)) != (old.genome.model, set(old.genome.attributes)):
-        advice = "start a new run, with the genomes of this one as genomes="
-        raise UsageError(f"genome.model and genome.attributes cannot change on the way; {advice}")
+    require_same_genes(old, config)
     if config.speciation.threshold != old.speciation.threshold:
         table = table._replace(threshold=config.speciation.threshold)
     if state.injected is not None and len(state.injected.spans) > population_size(config):

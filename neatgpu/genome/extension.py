@@ -4,6 +4,7 @@ Both are part of the columns' record types, so whatever copies, sorts or pickles
 is a float64 field after the built-in ones. The model is the name of a further field of the nodes.
 """
 
+import dataclasses
 import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -69,7 +70,23 @@ def configured_extension(config: Config) -> Extension:
             raise UsageError(f"there are settings for the attribute {name!r}, which the genomes do not have; {advice}")
     for name in extension.names:
         attribute_named(name).settings_in(config)
+    if extension.model is not None:
+        mutated = config.mutation.aggregations if config.mutation.aggregation else ()
+        model_named(extension.model).require_aggregations([config.genome.aggregation, *mutated])
     return extension
+
+
+def require_same_genes(old: Config, new: Config) -> None:
+    if (new.genome.model, set(new.genome.attributes)) != (old.genome.model, set(old.genome.attributes)):
+        advice = "start a new run, with the genomes of this one as genomes="
+        raise UsageError(f"genome.model and genome.attributes cannot change on the way; {advice}")
+
+
+def recorded_attributes(config: Config) -> dict[str, dict[str, Any]]:
+    """The whole settings of a run's own attributes, so that a later registration cannot change the run."""
+    attributes = map(attribute_named, configured_extension(config).names)
+    settings = {each: dataclasses.asdict(each.settings_in(config)) for each in attributes}
+    return {each.name: {"rate": own["rate"]} if each.options else own for each, own in settings.items()}
 
 
 def common_extension(extensions: Iterable[Extension]) -> Extension:

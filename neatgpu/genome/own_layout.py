@@ -16,9 +16,7 @@ def dynamics_in(genes: Genes, layout: Layout) -> Dynamics | None:
     name, codes = extension_of(genes).model, layout.neurons["aggregation"]
     model, folds = NO_MODEL if name is None else model_named(name), folds_among(codes)
     if model.makes_terms:
-        for code in codes[(codes != SUM) & (codes < len(AGGREGATIONS))][:1]:
-            able = 'so its nodes need "sum" or an aggregation from ng.register_aggregation'
-            raise UsageError(f"the model {name!r} has transmit or update, {able}, not {AGGREGATIONS[code]!r}")
+        model.require_aggregations(AGGREGATIONS[code] for code in codes[(codes != SUM) & (codes < len(AGGREGATIONS))])
     return Dynamics(model, folds) if folds or name is not None else None
 
 

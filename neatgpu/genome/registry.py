@@ -16,7 +16,7 @@ from neatgpu.kernels.dynamics import Fold, Model, Rule
 _BUILT_IN = {"hebbian": "neatgpu.environments.hebbian"}
 # The fields of genes, and what networkx takes for itself.
 _TAKEN = {*ATTRIBUTE_NAMES, WEIGHT.name, "id", "kind", "activation", "aggregation", "birth", "source", "target"}
-_TAKEN |= {"enabled", "recurrent", "innovation", "model", "attributes", "key"}
+_TAKEN |= {"enabled", "recurrent", "innovation", "model", "attributes", "key", "node", "connection"}
 _CHOICE_RATE = 0.05
 
 _attributes: dict[str, Attribute] = {}
@@ -44,8 +44,9 @@ def register_attribute(
         options: Two or more names, to make it a choice among those.
         distance: This times its mean difference over matching genes is added to the compatibility distance. Two options
             differ by 1.
-        **settings: How it starts and mutates, with the keys and defaults of the section `bias`. A choice takes only
-            `rate`, which is 0.05 by default. A run can change them under `attributes.NAME`.
+        **settings: How it starts and mutates, with the keys and defaults of the section `bias`. With only `low`
+            and `high`, it starts spread over that range. A choice takes only `rate`, which is 0.05 by default. A run
+            records them, and can change them, under `attributes.NAME`.
     """
     _require_name("an attribute", name, taken=_TAKEN)
     if of not in ("node", "connection"):
@@ -58,6 +59,10 @@ def register_attribute(
     elif integer:
         attribute = attribute._replace(kind="integer")
     values = attribute.changed_by(settings, f"{name}.")
+    if {"low", "high"} <= settings.keys() and not settings.keys() & {"mean", "std", "power"}:
+        quarter = (values.high - values.low) / 4
+        power = max(quarter / 2, float(integer))
+        values = values.updated({"mean": values.low + 2 * quarter, "std": quarter, "power": power})
     usual = min(max(values.mean, values.low), values.high)
     old = _attributes.get(name, attribute)
     if (old.of, old.field) != (of, attribute.field):
@@ -191,6 +196,12 @@ def model_named(name: str) -> Model:
         advice = f"declare it with ng.register_model first. There are {', '.join(_models)}"
         raise UsageError(f"the model {describe(name)} is not registered; {advice}")
     return _models[name]
+
+
+def read_constants_anew() -> None:
+    """Have models and aggregations translated again, since the globals that their functions read may have changed."""
+    _models.update({name: model.renewed() for name, model in _models.items()})
+    add_aggregations({name: each.renewed() for name, each in added_aggregations().items() if isinstance(each, Fold)})
 
 
 class Registered(NamedTuple):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from neatgpu.errors import UsageError
+from neatgpu.kernels.layout import AGGREGATIONS
 from neatgpu.kernels.travelling import Travelling
 
 Rule = Callable[..., float]
@@ -44,6 +46,12 @@ class Model(Travelling):
     def makes_terms(self) -> bool:
         """Whether a connection gives something other than its inherited weight times its source."""
         return self.transmit is not None or self.update is not None
+
+    def require_aggregations(self, names: Iterable[str]) -> None:
+        """Refuse a built-in aggregation that would need all the terms at once, if the model makes those one by one."""
+        for name in (name for name in names if self.makes_terms and name in AGGREGATIONS and name != "sum"):
+            able = 'so its nodes need "sum" or an aggregation from ng.register_aggregation'
+            raise UsageError(f"the model {self.name!r} has transmit or update, {able}, not {name!r}")
 
 
 NO_MODEL = Model("")

@@ -5,8 +5,8 @@ import linecache
 import os
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from neatgpu.compiler.expressions import is_library
 from neatgpu.kernels.plain import outer_values
@@ -21,6 +21,10 @@ class Travelling:
     """
 
     _token: uuid.UUID = field(default_factory=uuid.uuid4, kw_only=True, repr=False)
+
+    def renewed(self) -> Self:
+        """The same functions, for which nothing has been compiled yet."""
+        return replace(self, _token=uuid.uuid4())
 
     def __getstate__(self) -> tuple[dict[str, Any], dict[str, list[str]]]:
         files = {function.__code__.co_filename for function in _functions_behind(vars(self).values(), set())}

@@ -46,7 +46,7 @@ class Dense:
 class Dropout:
     """Leaves the share `rate` of the units out of a training step, the same ones for the whole batch.
 
-    A `Dense` layer must follow it.
+    The number that it keeps is rounded, and is at least 1. A `Dense` layer must follow it.
     """
 
     rate: float

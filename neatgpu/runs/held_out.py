@@ -13,7 +13,7 @@ from neatgpu.kernels.pending import Pending
 from neatgpu.policy.normalization import Normalization
 from neatgpu.policy.policy import Policy, with_recipe
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.panel import panel_of
+from neatgpu.tasks.panel import against_the_panel
 from neatgpu.tasks.scoring import submit
 from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial, checked
@@ -33,10 +33,7 @@ class HeldOutEpisodes:
         self.task, self._recipe, self._merit = task, recipe, merit
         self._seeds = episode_seeds(run_seed(config), Purpose.VALIDATION, config.validation.episodes)
         self._test_seeds = episode_seeds(run_seed(config), Purpose.TEST, config.validation.test_episodes)
-        files, self._trial = config.self_play.panel, Trial(seeds=(), device=device)
-        if files:
-            panel = panel_of(files, task, "self_play.panel")
-            self._trial = dataclasses.replace(self._trial, opponents=panel, random_moves=config.self_play.random_moves)
+        self._trial = against_the_panel(Trial(seeds=(), device=device), config.self_play, task)
 
     def submit(self, batch: Batch, episodes: int, normalization: Normalization | None) -> Pending[Evaluation]:
         """Start to score a batch on the first so many validation episodes."""

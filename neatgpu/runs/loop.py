@@ -9,6 +9,7 @@ import numpy as np
 
 from neatgpu.config.settings import episode_count, run_seed
 from neatgpu.errors import UsageError
+from neatgpu.genome.registry import read_constants_anew
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.kernels.pending import Pending, T
 from neatgpu.learning.improver import Improvement
@@ -45,6 +46,7 @@ class Run:
     """A search at work on a task, from `start` on."""
 
     def __init__(self, task: Task, search: ExtendedSearch, start: Checkpoint) -> None:
+        read_constants_anew()
         self.task, self.search, self.start, self.config = task, search, start, start.config
         self.history, self.ancestry, self._last_batch = start.history[: start.generation], start.ancestry, start.batch
         self.normalization = _first_normalization(task, start)

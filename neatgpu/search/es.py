@@ -19,7 +19,8 @@ from neatgpu.evolution.learning_species import (
     varied_starts,
 )
 from neatgpu.evolution.lineup import Lineup
-from neatgpu.genome.genome import Genome
+from neatgpu.genome.genes import extension_of
+from neatgpu.genome.genome import Genome, genes_of
 from neatgpu.genome.population import (
     NO_PARENT,
     Metadata,
@@ -153,6 +154,8 @@ class ES(ExtendedSearch):
             raise UsageError(f"a population of {self._population} has no room for {len(genomes)} new species")
         for genome in genomes:
             require_sizes(context.task, (genome.inputs, genome.outputs), "the genomes")
+            if extension_of(genes_of(genome, "each genome")):
+                raise UsageError('a genome with a model or attributes of your own needs search = "neat", not "es"')
         self._field = list(beside)
         for genome in genomes:
             self._enter(founded(self._next_species, genome, context.config, context.generation, context.rng))

@@ -9,7 +9,9 @@ import numpy as np
 from neatgpu.config.map_elites import MAP_ELITES
 from neatgpu.config.settings import Config, population_size, run_seed
 from neatgpu.errors import UsageError, quantity, real_number, whole_number
+from neatgpu.evolution.offspring import conformed
 from neatgpu.genome.breeding import NO_MATE, Matings, breed
+from neatgpu.genome.extension import configured_extension
 from neatgpu.genome.genome import Genome
 from neatgpu.genome.population import (
     NO_PARENT,
@@ -137,7 +139,8 @@ class MapElites(ExtendedSearch):
         return {"coverage": len(fitness) / self._map.cells.size, "qd_score": float((fitness - floor).clip(0).sum())}
 
     def inject(self, genomes: Genome | Iterable[Genome]) -> None:
-        newcomers = with_metadata(population_of(genomes), Metadata())
+        given, extension = columns_of(population_of(genomes))[0], configured_extension(self._context.config)
+        newcomers = population_from(conformed(given, extension, "the genomes"), Metadata())
         require_sizes(self._context.task, (newcomers.inputs, newcomers.outputs), "the genomes")
         self._given = newcomers if self._given is None else self._given + newcomers
 

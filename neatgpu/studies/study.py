@@ -59,7 +59,7 @@ def study(
         config: The settings that all variants share, as for `evolve`.
         search: A `Search` of your own. Each run has a copy of it, unless its variant names another, as a `Config` does.
         out: A folder for the tables, the plot, and every champion and history. Runs that it already holds are not done
-            again.
+            again. Without one, all histories stay in memory.
         workers: The number of processes that each do whole runs on one thread. By default there is one for each core,
             and none with a GPU.
         device, ray, env_args, progress: As for `evolve`.

@@ -58,7 +58,8 @@ class Dataset(Task):
         kind: `"regression"`, `"classification"`, or `"auto"`, which finds classes in text, in truth values, and in 2 to
             10 different whole numbers with two rows each on average.
         scaling: How each feature is scaled, by the training rows alone: `"standard"` to mean 0 and variance 1,
-            `"minmax"` to the range 0 to 1, or `"none"`.
+            `"minmax"` to the range 0 to 1, or `"none"`. Nothing is clipped, and a regression's targets are always
+            standardised.
         validation: The share of the rows that choose the champion.
         test: The share of the rows that give its final score.
         seed: Picks those rows. It is separate from the run's seed, so that runs share a split.

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterable
 
+from neatgpu.config.self_play import SelfPlaySettings
 from neatgpu.errors import UsageError, describe
 from neatgpu.genome.genome import Genome
 from neatgpu.policy.normalization import neutral
@@ -11,9 +12,17 @@ from neatgpu.policy.policy import Policy, as_policy
 from neatgpu.storage.files import StrPath
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.encoded_task import EncodedTask
-from neatgpu.tasks.task import Task, require_sizes
+from neatgpu.tasks.task import Task, Trial, require_sizes
 
 Opponent = Policy | Genome | StrPath
+
+
+def against_the_panel(trial: Trial, settings: SelfPlaySettings, task: Task) -> Trial:
+    """The trial with the opponents that the settings name, if they name any."""
+    if not settings.panel:
+        return trial
+    panel = panel_of(settings.panel, task, "self_play.panel")
+    return dataclasses.replace(trial, opponents=panel, random_moves=settings.random_moves)
 
 
 def panel_of(opponents: Opponent | Iterable[Opponent], task: Task, name: str) -> Batch:

@@ -10,6 +10,7 @@ from neatgpu.errors import UsageError
 from neatgpu.genome.document import opened_document
 from neatgpu.policy.policy import Policy, load
 from neatgpu.storage.files import StrPath
+from neatgpu.tasks.pettingzoo_games import names_a_pettingzoo_game
 from neatgpu.tasks.registry import names_a_file, own_task
 
 
@@ -48,7 +49,7 @@ def imported(recipe: Recipe | None, instead: str | None) -> Recipe:
         raise UsageError("the file does not say which task it evolved on; name one with --task or task=")
     if recipe is not None and names_a_file(recipe.name) and (instead is None or names_a_file(instead)):
         return recipe._replace(name=instead or recipe.name)  # a file that has moved is read as before
-    if instead is None and recipe is not None and ":" in recipe.name:
+    if instead is None and recipe is not None and ":" in recipe.name and not names_a_pettingzoo_game(recipe.name):
         raise UsageError(f"the file's task is in a module; to import that, pass --task {recipe.name!r} or task=")
     chosen = recipe if recipe is not None and instead in (None, recipe.name) else Recipe(str(instead), {}, None)
     if not names_a_file(chosen.name):

@@ -179,6 +179,10 @@ def own_preset(task: object) -> str:
     return ROBOT_PRESET if _is_robot(own) else GAME_PRESET if _is_game(own) else DEFAULT_PRESET
 
 
+def names_a_game(name: str) -> bool:
+    return names_a_pettingzoo_game(name) or (not names_a_file(name) and _is_game(own_task(name)))
+
+
 def _is_game(task: object) -> bool:
     return task.self_play if isinstance(task, Task) else isinstance(task, CompiledEnvironment) and bool(task.player)
 

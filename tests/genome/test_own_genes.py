@@ -42,6 +42,12 @@ def test_first_values_follow_the_registration_and_then_the_config():
     assert values(population, "sign").count("off") == pytest.approx(400 / 3, abs=30)
 
 
+def test_an_attribute_with_only_bounds_starts_all_over_them():
+    ng.register_attribute("tau", "node", integer=True, low=5, high=50)
+    config = ng.Config(population=400, genome={"attributes": ["tau"]})
+    assert len(set(values(ng.Evolution(config, inputs=1, outputs=1, seed=0).ask(), "tau"))) > 40
+
+
 def test_each_attribute_mutates_at_its_own_rate_and_within_its_bounds():
     config = only(STILL | {"attributes.gain.rate": 0.3, "attributes.delay.rate": 1, "attributes.sign.rate": 0.6})
     children = list(ng.Population([marked()] * 1000).mutate(config, seed=0))
@@ -202,6 +208,7 @@ def started(changes, **arguments):
         (lambda: started({"attributes.gain": 1}), "attributes.gain must be a table"),
         (lambda: started({"attributes.gain.rate": 1}), "which the genomes do not have"),
         (lambda: started({"genome.model": "toy", "attributes.gain.low": 5}), "attributes.gain.low must not exceed"),
+        (lambda: started({"genome.model": "toy", "mutation.aggregations": ["sum", "max"]}), "update.*not 'max'"),
         (lambda: started({"genome.model": "tyo"}), "the model 'tyo' is not registered"),
         (lambda: started({}, genomes=[marked()]), "genome.attributes.*one has 'leak'"),
         (lambda: started({}, genomes=[ng.Genome(2, 1, model="toy")]), "genome.model, but one has the model 'toy'"),

@@ -51,6 +51,34 @@ def test_a_model_asks_for_classic_neat_and_map_elites_takes_one_too():
     assert {genome.model for genome in elites} == {"hebbian"}
 
 
+def test_a_models_constants_are_read_when_a_run_starts():
+    gain = 1.0
+    ng.register_model("scaled", neuron=lambda z, node: gain * z)
+    config = {"genome.model": "scaled", "limits.generations": 2}
+    assert ng.evolve("xor", config=config, seed=0, progress=False).test_score > 4
+    gain = 0.0
+    assert ng.evolve("xor", config=config, seed=0, progress=False).test_score == 4
+
+
+def test_given_genomes_follow_the_settings_in_every_search():
+    plain, brief = ng.Genome(2, 1).add_connection(-1, 0), {"population": 20, "limits.generations": 1}
+    config = ng.preset(["plastic", "map-elites"], "t-maze").updated(brief)
+    plastic = ng.evolve("t-maze", config=config, genomes=[plain], progress=False).champion.genome
+    assert plastic.model == "hebbian"
+    for search in ("map-elites", "es"):
+        with pytest.raises(ng.UsageError, match="model"):
+            ng.evolve("t-maze", config=brief | {"search": search}, genomes=[plastic], progress=False)
+
+
+def test_a_later_registration_does_not_change_a_resumed_run():
+    toy_models.register()
+    config = {"genome.model": "leaky", "population": 20, "limits": {"generations": 6, "stop_at": None}}
+    whole = ng.evolve("xor", config=config, seed=0, progress=False)
+    ng.evolve("xor", config=config | {"limits.generations": 3}, seed=0, progress=False, out="run")
+    ng.register_attribute("leak", "node", mean=0.5, high=0.6, power=5.0, distance=5.0)
+    assert list(ng.resume("run", config={"limits.generations": 6}, progress=False).population) == list(whole.population)
+
+
 CELL = """
 def halved(x):
     return x / 2

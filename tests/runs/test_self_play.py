@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import warnings
 
 import numpy as np
@@ -12,7 +13,7 @@ import neatgpu as ng
 from neatgpu.environments.tic_tac_toe import tic_tac_toe
 from neatgpu.runs.league import League
 
-from support import grown, without_timings
+from support import grown, python, without_timings
 from toy_games import PILE, SHARED_PILE
 
 SMALL = {
@@ -102,6 +103,8 @@ def test_a_panel_of_saved_policies_chooses_the_champion():
     result = run(Contest(), 3, UNBOUNDED | {"self_play.panel": ["rival.json"]}, out="run")
     assert (result.validation_score, result.test_score) == (-1, -1)
     assert ng.evaluate(Contest(), result.champion, opponents=[rival, "rival.json"]).fitness[0] == -1
+    assert ng.evaluate(Contest(), result.champion, config=result.config).fitness[0] == -1
+    assert result.config.self_play.panel == (os.path.abspath("rival.json"),)
     assert ng.resume("run", task=Contest(), config={"self_play.panel": []}, progress=False).validation_score == 1
 
 
@@ -189,7 +192,8 @@ def test_pettingzoo_games_give_one_result_in_any_form_and_any_number_of_workers(
     pettingzoo, _ = pytest.importorskip("pettingzoo"), pytest.importorskip("pygame")
     make = functools.partial(pettingzoo.make, "aec", "classic/rps-v2", max_cycles=3)
     changes = {"population": 6, "evaluation.episodes": 4, "genome.recurrent": True}
-    named = run("pettingzoo:classic/rps-v2", 3, changes, env_args={"max_cycles": 3}, workers=2)
+    named = run("pettingzoo:classic/rps-v2", 3, changes, env_args={"max_cycles": 3}, workers=2, out="run")
+    assert "against the game's default opponent" in python("-m", "neatgpu", "evaluate", "run", "--episodes", "2").stdout
     parallel = pettingzoo.make("parallel", "classic/rps-v2", max_cycles=3)
     for form in (make, make(), parallel):
         assert without_timings(run(form, 3, changes, workers=0)) == without_timings(named)

@@ -32,7 +32,7 @@ from neatgpu.storage.run_folder import (
     refuse_run_file,
 )
 from neatgpu.tasks.names import captions_of, known_names, names_of
-from neatgpu.tasks.recipe import parsed_recipe
+from neatgpu.tasks.recipe import imported, parsed_recipe
 from neatgpu.tasks.resolve import TaskLike
 from neatgpu.tasks.revisiting import revisited
 
@@ -53,6 +53,8 @@ def report(run: StrPath, out: StrPath | None = None, *, task: TaskLike | None = 
 
     if not Path(run, METRICS_FILE).is_file():
         raise UsageError(f"{run} is not a run folder: there is no {Path(run, METRICS_FILE)}")
+    if isinstance(task, str):
+        imported(None, task)  # its module may register the champion's genes
     history = figures.history_in(run)
     has_map = history[-1].coverage is not None
     with opened_document(run) as document, standing_in_for(activations_in(document)):

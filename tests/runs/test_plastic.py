@@ -9,7 +9,7 @@ import pytest
 import neatgpu as ng
 
 import toy_models
-from support import without_timings
+from support import python, without_timings
 
 PLASTIC = ng.preset("plastic", "t-maze")
 
@@ -77,6 +77,14 @@ def test_a_later_registration_does_not_change_a_resumed_run():
     ng.evolve("xor", config=config | {"limits.generations": 3}, seed=0, progress=False, out="run")
     ng.register_attribute("leak", "node", mean=0.5, high=0.6, power=5.0, distance=5.0)
     assert list(ng.resume("run", config={"limits.generations": 6}, progress=False).population) == list(whole.population)
+
+
+def test_a_command_takes_the_registrations_from_the_module_of_its_task():
+    Path("my_genes.py").write_text("import neatgpu as ng\nng.register_attribute('tag', 'node')\n")
+    ng.register_attribute("tag", "node")
+    config = {"genome.attributes": ["tag"], "population": 5, "limits.generations": 1, "validation.test_episodes": 1}
+    ng.evolve("CartPole-v1", config=config, seed=0, progress=False, out="run")
+    assert "wrote" in python("-m", "neatgpu", "report", "run", "--task", "my_genes:CartPole-v1").stdout
 
 
 CELL = """

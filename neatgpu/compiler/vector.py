@@ -71,6 +71,7 @@ class _Writer:
         self._counter, self._code = itertools.count(), list[str]()
         self._declarations: dict[str, None] = {}
         self._mask, self._masks = "%mask", self._vector("i1")
+        self._allocations, self._unmasked = list[str](), set[Buffer]()
 
     def lines(self) -> Iterator[str]:
         program, masks = self._program, self._masks
@@ -94,7 +95,7 @@ class _Writer:
             yield f"{self._address(table)} = private constant [{table.size} x {number}] [{contents}]"
         parameters = "".join(f"ptr noalias {self._address(each)}, " for each in program.parameters)
         yield f"define internal {record} @lanes({parameters}{masks} %mask) alwaysinline {{"
-        yield from [*self._code, f"ret {record} {pair}", "}", *self._declarations]
+        yield from [*self._allocations, *self._code, f"ret {record} {pair}", "}", *self._declarations]
 
     def _do(self, instruction: str) -> str:
         name = f"%t{next(self._counter)}"
@@ -152,14 +153,39 @@ class _Writer:
             self._code.append(f"br label %{label}.end\n{label}.end:")
 
     def _loop(self, loop: Loop) -> None:
-        label, outer = f"l{next(self._counter)}", self._mask
+        """Its variables are written without a mask, and a lane's last values are set aside when it leaves.
+
+        A mask would cost a blend for each variable in every turn, even for those that the turn left alone.
+        """
+        label, outer = f"l{next(self._counter)}", (self._mask, self._unmasked)
+        asides = {each: self._set_aside(each) for each in _carried_by(loop)}
         self._code.append(f"br label %{label}.before\n{label}.before:\nbr label %{label}\n{label}:")
-        self._mask = self._do(f"phi {self._masks} [{outer}, %{label}.before], [%{label}.again, %{label}.test]")
+        self._mask = self._do(f"phi {self._masks} [{self._mask}, %{label}.before], [%{label}.again, %{label}.test]")
+        self._unmasked = set(asides)
         self._block(loop.body, self._mask)
-        self._code.append(f"br label %{label}.test\n{label}.test:")
         self._code.append(f"%{label}.again = freeze {self._masks} {self._masked(loop.again)}")
+        leaving = self._do(f"xor {self._masks} {self._mask}, %{label}.again")
+        self._code.append(f"br i1 {self._any(leaving)}, label %{label}.leave, label %{label}.test\n{label}.leave:")
+        for each, aside in asides.items():
+            self._copy(each.kind, self._address(each), aside, leaving)
+        self._code.append(f"br label %{label}.test\n{label}.test:")
         self._code.append(f"br i1 {self._any(f'%{label}.again')}, label %{label}, label %{label}.end\n{label}.end:")
-        self._mask = outer
+        for each, aside in asides.items():
+            self._copy(each.kind, aside, self._address(each))
+        self._mask, self._unmasked = outer
+
+    def _set_aside(self, variable: Buffer) -> str:
+        aside = f"%a{next(self._counter)}"
+        self._allocations.append(f"{aside} = alloca {self._vector_of(variable.kind)}")
+        self._copy(variable.kind, self._address(variable), aside)
+        return aside
+
+    def _copy(self, kind: Kind, source: str, target: str, mask: str | None = None) -> None:
+        vector = self._vector_of(kind)
+        value = self._do(f"load {vector}, ptr {source}")
+        if mask is not None:
+            value = self._select(mask, vector, value, self._do(f"load {vector}, ptr {target}"))
+        self._code.append(f"store {vector} {value}, ptr {target}")
 
     def _value(self, value: Value) -> str:
         name, operands = value.operation, [self._operand(each) for each in value.operands]
@@ -288,11 +314,17 @@ class _Writer:
             arguments = [(vector, value), (self._vector("ptr"), pointer), ("i32", "4"), (self._masks, self._mask)]
             self._call(self._scattered("scatter", number), "void", arguments)
             return
-        if not store.first:
+        if not store.first and store.buffer not in self._unmasked:
             value = self._select(
                 self._mask, vector, value, self._do(f"load {vector}, ptr {pointer}{_alignment(store.buffer)}")
             )
         self._code.append(f"store {vector} {value}, ptr {pointer}{_alignment(store.buffer)}")
+
+
+def _carried_by(loop: Loop) -> Iterator[Buffer]:
+    for each in loop.body:
+        if isinstance(each, Store) and each.buffer.place is Place.LOCAL and each.buffer.size == 1 and not each.first:
+            yield each.buffer
 
 
 def _alignment(buffer: Buffer) -> str:

@@ -169,6 +169,7 @@ class Run:
             normalization=self.normalization,
             track_observations=self.config.evaluation.normalize,
             behaviours=self.search.needs_behaviours,
+            max_steps=self.search.episode_limit(),
         )
 
     def _await(self, pending: Pending[T], meanwhile: str) -> T:

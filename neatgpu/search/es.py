@@ -36,6 +36,7 @@ from neatgpu.kernels.layout import Array
 from neatgpu.search.contract import SearchContext
 from neatgpu.search.es_defaults import with_defaults
 from neatgpu.search.extended import ExtendedSearch, SearchArguments
+from neatgpu.search.ramp import ramp_for
 from neatgpu.snapshots import PlainState
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.task import Evaluation, Task, require_sizes
@@ -60,6 +61,7 @@ class ES(ExtendedSearch):
         assert config.es.species is not None
         self._context, self._population = context, population_size(config)
         self.description = f"population {self._population:,}, search es"
+        self._ramp = ramp_for(config, task)
         self._field: list[Species] = []
         self._lineup: Lineup | None = None
         if self._given:
@@ -84,6 +86,9 @@ class ES(ExtendedSearch):
         )
         self._asked = Batch(lineup.sampled(context.rng, metadata))
         return self._asked
+
+    def episode_limit(self) -> int | None:
+        return self._ramp.limit_in(self._context.generation)
 
     def tell(self, evaluation: Evaluation) -> None:
         scores = comparable(evaluation.fitness, refuse_hopeless=not self._context.generation)

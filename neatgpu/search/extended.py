@@ -55,6 +55,10 @@ class ExtendedSearch(Search):
         """The networks that the search sets out to improve, of which the best is the first champion."""
         return None
 
+    def episode_limit(self) -> int | None:
+        """The steps after which this generation's training episodes end, if that is sooner than the task's limit."""
+        return None
+
     def prepare(self, batch: Batch, trial: Trial) -> Batch:
         """The networks to score in place of those that were asked for, such as after learning."""
         return batch

@@ -47,6 +47,8 @@ class CompiledTask(EpisodicTask):
         numbers = 2 + physics.behaviour_size + 4 * self.inputs * trial.track_observations
         require_memory(8 * count * numbers, f"the results of {count:,} episodes")
         episodes = self._episodes(trial)._replace(track_observations=trial.track_observations)
+        if trial.max_steps is not None and trial.max_steps < episodes.max_steps:
+            episodes = episodes._replace(max_steps=trial.max_steps, noise=episodes.noise[:, : trial.max_steps].copy())
         return self._play(networks, physics, codec, episodes, trial)
 
     def _play(

@@ -1,5 +1,6 @@
 """The episode loop for a single Gymnasium environment."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -57,10 +58,10 @@ class EpisodeLoop:
                 ending = TERMINATED if terminated else TRUNCATED if truncated or steps >= self._max_steps else RUNNING
                 yield observation, _number(reward), ending, finite, info
 
-    def play(self, network: Actor, seed: int, after_step: Callable[[], None]) -> Episode:
+    def play(self, network: Actor, seed: int, after_step: Callable[[], None], max_steps: int | None = None) -> Episode:
         """Score an episode. An output that is not finite ends it, with a score of NaN."""
         total, steps = 0.0, 0
-        for transition in self.transitions(network, seed):
+        for transition in itertools.islice(self.transitions(network, seed), max_steps):
             observation, reward, _, finite, info = transition
             after_step()
             total, steps = total + reward if finite else math.nan, steps + 1

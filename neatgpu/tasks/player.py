@@ -28,6 +28,7 @@ class ScoringJob(NamedTuple):
     behaviours: bool
     remake: bool  # each episode has a new environment
     opposition: Opposition | None  # in a game of two
+    max_steps: int | None  # if they are to end before the environment's limit
 
 
 class Lane(NamedTuple):
@@ -78,7 +79,7 @@ class Player:
             loop = self._loop_for(seed, job.remake)
             if opponents:
                 loop.env.get_wrapper_attr("face")(*opponents[opponent_of(seed, len(opponents))])
-            episode = loop.play(network_for(genome), seed, heartbeat)
+            episode = loop.play(network_for(genome), seed, heartbeat, job.max_steps)
             scores[i], steps[i] = episode.score, episode.steps
             moments[i] = network_for(genome).moments[:, : moments.shape[2]]
             if job.behaviours:

@@ -35,6 +35,7 @@ class Trial:
         opponents: The `Batch` of networks to play against, for a task with `self_play`. With None the task plays a
             fixed panel of its own.
         random_moves: The chance that one of those opponents should move at random.
+        max_steps: If there is a number, episodes end after so many steps at the latest, as `es.ramp` asks.
     """
 
     seeds: tuple[int, ...]
@@ -45,6 +46,7 @@ class Trial:
     behaviours: bool = False
     opponents: Batch | None = None
     random_moves: float = 0.0
+    max_steps: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,8 +79,8 @@ class VectorTask(EpisodicTask):
         self.inputs, self.outputs = checked_sizes(*sizes)
         spec = env.unwrapped.spec
         self.name = spec.id if spec else type(env.unwrapped).__name__
-        self.threshold = threshold_of(spec)
         own_limit, self._given_limit = time_limit_of(self.layers), settings.max_steps
+        self.threshold, self.time_limit = threshold_of(spec), own_limit
         if own_limit is not None:
             whole_number("max_episode_steps", own_limit, low=1)
         self._is_endless = not (settings.max_steps or own_limit)
@@ -95,11 +95,11 @@ class VectorTask(EpisodicTask):
 
     @seeded_generators()
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:
-        columns = []
+        columns, max_steps = [], min(self._max_steps, trial.max_steps or self._max_steps)
         for first in range(0, len(trial.seeds), self._lanes):
             rows, seeds = [], trial.seeds[first : first + self._lanes]
             for _, actors, simulator in self._batches(networks, codec, trial, seeds, one_episode=True):
-                play(simulator, scorer := Scorer(actors, simulator, trial, self._max_steps))
+                play(simulator, scorer := Scorer(actors, simulator, trial, max_steps))
                 rows.append(scorer.outcomes())
             columns.append(_joined(rows))
         outcomes = Outcomes._make(_joined(columns, axis=1))

@@ -1,9 +1,11 @@
 """Whole runs of the search whose species learn their weights, and when a run gets it unasked."""
 
+import dataclasses
 import os
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ import neatgpu as ng
 from neatgpu.api.setup import default_config
 from neatgpu.search.es import _alive_bonus
 from neatgpu.studies.variants import variants_of
+from neatgpu.tasks.compiled_task import CompiledTask
 
 from seeded_runs import HOUSES, closeness, evolving, xor_errors
 from support import ROOT, linear, without_timings
@@ -147,6 +150,56 @@ def test_reported_scores_are_true_and_weights_keep_their_bounds():
     result = ng.evolve("CartPole-v1", config=config, seed=0, callbacks=[seen.append], progress=False)
     assert all((each.population.fitness % 1 == 0).all() for each in seen)  # whole steps, with no bonus taken off
     assert max(abs(each.weight) for genome in result.population for each in genome.connections) == pytest.approx(0.1)
+
+
+def counting(state, action, noise):
+    return 1.0 + 0.0 * noise[0], False
+
+
+class Counter(gym.Env):
+    observation_space, action_space = DRIFT.observation_space, DRIFT.action_space
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(3, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(3, np.float32), 1.0, False, False, {}
+
+
+COUNTER = dataclasses.replace(DRIFT, step=counting, score=None, max_steps=16)
+COUNTERS = {
+    "compiled": (COUNTER, {}),
+    "encoded": (COUNTER, {"encoding": "hyperneat"}),
+    "Gymnasium": (lambda: gym.wrappers.TimeLimit(Counter(), 16), {}),
+    "vector": (lambda num_envs: gym.vector.SyncVectorEnv([Counter] * num_envs), {"evaluation.max_steps": 16}),
+}
+
+
+@pytest.mark.parametrize("kind", COUNTERS)
+def test_a_ramp_lengthens_training_episodes_alone_and_across_a_resume(kind, device):
+    task, changes = COUNTERS[kind]
+    terms = {"device": device if kind in ("compiled", "encoded") else "cpu", "workers": 0, "progress": False}
+    config = {"search": "es", "population": 8, "es.ramp": 3, "validation": {"episodes": 2, "test_episodes": 2}}
+    ng.evolve(task, config=config | changes | {"limits.generations": 2}, out="run", **terms)
+    result = ng.resume("run", task=task, config={"limits.generations": 5}, **terms)
+    assert [each.mean_fitness for each in result.history] == [2, 4, 8, 16, 16]
+    assert {result.test_score, *(each.champion_score for each in result.history)} == {16}
+
+
+def test_a_shortened_episode_has_the_noise_of_the_whole_ones_start(device):
+    def scores(environment, max_steps):
+        networks = ng.Population([linear(3, 2, [], [(-1, 0, 1.0), (-2, 1, 1.0)])])
+        trial = ng.Trial(seeds=tuple(range(8)), device=device, max_steps=max_steps)
+        return CompiledTask(environment).evaluate(networks, trial).scores
+
+    assert (scores(DRIFT, 5) == scores(dataclasses.replace(DRIFT, max_steps=5), None)).all()
+    assert (scores(DRIFT, 99) == scores(DRIFT, None)).all()
+
+
+@pytest.mark.parametrize(("task", "message"), [("xor", "one player"), ("tic-tac-toe", "one player"), (Echo, "none")])
+def test_a_ramp_needs_episodes_with_a_time_limit(task, message):
+    with pytest.raises(ng.UsageError, match=f"es.ramp .*{message}"):
+        ng.evolve(task, config={"search": "es", "es.ramp": 3}, workers=0, progress=False)
 
 
 def test_given_and_injected_genomes_found_species():

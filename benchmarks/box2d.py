@@ -25,7 +25,7 @@ from support import task_of
 
 EPISODES, CHAMPIONS = 200, range(100, 110)
 MORE_EPISODES = {"windy lander": 1000, "walker": 700}  # whose scores vary the most
-CHAMPION_STEPS = {"lander": 4_000_000, "walker": 12_000_000}
+CHAMPION_STEPS = {"lander": 4_000_000, "walker": 6_000_000}
 TASKS = {"lander": "LunarLander-v3", "walker": "BipedalWalker-v3"}
 MILLION_STEPS = {"lander": 100, "walker": 20}
 # The kind, the score and the seconds for it.

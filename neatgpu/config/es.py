@@ -24,9 +24,10 @@ class ESSettings(Section):
     """The scale of the first step sizes. Each is this over the root of the number of inputs, times a random factor from
     0.3 to 3. In a species of 256 samples or more, whose mean moves faster, it is half that.
     """
-    ramp: int = bounded(0, 0)
+    ramp: int | None = bounded(0, 0)
     """The generations over which training episodes grow, by a constant factor, from an eighth of the time limit to all
     of it. Until then fitness is that of the shorter episodes. Validation and the test always play whole ones.
+    `"none"` takes 150 if the time limit is at least 500 steps and the population is under 1,280, and else 0.
     """
     first_inputs: float = bounded(1.0, 0.001, 1.0)
     """Where there are over 32 inputs, half of the first species read only this share of them, from the first on."""

@@ -62,6 +62,8 @@ class ES(ExtendedSearch):
         self._context, self._population = context, population_size(config)
         self.description = f"population {self._population:,}, search es"
         self._ramp = ramp_for(config, task)
+        if self._ramp.generations:  # or a champion that beats the best fitness would puzzle
+            self.description += f", shorter training episodes until generation {self._ramp.generations}"
         self._field: list[Species] = []
         self._lineup: Lineup | None = None
         if self._given:

@@ -3,6 +3,7 @@
 from neatgpu.config.settings import Config, population_size
 from neatgpu.errors import UsageError
 from neatgpu.evolution.learning_species import spare_neurons
+from neatgpu.search.ramp import limit_to_shorten
 from neatgpu.tasks.episodic_task import EpisodicTask
 from neatgpu.tasks.task import Task
 
@@ -11,6 +12,7 @@ _FEWEST_SAMPLES, _MOST_SPECIES = 16, 64
 _SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
 _PARSIMONY, _PARSIMONY_IF_LARGE = 0.05, 0.02  # each weight slows a small population more
 _STEPS_EACH, _MOST_EPISODES = 1000, 20  # of a network in a generation
+_RAMP, _LONG_EPISODE = 150, 500  # generations, and steps
 _VALIDATION_SHARE = 1 / 16
 
 
@@ -20,7 +22,8 @@ def with_defaults(config: Config, task: Task, device: str) -> Config:
         "episodes": config.evaluation.episodes or _episodes_for(task, config),
         "normalize": config.evaluation.normalize and task.observation_space is not None,
     }
-    return _without_needless_screening(config.updated({"es": _race_for(config), "evaluation": evaluation}))
+    es = _race_for(config) | {"ramp": _ramp_for(task, config)}
+    return _without_needless_screening(config.updated({"es": es, "evaluation": evaluation}))
 
 
 def _race_for(config: Config) -> dict[str, float]:
@@ -34,6 +37,13 @@ def _race_for(config: Config) -> dict[str, float]:
         "every": given.every or max(_SHORTEST_ROUND, int(_ROUND_PER_SPECIES * species)),
         "parsimony": parsimony if given.parsimony is None else given.parsimony,
     }
+
+
+def _ramp_for(task: Task, config: Config) -> int:
+    if config.es.ramp is not None:
+        return config.es.ramp
+    is_long = (limit_to_shorten(config, task) or 0) >= _LONG_EPISODE
+    return _RAMP if is_long and not spare_neurons(config) else 0
 
 
 def _episodes_for(task: Task, config: Config) -> int:

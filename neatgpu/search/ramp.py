@@ -26,9 +26,14 @@ class Ramp(NamedTuple):
 def ramp_for(config: Config, task: Task) -> Ramp:
     if not config.es.ramp:
         return Ramp()
+    if (time_limit := limit_to_shorten(config, task)) is None:
+        wanted = "an environment for one player with a time limit, its own or evaluation.max_steps"
+        raise UsageError(f"es.ramp needs {wanted}, and {task.name} is not one")
+    return Ramp(config.es.ramp, time_limit)
+
+
+def limit_to_shorten(config: Config, task: Task) -> int | None:
     played = task.inner if isinstance(task, EncodedTask) else task
     if not isinstance(played, EpisodicTask) or played.self_play:
-        raise UsageError(f"es.ramp shortens the episodes of an environment for one player, which {task.name} is not")
-    if (time_limit := config.evaluation.max_steps or played.time_limit) is None:
-        raise UsageError(f"es.ramp needs a time limit, and {task.name} states none; evaluation.max_steps sets one")
-    return Ramp(config.es.ramp, time_limit)
+        return None
+    return config.evaluation.max_steps or played.time_limit

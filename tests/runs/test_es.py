@@ -196,9 +196,19 @@ def test_a_shortened_episode_has_the_noise_of_the_whole_ones_start(device):
     assert (scores(DRIFT, 99) == scores(DRIFT, None)).all()
 
 
-@pytest.mark.parametrize(("task", "message"), [("xor", "one player"), ("tic-tac-toe", "one player"), (Echo, "none")])
-def test_a_ramp_needs_episodes_with_a_time_limit(task, message):
-    with pytest.raises(ng.UsageError, match=f"es.ramp .*{message}"):
+@pytest.mark.parametrize(
+    ("task", "population", "ramp"),
+    [("CartPole-v1", 256, 150), ("CartPole-v1", 1280, 0), ("Pendulum-v1", 256, 0), ("xor", 256, 0)],
+)
+def test_a_ramp_that_is_left_open_is_for_long_episodes_and_small_populations(task, population, ramp, capsys):
+    config = {"search": "es", "population": population, "es.ramp": None, "limits.generations": 1}
+    assert ng.evolve(task, config=config | {"validation.test_episodes": 1}).config.es.ramp == ramp
+    assert ("shorter training episodes" in capsys.readouterr().err) == bool(ramp)
+
+
+@pytest.mark.parametrize("task", ["xor", "tic-tac-toe", Echo])
+def test_a_ramp_needs_episodes_with_a_time_limit(task):
+    with pytest.raises(ng.UsageError, match="ramp needs an environment for one player with a time limit"):
         ng.evolve(task, config={"search": "es", "es.ramp": 3}, workers=0, progress=False)
 
 

@@ -147,8 +147,9 @@ def record_of(result):
     ending = ("solved", "stopped_by", "test_score", "validation_score", "test_steps")
     rows = without_timings(result)
     for row in rows:
-        if row["species_scores"] is None:  # the record is older than this field
-            del row["species_scores"]
+        for name in ("species_scores", "coverage", "qd_score"):  # the record is older than these fields
+            if row[name] is None:
+                del row[name]
     return {
         "history": [" ".join(map(str, row.values())) for row in rows],
         "end": " ".join(str(getattr(result, name)) for name in ending),

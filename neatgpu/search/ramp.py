@@ -20,7 +20,7 @@ class Ramp(NamedTuple):
         """The steps of that generation's episodes, or None once they are whole."""
         if generation >= self.generations:
             return None
-        return math.ceil(self.time_limit * _FIRST_SHARE ** (1 - generation / self.generations))
+        return math.ceil(self.time_limit * math.pow(_FIRST_SHARE, 1 - generation / self.generations))
 
 
 def ramp_for(config: Config, task: Task) -> Ramp:

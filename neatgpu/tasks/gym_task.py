@@ -69,8 +69,8 @@ class GymTask(EpisodicTask):
             first, last = part[0] // count, part[-1] // count
             episodes = [(item // count - first, trial.seeds[item % count]) for item in part]
             own = part_of(networks, first, last + 1), codec.part(first, last + 1)
-            terms = trial.track_observations, trial.behaviours, remake, opposition, trial.max_steps
-            jobs.append(ScoringJob(*own, episodes, *terms))
+            wanted = trial.track_observations, trial.behaviours
+            jobs.append(ScoringJob(*own, episodes, *wanted, remake, opposition, trial.max_steps))
         shape = (len(networks), count)
         *parts, described = zip(*self._pool.map(jobs), strict=True)
         columns = [*map(np.concatenate, parts), _table([row for part in described for row in part], math.prod(shape))]

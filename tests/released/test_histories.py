@@ -27,6 +27,7 @@ HALFWAY = {
 def assert_as_recorded(result, name):
     """Most runs come out the same everywhere. A difference counts where the arithmetic is that of the record."""
     found, expected = record_of(result), dict(RECORD["runs"][name])
+    assert len(found["history"][0].split()) == len(expected["history"][0].split()), "rounding adds no figure to a row"
     same_simulator = expected.pop("simulator") == version_of(CASES[name].simulator)
     if found != expected and not (same_simulator and RECORD["arithmetic"] == arithmetic()):
         pytest.skip("it was recorded with another simulator, or with a NumPy or C library that rounds otherwise")

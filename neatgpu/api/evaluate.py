@@ -1,6 +1,7 @@
 """`evaluate`: scoring genomes on a task without evolving them."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ from neatgpu.genome.genome import Genome
 from neatgpu.genome.registry import read_constants_anew
 from neatgpu.kernels.cpu.random import Purpose
 from neatgpu.policy.normalization import Normalization
-from neatgpu.policy.policy import Policy
+from neatgpu.policy.policy import Policy, load
+from neatgpu.storage.files import StrPath
 from neatgpu.tasks.batch import Batch
 from neatgpu.tasks.encoded_task import encoded
 from neatgpu.tasks.panel import Opponent, against_the_panel, panel_of
@@ -26,7 +28,7 @@ from neatgpu.workers.cluster import joined
 
 def evaluate(
     task: TaskLike,
-    genomes: Iterable[Genome] | Genome | Policy,
+    genomes: Iterable[Genome] | Genome | Policy | StrPath,
     *,
     parameters: ArrayLike | Sequence[ArrayLike] | None = None,
     episodes: int = 10,
@@ -46,8 +48,8 @@ def evaluate(
 
     Args:
         task: As for `evolve`.
-        genomes: A population, a genome or a policy. A policy brings its own normalization and is a network already,
-            while genomes go through the encoding of `config`.
+        genomes: A population, a genome, a policy or the path of a saved one. A policy brings its own normalization and
+            is a network already, while genomes go through the encoding of `config`.
         parameters: A table of (vectors, n), to score one genome's topology once for each row, as in `Batch`.
         episodes: How many episodes each network plays.
         seed: Picks the episodes.
@@ -60,6 +62,8 @@ def evaluate(
             The setting `self_play.panel` gives opponents that do, as in a run.
     """
     read_constants_anew()
+    if isinstance(genomes, str | os.PathLike):
+        genomes = load(genomes)
     policy = genomes if isinstance(genomes, Policy) else None
     if isinstance(genomes, Policy):
         normalization = genomes.normalization if normalization is None else normalization

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +119,13 @@ def test_workers_get_a_topology_once_with_each_job(kind, monkeypatch):
     topology = len(pickle.dumps(ng.Population([genome]))) + len(pickle.dumps(ng.Population([genome]).flatten()))
     assert 0 < len(sent) < 40
     assert sum(map(len, sent)) < 4.5 * vectors.size + len(sent) * (topology + 2000)
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_a_saved_policy_is_scored_from_its_path(kind):
+    folder = ROOT / "tests/fixtures/run-v1"
+    by_path, loaded = (ng.evaluate("Pendulum-v1", each, device="cpu") for each in (kind(folder), ng.load(folder)))
+    assert by_path.scores.tolist() == loaded.scores.tolist()
 
 
 def test_a_policy_lends_its_topology_and_normalization():

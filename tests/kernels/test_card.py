@@ -14,7 +14,7 @@ from neatgpu.tasks.compiled_task import CompiledTask
 from neatgpu.tasks.marshalling import physics_of
 
 from nvrtc import compile_for_hopper
-from support import grown, wide
+from support import grown, linear, wide
 from toy_envs import DRIFT
 
 LONG = dataclasses.replace(DRIFT, max_steps=60, reset=lambda rng: [rng.normal(), 0, rng.integers(5, 70)])
@@ -24,7 +24,7 @@ TRIAL = ng.Trial(
 
 
 def genomes():
-    return ng.Population([*(grown(seed, recurrent=True) for seed in range(4)), wide(150), wide(2500)])
+    return ng.Population([*(grown(seed, recurrent=True) for seed in range(4)), wide(150), wide(500), wide(2500)])
 
 
 def scoring():
@@ -34,7 +34,7 @@ def scoring():
 
 def exploring():
     rng = np.random.default_rng(0)
-    noise = Noise(rng.standard_normal((100, 2, 5), np.float32), rng.random((6, 2), np.float32))
+    noise = Noise(rng.standard_normal((100, 2, 5), np.float32), rng.random((7, 2), np.float32))
     return CompiledTask(LONG).explore(genomes().flatten(), TRIAL, Noise._make(to_device(x, "cuda") for x in noise))
 
 
@@ -75,11 +75,35 @@ def test_short_shifts_and_little_scratch_change_nothing(work, monkeypatch, reque
     assert longest[0] > 3
 
 
+def large_networks():
+    """Of several sizes and depths, so that the squads of a warp finish apart, and with neurons that quads cannot hold."""
+    plain = [wide(hidden, seed=hidden) for hidden in (400, 401, 450, 600, 900)]
+    others = [plain[0].replace_node(node, aggregation=kind) for node, kind in ((0, "max"), (9, "product"), (1, "mean"))]
+    chain = linear(3, 2, range(2, 400), [(-1, 2, 1.0), *((i, i + 1, 1.0) for i in range(2, 399)), (399, 0, 1.0)])
+    return ng.Population([*plain, *others, chain, grown(0)])
+
+
+@pytest.mark.gpu
+def test_a_squad_gives_the_bits_of_a_single_thread(monkeypatch):
+    from neatgpu.kernels.cuda import grouping, launching
+
+    launches, in_squads = [], launching.in_squads
+    monkeypatch.setattr(launching, "in_squads", lambda *terms: launches.append(terms[1].size) or in_squads(*terms))
+    shared = CompiledTask(LONG).evaluate(large_networks(), TRIAL)
+    monkeypatch.setattr(grouping, "_MOST_VALUES", (95, 1500))
+    alone = CompiledTask(LONG).evaluate(large_networks(), TRIAL)
+    assert launches == [9]
+    assert np.isfinite(alone.scores).all()
+    assert_array_equal(shared.scores, alone.scores)
+    assert_array_equal(shared.normalization.variance, alone.normalization.variance)
+
+
 def test_the_kernels_compile_for_a_watchdog():
     pytest.importorskip("cupy")
     from neatgpu.kernels.cuda import program
 
     used, physics = ((0, BUILT_IN["sigmoid"]),), physics_of(DRIFT, "cuda")
     sources = program.forward_source(used), program.propagation_source(used, True)
-    for source in (*sources, program.rollout_source(used, physics), program.rollout_source(used, physics, True)):
+    rollouts = (program.rollout_source(used, physics, exploring, squads=True) for exploring in (False, True))
+    for source in (*sources, *rollouts):
         assert compile_for_hopper("#define WATCHED 1\n" + source)

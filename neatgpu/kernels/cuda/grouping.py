@@ -12,7 +12,7 @@ from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURONS, Array, Layout
 
 GRANTED_BYTES = 48 * 1024  # of shared memory, to a block that does not ask for more
 # The classes of networks. The last two part where a warp's values no longer fit in shared memory.
-SMALL, _MIDDLING, _LARGE, HUGE = _KINDS = range(4)
+SMALL, _MIDDLING, LARGE, HUGE = _KINDS = range(4)
 _MOST_VALUES = 95, 383
 _PLACES_IN_A_QUAD = 2**16
 _SIZES = 256  # that are told apart within a class

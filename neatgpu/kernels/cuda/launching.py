@@ -7,7 +7,7 @@ import numpy as np
 
 from neatgpu.kernels.cuda import card
 from neatgpu.kernels.cuda.grouping import GRANTED_BYTES, Group, solo_bytes
-from neatgpu.kernels.cuda.program import WARP, WIDE_ROWS
+from neatgpu.kernels.cuda.program import SQUAD, WARP, WIDE_ROWS
 from neatgpu.kernels.cuda.transfer import record
 
 _TEAM_THREADS, _MOST_TEAMS = 128, 2048
@@ -55,6 +55,12 @@ def alone(kernel: Any, group: Group, repeats: int, quads: int) -> Launch:
     """A thread for each job."""
     blocks = min(-(-group.size * repeats // WARP), _MOST_BLOCKS)
     return Launch(kernel, group, repeats, blocks, WARP, solo_bytes(group.values_each), quads)
+
+
+def in_squads(kernel: Any, group: Group, repeats: int, beats: int) -> Launch:
+    """A few threads for each job, so that a warp needs that much less shared memory."""
+    blocks = min(-(-group.size * repeats * SQUAD // WARP), _MOST_BLOCKS)
+    return Launch(kernel, group, repeats, blocks, WARP, solo_bytes(group.values_each) // SQUAD, beats)
 
 
 def over_rows(kernel: Any, group: Group, rows: int, bundled: bool, quads: int) -> Launch:

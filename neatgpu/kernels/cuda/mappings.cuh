@@ -19,6 +19,7 @@ struct Alone {
         zero = reinterpret_cast<Value*>(block_values) + threadIdx.x / WARP * WARP * work.values_each + threadIdx.x;
         *zero = {};
     }
+    __device__ Value& at_place(int place) const { return zero[place]; }
     __device__ Value& all_rows(int point) const { return zero[(point + 1) * WARP]; }
     __device__ Strided<ROWS * WARP> row(int r) const { return {all_rows(0).of + r}; }
     __device__ float& operator[](int point) const { return row(0)[point]; }
@@ -69,7 +70,7 @@ __device__ void add_terms(const Quad& quad, const Values& values, float* totals)
     const int places[4] = {quad.front.low(), quad.front.high(), quad.back.low(), quad.back.high()};
     for (int i = 0; i < 4; ++i) {
         if (Values::rows > 1 && i && !places[i]) continue;  // worth a test where a load is wide
-        const auto value = values.zero[places[i]];
+        const auto value = values.at_place(places[i]);
         for (int r = 0; r < Values::rows; ++r) totals[r] = fmaf(quad.weights[i], value.of[r], totals[r]);
     }
 }

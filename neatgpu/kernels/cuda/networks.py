@@ -11,9 +11,10 @@ import numpy as np
 from neatgpu.compiler.cuda import paced_loops
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda import card, launching
-from neatgpu.kernels.cuda.grouping import HUGE, SMALL, grouped
+from neatgpu.kernels.cuda.grouping import HUGE, LARGE, SMALL, Group, grouped
 from neatgpu.kernels.cuda.program import (
     PREFETCHED_QUADS,
+    SQUAD,
     WARP,
     WIDE_ROWS,
     WithDynamics,
@@ -85,11 +86,12 @@ class DeviceNetworks:
         self._order, *self._pointers = self._upload.pointers
         self._host = layout
         self._quads: Any = None
+        self._beats: Any = None
         self._layout = record(layout.inputs, self._outputs, *self._pointers)
 
     def with_parameters(self, parameters: Any) -> "DeviceNetworks":
         other, (offsets, points, _, *rest) = copy.copy(self), self._pointers
-        other._pointers, other._quads = [offsets, points, parameters, *rest], None
+        other._pointers, other._quads, other._beats = [offsets, points, parameters, *rest], None, None
         other._layout = record(self._host.inputs, self._outputs, *other._pointers)
         return other
 
@@ -136,8 +138,10 @@ class DeviceNetworks:
         self, physics: Physics, codec: Codec, episodes: Episodes, outcomes: Outcomes, exploration: Exploration | None
     ) -> Array:
         """Launch the episode kernel. Returns the flag that it sets for an index outside an array."""
-        teams = any(group.kind == HUGE for group in self._groups)
-        module = compiled(rollout_source, self._activations, physics, exploration is not None, teams)
+        kinds, paced = {group.kind for group in self._groups}, _keeps_pace(physics.step)
+        # Each thread of a squad steps the physics, which a robot cannot afford, and a model has no quads.
+        squads = LARGE in kinds and not paced and not isinstance(self._activations, WithDynamics)
+        module = compiled(rollout_source, self._activations, physics, exploration is not None, HUGE in kinds, squads)
         upload = Upload([*codec, episodes.starts, episodes.constants.astype(np.float32), episodes.noise])
         *coding, starts, constants, noise = upload.pointers
         playing = (starts, constants, noise, len(episodes.starts), episodes.max_steps, episodes.track_observations)
@@ -150,9 +154,12 @@ class DeviceNetworks:
         for group in self._groups if lanes else ():
             if group.kind == HUGE:
                 launch = launching.in_teams(module.get_function("team"), group, lanes)
+            elif group.kind == LARGE and squads:
+                beats = self._written_beats(module, group)
+                launch = launching.in_squads(module.get_function("squad"), group, lanes, beats)
             else:
                 launch = launching.alone(module.get_function("solo"), group, lanes, self._written_quads(module))
-                launch = launching.in_step(launch) if _keeps_pace(physics.step) else launch
+                launch = launching.in_step(launch) if paced else launch
             launch.run(self._layout, self._order, job, saved_each=saved)
         return fault
 
@@ -182,10 +189,20 @@ class DeviceNetworks:
     def _most_memory(self) -> int:
         return int(np.diff(self._host.offsets[:, MEMORY]).max())
 
+    @property
+    def _room_for_quads(self) -> int:
+        return len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
+
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
-            room = len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
-            self._quads = device_bytes(room * _QUAD_BYTES)
+            self._quads = device_bytes(self._room_for_quads * _QUAD_BYTES)
             work = record(None, self._count, 0, 0, self._quads.ptr, *card.NO_SHIFT)
             module.get_function("write_quads")((-(-self._count // WARP),), (WARP,), (self._layout, work))
         return self._quads.ptr
+
+    def _written_beats(self, module: Any, large: Group) -> Any:
+        if self._beats is None:
+            self._beats = device_bytes(SQUAD * (self._room_for_quads + self._count) * _QUAD_BYTES)
+            work = record(self._order + 8 * large.first, large.size, 0, 0, self._beats.ptr, *card.NO_SHIFT)
+            module.get_function("write_beats")((-(-large.size // WARP),), (WARP,), (self._layout, work))
+        return self._beats.ptr

@@ -37,6 +37,7 @@ OPTIONS = ("--std=c++17",)
 WARP = 32
 WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batch
 PREFETCHED_QUADS = 16
+SQUAD = 4  # threads that share an episode of a large network
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
@@ -45,6 +46,7 @@ _SHARED_CONSTANTS = {
     "UNIT_RANGE_CODES": UNIT_RANGE_CODES,
     "WIDE_ROWS": WIDE_ROWS,
     "PREFETCHED_QUADS": PREFETCHED_QUADS,
+    "SQUAD": SQUAD,
 }
 
 
@@ -128,17 +130,22 @@ def forward_source(activations: Activations | WithDynamics) -> str:
 
 
 def rollout_source(
-    activations: Activations | WithDynamics, physics: Physics, exploring: bool = False, teams: bool = True
+    activations: Activations | WithDynamics,
+    physics: Physics,
+    exploring: bool = False,
+    teams: bool = True,
+    squads: bool = False,
 ) -> str:
-    """The source of the episode kernels. That for `teams` of threads doubles the time to compile, and is rarely run."""
+    """The source of the episode kernels. Those for `teams` and `squads` are rarely run, and take as long to compile."""
     functions = "observe", "step", "score", "behaviour", "action_mask", "player"
     routines = {name: each for name in functions if (each := getattr(physics, name))}
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {"DISCRETE": physics.discrete, "SCORED": "score" in routines, "DESCRIBED": "behaviour" in routines}
-    flags["TEAMS"], flags["MASKED"] = teams, "action_mask" in routines
+    flags |= {"TEAMS": teams, "SQUADS": squads, "MASKED": "action_mask" in routines}
     constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
     parts = [_constants(constants), *(f"#define {name} {int(value)}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", required(routine)) for name, routine in routines.items()]
+    parts += [_file("squads.cuh")] * squads
     files = map(_file, ("episode.cuh", "experience.cuh", "pausing.cuh", "rollout.cu"))
     return "".join([_mapped_source(activations), *parts, _decoding_source(32), *files])
 

@@ -1,7 +1,7 @@
 // A network as a run of records of one size, so that the threads of a warp take the same path whatever networks they
 // have. Two wide loads bring all that a record needs, where the flat layout takes a dozen that wait for each other.
 
-enum Role { PARTIAL, CLOSING, GENERAL };
+enum Role { PARTIAL, CLOSING, GENERAL, END };
 
 // Two places in a warp's values and a small number, in one word. Places are multiples of WARP, so the number fits in
 // the lowest bits of one. Bit fields would take twice the instructions to read.
@@ -28,9 +28,13 @@ struct alignas(16) Quad {
 };
 
 // A neuron takes at most one quad more than a quarter of its connections, so these places leave each network room.
-__device__ Quad* quads_of(const Layout& layout, const Work& work, long long genome) {
+__device__ long long first_quad(const Layout& layout, long long genome) {
     const long long* first = layout.offsets + 3 * genome;
-    return reinterpret_cast<Quad*>(work.scratch) + first[NEURONS] + first[CONNECTIONS] / 4;
+    return first[NEURONS] + first[CONNECTIONS] / 4;
+}
+
+__device__ Quad* quads_of(const Layout& layout, const Work& work, long long genome) {
+    return reinterpret_cast<Quad*>(work.scratch) + first_quad(layout, genome);
 }
 
 // In loads of 16 bytes, through the read-only cache.

@@ -1,0 +1,104 @@
+// For networks whose values leave room for only a few warps: SQUAD threads of one warp share a job's values, and take
+// its neurons in turn. They read a quad each at every beat, and one whose terms are not ready gets an empty quad.
+
+// Some thread moves on at every beat, so a network takes no more beats than it has quads, and one to end.
+__device__ Quad* beats_of(const Layout& layout, const Work& work, long long genome) {
+    return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + genome);
+}
+
+struct Squad {
+    static constexpr int rows = 1, JOBS = WARP / SQUAD;  // of a block, which is one warp
+    float* zero;                                         // the values follow it
+    const Quad* quads;
+
+    __device__ Squad(const Layout& layout, const Work& work, long long genome)
+        : quads(beats_of(layout, work, genome) + rank()) {
+        extern __shared__ float4 block_values[];
+        zero = reinterpret_cast<float*>(block_values) + threadIdx.x / SQUAD;
+        if (rank() == 0) *zero = 0.0f;
+    }
+    __device__ Rows<1>& at_place(int place) const { return reinterpret_cast<Rows<1>&>(zero[(unsigned)place / SQUAD]); }
+    __device__ Rows<1>& all_rows(int point) const { return reinterpret_cast<Rows<1>&>((*this)[point]); }
+    __device__ Strided<JOBS> row(int) const { return {zero + JOBS}; }
+    __device__ float& operator[](int point) const { return row(0)[point]; }
+    __device__ static long long first_job() { return Solo::first_job() / SQUAD; }
+    __device__ static long long job_stride() { return Solo::job_stride() / SQUAD; }
+    __device__ static int rank() { return threadIdx.x % SQUAD; }
+    __device__ static int size() { return SQUAD; }
+    __device__ static unsigned members() { return ((1u << SQUAD) - 1) << threadIdx.x / SQUAD * SQUAD; }
+    __device__ static void wait() { __syncwarp(members()); }
+    __device__ static bool all(bool own) { return __all_sync(members(), own); }
+};
+
+__device__ void run_neurons(const Network& network, const Squad& values) {
+    constexpr int AHEAD = 2;
+    const Quad* address = values.quads;
+    Quad next[AHEAD];
+    for (int i = 0; i < AHEAD; ++i, address += SQUAD) next[i] = loaded(address);
+    float total = 0.0f;
+    for (int n = Squad::rank();;) {
+#pragma unroll
+        for (int i = 0; i < AHEAD; ++i, address += SQUAD) {
+            const Quad quad = next[i];
+            next[i] = loaded(address);
+            prefetch(address + SQUAD * PREFETCHED_QUADS);
+            Squad::wait();
+            if (quad.role() == END) return;
+            add_terms(quad, values, &total);
+            if (quad.role() != PARTIAL) {
+                close_neuron(network, values, quad, &total, n);
+                total = 0.0f, n += SQUAD;
+            }
+        }
+    }
+}
+
+// How far each thread of a squad has come: its neuron, and the next connection of that.
+struct Front {
+    int neurons[SQUAD], connections[SQUAD];
+
+    __device__ void move(const Network& network, int rank, int n) {
+        neurons[rank] = n;
+        connections[rank] = n && n < network.neuron_count ? network.neurons[n - 1].connections_end : 0;
+    }
+
+    __device__ bool has_sources(const Network& network, int begin, int end) const {
+        bool ready = true;
+        for (int c = begin; c < end; ++c) {
+            const int source = network.points[c] - network.inputs;
+            ready &= source < 0 || source >= network.neuron_count || source < neurons[source % SQUAD];
+        }
+        return ready;
+    }
+};
+
+// A thread's quad for the beat that takes the squad from `before` to `after`.
+__device__ Quad next_quad(const Network& network, int rank, const Front& before, Front& after) {
+    const int n = before.neurons[rank], begin = before.connections[rank];
+    if (n >= network.neuron_count) return {};
+    const int end = network.neurons[n].connections_end;
+    const Quad quad = quad_from(network, n, begin, end);
+    if (!before.has_sources(network, begin, quad.role() == PARTIAL ? begin + 4 : end)) return {};
+    if (quad.role() == PARTIAL) after.connections[rank] += 4;
+    else after.move(network, rank, n + SQUAD);
+    return quad;
+}
+
+extern "C" __global__ void write_beats(Layout layout, Work work) {
+    if (Solo::first_job() >= work.count) return;
+    const long long genome = work.genomes[Solo::first_job()];
+    const Network network = network_of(layout, genome);
+    Quad* place = beats_of(layout, work, genome);
+    Front front;
+    for (int rank = 0; rank < SQUAD; ++rank) front.move(network, rank, rank);
+    for (int left = network.neuron_count; left;) {
+        const Front before = front;
+        for (int rank = 0; rank < SQUAD; ++rank) {
+            const Quad quad = *place++ = next_quad(network, rank, before, front);
+            left -= quad.role() != PARTIAL;
+        }
+    }
+    Quad last{};
+    last.back = Packed::of(0, 0, END);
+    for (int rank = 0; rank < SQUAD; ++rank) *place++ = last;
+}

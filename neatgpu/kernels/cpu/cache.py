@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from numba.core.caching import IndexDataCacheFile, NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from neatgpu.storage.cache import caching_in, note_no_cache, read_cached, write_cached
 
@@ -60,7 +61,7 @@ class FunctionCache(NullCache):  # type: ignore[misc]
         self._files = _CheckedFiles(str(self._folder), name, stamp) if self._folder else None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that our code needs; `context.refresh` would also import SciPy's linear algebra
         key, stored = (signature, context.codegen().magic_tuple()), None
         with contextlib.suppress(Exception):
             stored = self._files and self._files.load(key)

@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba.core.registry import cpu_target
 
 from neatgpu.compiler.dialect import Function
 from neatgpu.compiler.expressions import is_library
@@ -39,6 +40,7 @@ def compile_plugin(
     """The address of `template`, compiled with the user's `function` and with `bindings` in place of its globals."""
     digest = fingerprint(source_digest(template.__module__), template.__name__, refused.fingerprint, *bindings.items())
     if digest not in _compiled:
+        cpu_target.target_context.refresh()  # a user's cached code may need any symbol of Numba or its extensions
         try:
             scope = {name: _bound(value, (), ()) for name, value in {**bindings, "function": refused.function}.items()}
             _compiled[digest] = cached_cfunc(rebound(template, scope, digest), digest, *argument_types)

@@ -166,18 +166,29 @@ def run_network(network: Network, activations: Array, values: Array, lanes: int)
 def _run(network: Network, extras: Extras | None, activations: Array, values: Array, lanes: int) -> None:
     """`extras` is an argument because Numba drops the branches that an argument's type rules out."""
     begin: Any = np.int64(0)  # not a literal 0, for which Numba would compile the helpers again
+    first: Any = np.int64(0)  # of the neurons that wait for their activation
     for i in range(len(network.neurons)):
+        activation = activations[network.neurons[i].activation]
         if extras is None:
             write_argument(network, i, begin, values, lanes)
+            if values.shape[1] > FEW or not _is_like_the_next(network, i):
+                call_address(activation, (values[network.inputs + first], (i - first) * FEW + lanes))
+                first = i + 1
         else:
             _write_own_argument(network, extras, i, begin, values, lanes)
-        call_address(activations[network.neurons[i].activation], (values[network.inputs + i], lanes))
-        if extras is not None:
+            call_address(activation, (values[network.inputs + i], lanes))
             _update_weights(network, extras, i, begin, values, lanes)
         begin = np.int64(network.neurons[i].connections_end)
     for slot in range(len(network.memory_points) - (0 if extras is None else own_slots(network, extras))):
         for lane in range(lanes):
             values[memory_start(network) + slot, lane] = values[network.memory_points[slot], lane]
+
+
+@helper
+def _is_like_the_next(network: Network, i: int) -> bool:
+    """Whether the next neuron has the same depth and activation, so that one call can activate both rows."""
+    neurons = network.neurons
+    return bool(i + 1 < neurons[i].level_end and neurons[i + 1].activation == neurons[i].activation)
 
 
 @helper

@@ -13,6 +13,7 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda import card, launching
 from neatgpu.kernels.cuda.grouping import HUGE, LARGE, SMALL, Group, grouped
 from neatgpu.kernels.cuda.program import (
+    BAR,
     PREFETCHED_QUADS,
     SQUAD,
     WARP,
@@ -202,7 +203,7 @@ class DeviceNetworks:
 
     def _written_beats(self, module: Any, large: Group) -> Any:
         if self._beats is None:
-            self._beats = device_bytes(SQUAD * (self._room_for_quads + self._count) * _QUAD_BYTES)
+            self._beats = device_bytes(SQUAD * (self._room_for_quads + BAR * self._count) * _QUAD_BYTES)
             work = record(self._order + 8 * large.first, large.size, 0, 0, self._beats.ptr, *card.NO_SHIFT)
             module.get_function("write_beats")((-(-large.size // WARP),), (WARP,), (self._layout, work))
         return self._beats.ptr

@@ -38,6 +38,7 @@ WARP = 32
 WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batch
 PREFETCHED_QUADS = 16
 SQUAD = 4  # threads that share an episode of a large network
+BAR = 2  # beats whose quads a squad loads at once
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
@@ -47,6 +48,7 @@ _SHARED_CONSTANTS = {
     "WIDE_ROWS": WIDE_ROWS,
     "PREFETCHED_QUADS": PREFETCHED_QUADS,
     "SQUAD": SQUAD,
+    "BAR": BAR,
 }
 
 

@@ -1,9 +1,10 @@
 // For networks whose values leave room for only a few warps: SQUAD threads of one warp share a job's values, and take
 // its neurons in turn. They read a quad each at every beat, and one whose terms are not ready gets an empty quad.
+// The quads of BAR beats are loaded at once, while those of the last bar are summed.
 
-// Some thread moves on at every beat, so a network takes no more beats than it has quads, and one to end.
+// Some thread moves on at every beat, so a network takes no more beats than it has quads, and a bar to end.
 __device__ Quad* beats_of(const Layout& layout, const Work& work, long long genome) {
-    return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + genome);
+    return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + BAR * genome);
 }
 
 struct Squad {
@@ -30,26 +31,33 @@ struct Squad {
     __device__ static bool all(bool own) { return __all_sync(members(), own); }
 };
 
+// The squads that arrive together keep the beat together, since a warp would wait for each squad's mask in turn.
 __device__ void run_neurons(const Network& network, const Squad& values) {
-    constexpr int AHEAD = 2;
     const Quad* address = values.quads;
-    Quad next[AHEAD];
-    for (int i = 0; i < AHEAD; ++i, address += SQUAD) next[i] = loaded(address);
+    Quad next[BAR];
+    for (int i = 0; i < BAR; ++i, address += SQUAD) next[i] = loaded(address);
     float total = 0.0f;
+    Squad::wait();
+    unsigned playing = __activemask();
+#pragma unroll 2
     for (int n = Squad::rank();;) {
+        Quad present[BAR];
+        for (int i = 0; i < BAR; ++i) present[i] = next[i];
+        for (int i = 0; i < BAR; ++i, address += SQUAD) next[i] = loaded(address);
+        for (int i = 0; i < BAR; ++i) prefetch(address + SQUAD * (PREFETCHED_QUADS + i));
 #pragma unroll
-        for (int i = 0; i < AHEAD; ++i, address += SQUAD) {
-            const Quad quad = next[i];
-            next[i] = loaded(address);
-            prefetch(address + SQUAD * PREFETCHED_QUADS);
-            Squad::wait();
-            if (quad.role() == END) return;
+        for (int i = 0; i < BAR; ++i) {
+            const Quad& quad = present[i];
             add_terms(quad, values, &total);
-            if (quad.role() != PARTIAL) {
+            if (quad.role() == CLOSING || quad.role() == GENERAL) {
                 close_neuron(network, values, quad, &total, n);
                 total = 0.0f, n += SQUAD;
             }
+            __syncwarp(playing);
         }
+        const bool goes_on = present[BAR - 1].role() != END;
+        playing = __ballot_sync(playing, goes_on);
+        if (!goes_on) return;
     }
 }
 
@@ -88,7 +96,7 @@ extern "C" __global__ void write_beats(Layout layout, Work work) {
     if (Solo::first_job() >= work.count) return;
     const long long genome = work.genomes[Solo::first_job()];
     const Network network = network_of(layout, genome);
-    Quad* place = beats_of(layout, work, genome);
+    Quad *const first = beats_of(layout, work, genome), *place = first;
     Front front;
     for (int rank = 0; rank < SQUAD; ++rank) front.move(network, rank, rank);
     for (int left = network.neuron_count; left;) {
@@ -100,5 +108,6 @@ extern "C" __global__ void write_beats(Layout layout, Work work) {
     }
     Quad last{};
     last.back = Packed::of(0, 0, END);
-    for (int rank = 0; rank < SQUAD; ++rank) *place++ = last;
+    do *place++ = last;
+    while ((place - first) % (SQUAD * BAR));
 }

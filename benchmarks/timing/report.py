@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from timing.measurement import Measurement
 from timing.works import Work
 
-_MOST_GROWTH, _FULL_LENGTH = 1.5, 0.9
+_FULL_LENGTH = 0.9
 _COLUMNS = "System", "ms", "Ratio", "Species", "Connections", "Steps", "Start (s)", "Host, GPU (MiB)", "Phases (ms)"
 
 
@@ -37,7 +37,7 @@ def verdicts(outcome: Outcome) -> dict[str, bool]:
         for what, field in (("time", "milliseconds"), ("memory", "host_mib"), ("GPU memory", "gpu_mib")):
             if work.sizes is not None:
                 growth = getattr(other, field) / getattr(first, field) / work.sizes[system.label]
-                found[f"{what} in proportion at {system.label} ({growth:.2f})"] = growth <= _MOST_GROWTH
+                found[f"{what} in proportion at {system.label} ({growth:.2f})"] = growth <= work.growth
     return found
 
 

@@ -1,17 +1,18 @@
-"""CartPole episodes on one core: our rollouts, and a Numba loop that plays one episode at a time."""
+"""Rollouts alone: CartPole on one core beside a Numba loop that plays one episode at a time, and Pendulum on a GPU."""
 
 import math
+import sys
 
 import numba
 import numpy as np
 
 import neatgpu as ng
-from neatgpu.environments import cartpole
+from neatgpu.environments import cartpole, pendulum
 from neatgpu.kernels.flat import layout_of
 from neatgpu.tasks.compiled_task import CompiledTask
 
-from timing.genomes import balancer
-from timing.measurement import Measurement, milliseconds_of
+from timing.genomes import balancer, grown
+from timing.measurement import SPECIES, Measurement, milliseconds_of
 
 _GENOMES, _REPEATS, _LIMIT = 200, 20, cartpole.cartpole.max_steps
 _step = numba.njit(cartpole.step, inline="always")
@@ -32,6 +33,14 @@ def _measured(play, population: ng.Population) -> Measurement:
 def ours(episodes: int) -> Measurement:
     population, task, trial = _population(), CompiledTask(cartpole.cartpole), ng.Trial(seeds=tuple(range(episodes)))
     return _measured(lambda: task.evaluate(population, trial).scores, population)
+
+
+def on_the_gpu(population: int, connections: int) -> Measurement:
+    """The networks are flat and on the card already, and each of Pendulum's episodes has 200 steps."""
+    genomes = grown(SPECIES, connections, 3, 1)[np.arange(population) * SPECIES // population]
+    task, trial = CompiledTask(pendulum.pendulum), ng.Trial(seeds=tuple(range(5)), device="cuda")
+    times = milliseconds_of(lambda: task.evaluate(genomes, trial), _REPEATS)
+    return Measurement(min(times), gpu_mib=sys.modules["cupy"].get_default_memory_pool().total_bytes() / 2**20)
 
 
 @numba.njit(fastmath=True, error_model="numpy")

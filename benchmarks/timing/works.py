@@ -19,6 +19,7 @@ class Work(NamedTuple):
     rounds: int = 1  # in which the systems take turns; each one's best counts
     seconds: float | None = None  # the most that the first system may take
     sizes: dict[str, float] | None = None  # of each system's work, where one system is timed on several
+    growth: float = 1.5  # the most that its time and memory may grow, as a multiple of the growth in size
 
 
 _GYMNAX = ("tensorneat", "gymnax")
@@ -114,6 +115,12 @@ WORKS = {
         "generations.pendulum",
         {n: (10_000, n) for n in (20, 200, 2000)},
     ),
+    "rollout-sizes": _scaling(
+        "Pendulum rollouts by genome size, 10,000 genomes, 5 episodes",
+        "connections",
+        "rollouts.on_the_gpu",
+        {n: (10_000, n) for n in (200, 2000)},
+    )._replace(growth=1.2),
     "command-gpu": Work(
         "Whole command to a solved CartPole, GPU",
         "cuda",

@@ -67,7 +67,7 @@ def classic(device: str, out: Path) -> bool:
 def defaults(device: str, out: Path) -> bool:
     """The same seeds and time without the tasks' presets, as a task of the user's own would run."""
     for task, threshold in CLASSIC.items():
-        config = ng.Config(limits={"seconds": 60, "stop_at": float(threshold)})
+        config = ng.preset("default").updated({"limits": {"seconds": 60, "stop_at": float(threshold)}})
         evolve = functools.partial(ng.evolve, task, config=config, device=device, progress=False)
         searches = [functools.partial(outcome, task, functools.partial(evolve, seed=seed)) for seed in range(10)]
         runs = [kept(out, f"{task} defaults {device} {seed}", each) for seed, each in enumerate(searches)]

@@ -27,7 +27,7 @@ class ESSettings(Section):
     ramp: int | None = bounded(0, 0)
     """The generations over which training episodes grow, by a constant factor, from an eighth of the time limit to all
     of it. Until then fitness is that of the shorter episodes. Validation and the test always play whole ones.
-    `"none"` takes 150 if the time limit is at least 500 steps and the population is under 1,280, and else 0.
+    `"none"` takes 0 if the time limit is under 500 steps, and otherwise 150, or 40 from a population of 1,280.
     """
     first_inputs: float = bounded(1.0, 0.001, 1.0)
     """Where there are over 32 inputs, half of the first species read only this share of them, from the first on."""

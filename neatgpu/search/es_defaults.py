@@ -12,7 +12,8 @@ _FEWEST_SAMPLES, _MOST_SPECIES = 16, 64
 _SHORTEST_ROUND, _ROUND_PER_SPECIES = 10, 0.4  # early ranks say little, and a large field has more to lose by them
 _PARSIMONY, _PARSIMONY_IF_LARGE = 0.05, 0.02  # each weight slows a small population more
 _STEPS_EACH, _MOST_EPISODES = 1000, 20  # of a network in a generation
-_RAMP, _LONG_EPISODE = 150, 500  # generations, and steps
+_RAMP, _RAMP_IF_LARGE = 150, 40  # a large population finds a gait in fewer generations
+_LONG_EPISODE = 500  # steps
 _VALIDATION_SHARE = 1 / 16
 
 
@@ -42,8 +43,9 @@ def _race_for(config: Config) -> dict[str, float]:
 def _ramp_for(task: Task, config: Config) -> int:
     if config.es.ramp is not None:
         return config.es.ramp
-    is_long = (limit_to_shorten(config, task) or 0) >= _LONG_EPISODE
-    return _RAMP if is_long and not spare_neurons(config) else 0
+    if (limit_to_shorten(config, task) or 0) < _LONG_EPISODE:
+        return 0
+    return _RAMP_IF_LARGE if spare_neurons(config) else _RAMP
 
 
 def _episodes_for(task: Task, config: Config) -> int:

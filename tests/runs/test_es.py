@@ -198,9 +198,9 @@ def test_a_shortened_episode_has_the_noise_of_the_whole_ones_start(device):
 
 @pytest.mark.parametrize(
     ("task", "population", "ramp"),
-    [("CartPole-v1", 256, 150), ("CartPole-v1", 1280, 0), ("Pendulum-v1", 256, 0), ("xor", 256, 0)],
+    [("CartPole-v1", 256, 150), ("CartPole-v1", 1280, 40), ("Pendulum-v1", 256, 0), ("xor", 256, 0)],
 )
-def test_a_ramp_that_is_left_open_is_for_long_episodes_and_small_populations(task, population, ramp, capsys):
+def test_a_ramp_that_is_left_open_is_for_long_episodes_and_shorter_in_large_populations(task, population, ramp, capsys):
     config = {"search": "es", "population": population, "es.ramp": None, "limits.generations": 1}
     assert ng.evolve(task, config=config | {"validation.test_episodes": 1}).config.es.ramp == ramp
     assert ("shorter training episodes" in capsys.readouterr().err) == bool(ramp)

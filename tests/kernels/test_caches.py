@@ -110,3 +110,9 @@ print(jit.kernel(lambda x: 2 * x)(4), activating.activation_address(activations.
     done = python("-c", code)
     assert (done.stdout, os.listdir()) == ("8 True\n", [])
     assert "(there is no home folder); set NUMBA_CACHE_DIR" in done.stderr
+
+
+def test_cached_code_loads_without_numbas_whole_library():
+    """That would import SciPy's linear algebra, and cost a warm command a sixth of its time."""
+    program = "import sys, neatgpu as ng; ng.Evolution(inputs=1, outputs=1).ask(); print('scipy.linalg' in sys.modules)"
+    assert [python("-c", program).stdout.strip() for _ in range(2)] == ["True", "False"]

@@ -264,3 +264,15 @@ def test_cupy_in_stays_on_the_gpu():
     assert isinstance(y, cupy.ndarray)
     assert isinstance(state, cupy.ndarray)
     assert_allclose(y.get(), reference_step(population, x.T, reference_step(population, x.T)[1])[0], atol=1e-5)
+
+
+def test_a_users_activation_never_gets_the_padding_of_a_row():
+    def mantissa(z):
+        while abs(z) < 1:  # for ever, at the padding's 0
+            z *= 2
+        return z
+
+    ng.register_activation("mantissa", mantissa)
+    nodes = [ng.Node(i, activation="mantissa") for i in (0, 1)]
+    genome = ng.Genome(1, 2, nodes, [ng.Connection(-1, i, 0.375) for i in (0, 1)])
+    assert_array_equal(ng.Policy(genome).forward([1.0]), [1.5, 1.5])

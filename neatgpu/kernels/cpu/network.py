@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.cpu.dynamics import call_step, own_slots, write_folded_argument
 from neatgpu.kernels.cpu.intrinsics import call_address
 from neatgpu.kernels.cpu.jit import helper
@@ -26,6 +27,8 @@ from neatgpu.kernels.layout import (
     Extras,
     Layout,
 )
+
+_BUILT_INS = len(BUILT_IN)
 
 
 class Network(NamedTuple):
@@ -186,9 +189,13 @@ def _run(network: Network, extras: Extras | None, activations: Array, values: Ar
 
 @helper
 def _is_like_the_next(network: Network, i: int) -> bool:
-    """Whether the next neuron has the same depth and activation, so that one call can activate both rows."""
-    neurons = network.neurons
-    return bool(i + 1 < neurons[i].level_end and neurons[i + 1].activation == neurons[i].activation)
+    """Whether the next neuron has the same depth and activation, so that one call can activate both rows.
+
+    That takes in the padding between them, which a user's function must not be given.
+    """
+    neuron = network.neurons[i]
+    is_built_in, has_next = neuron.activation < _BUILT_INS, i + 1 < neuron.level_end
+    return bool(is_built_in and has_next and network.neurons[i + 1].activation == neuron.activation)
 
 
 @helper

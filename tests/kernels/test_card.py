@@ -76,7 +76,7 @@ def test_short_shifts_and_little_scratch_change_nothing(work, monkeypatch, reque
 
 
 def large_networks():
-    """Of several sizes and depths, so that the squads of a warp finish apart, and with neurons that quads cannot hold."""
+    """Of several sizes and depths, so that squads finish apart, and with neurons that quads cannot hold."""
     plain = [wide(hidden, seed=hidden) for hidden in (400, 401, 450, 600, 900)]
     others = [plain[0].replace_node(node, aggregation=kind) for node, kind in ((0, "max"), (9, "product"), (1, "mean"))]
     chain = linear(3, 2, range(2, 400), [(-1, 2, 1.0), *((i, i + 1, 1.0) for i in range(2, 399)), (399, 0, 1.0)])
@@ -89,10 +89,12 @@ def test_a_squad_gives_the_bits_of_a_single_thread(monkeypatch):
 
     launches, in_squads = [], launching.in_squads
     monkeypatch.setattr(launching, "in_squads", lambda *terms: launches.append(terms[1].size) or in_squads(*terms))
-    shared = CompiledTask(LONG).evaluate(large_networks(), TRIAL)
+    shared, shared_experience = CompiledTask(LONG).evaluate(large_networks(), TRIAL), exploring()
     monkeypatch.setattr(grouping, "_MOST_VALUES", (95, 1500))
-    alone = CompiledTask(LONG).evaluate(large_networks(), TRIAL)
-    assert launches == [9]
+    alone, experience = CompiledTask(LONG).evaluate(large_networks(), TRIAL), exploring()
+    assert launches == [9, 1]
+    assert_array_equal(shared_experience.samples.get(), experience.samples.get())
+    assert_array_equal(shared_experience.rewards.get(), experience.rewards.get())
     assert np.isfinite(alone.scores).all()
     assert_array_equal(shared.scores, alone.scores)
     assert_array_equal(shared.normalization.variance, alone.normalization.variance)

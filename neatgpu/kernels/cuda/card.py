@@ -38,13 +38,15 @@ def has_watchdog() -> bool:
 
 
 @functools.cache
-def _scratch_bytes() -> int:
-    return int(min(_MOST_SCRATCH_BYTES, cupy.cuda.runtime.memGetInfo()[0] // 4))
+def spare_bytes() -> int:
+    """What a launch may take beyond the networks and their results."""
+    return int(cupy.cuda.runtime.memGetInfo()[0] // 4)
 
 
 def blocks_with_scratch(wanted: int, floats_each: int) -> int:
     """As many of the wanted blocks as have room for their scratch. They then take more jobs each."""
-    return max(1, min(wanted, _scratch_bytes() // (4 * floats_each))) if floats_each else wanted
+    room = min(_MOST_SCRATCH_BYTES, spare_bytes())
+    return max(1, min(wanted, room // (4 * floats_each))) if floats_each else wanted
 
 
 def shifts(jobs: int, saved_each: int = 0) -> Iterator[tuple[Any, ...]]:

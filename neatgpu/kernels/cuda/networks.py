@@ -37,6 +37,7 @@ from neatgpu.kernels.routines import Routine, required
 _BRIEF = 10**9  # products of a weight and a value, which no card takes long over
 _SAVED_COUNTS = 4  # that a paused episode keeps, beside its state and its memory
 _QUAD_BYTES = 32
+_LONGEST_STEP_IN_SQUADS = 500  # instructions, which each of its threads runs with few registers
 _EXPLORATION_FIELDS = 10
 _MOST_SHARED = 12 * 1024
 
@@ -139,9 +140,8 @@ class DeviceNetworks:
         self, physics: Physics, codec: Codec, episodes: Episodes, outcomes: Outcomes, exploration: Exploration | None
     ) -> Array:
         """Launch the episode kernel. Returns the flag that it sets for an index outside an array."""
-        kinds, paced = {group.kind for group in self._groups}, _keeps_pace(physics.step)
-        # Each thread of a squad steps the physics, which a robot cannot afford, and a model has no quads.
-        squads = LARGE in kinds and not paced and not isinstance(self._activations, WithDynamics)
+        kinds = {group.kind for group in self._groups}
+        squads = LARGE in kinds and self._suits_squads(physics)
         module = compiled(rollout_source, self._activations, physics, exploration is not None, HUGE in kinds, squads)
         upload = Upload([*codec, episodes.starts, episodes.constants.astype(np.float32), episodes.noise])
         *coding, starts, constants, noise = upload.pointers
@@ -160,7 +160,7 @@ class DeviceNetworks:
                 launch = launching.in_squads(module.get_function("squad"), group, lanes, beats)
             else:
                 launch = launching.alone(module.get_function("solo"), group, lanes, self._written_quads(module))
-                launch = launching.in_step(launch) if paced else launch
+                launch = launching.in_step(launch) if _keeps_pace(physics.step) else launch
             launch.run(self._layout, self._order, job, saved_each=saved)
         return fault
 
@@ -194,6 +194,15 @@ class DeviceNetworks:
     def _room_for_quads(self) -> int:
         return len(self._host.neurons) + len(self._host.connection_points) // 4 + 2 * PREFETCHED_QUADS
 
+    @property
+    def _beat_bytes(self) -> int:
+        return SQUAD * (self._room_for_quads + BAR * int(self._count)) * _QUAD_BYTES
+
+    def _suits_squads(self, physics: Physics) -> bool:
+        has_quads = not isinstance(self._activations, WithDynamics)
+        is_light = required(physics.step).size <= _LONGEST_STEP_IN_SQUADS
+        return has_quads and is_light and self._beat_bytes <= card.spare_bytes()
+
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:
             self._quads = device_bytes(self._room_for_quads * _QUAD_BYTES)
@@ -203,7 +212,7 @@ class DeviceNetworks:
 
     def _written_beats(self, module: Any, large: Group) -> Any:
         if self._beats is None:
-            self._beats = device_bytes(SQUAD * (self._room_for_quads + BAR * self._count) * _QUAD_BYTES)
+            self._beats = device_bytes(self._beat_bytes)
             work = record(self._order + 8 * large.first, large.size, 0, 0, self._beats.ptr, *card.NO_SHIFT)
             module.get_function("write_beats")((-(-large.size // WARP),), (WARP,), (self._layout, work))
         return self._beats.ptr

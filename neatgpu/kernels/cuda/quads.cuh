@@ -1,7 +1,7 @@
 // A network as a run of records of one size, so that the threads of a warp take the same path whatever networks they
 // have. Two wide loads bring all that a record needs, where the flat layout takes a dozen that wait for each other.
 
-enum Role { PARTIAL, CLOSING, GENERAL, END };
+enum Role { PARTIAL, CLOSING, GENERAL, END };  // only a squad needs to be told of the END
 
 // Two places in a warp's values and a small number, in one word. Places are multiples of WARP, so the number fits in
 // the lowest bits of one. Bit fields would take twice the instructions to read.

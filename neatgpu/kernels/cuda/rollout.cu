@@ -117,8 +117,7 @@ __device__ void play_all(const Layout& layout, const Work& work, const Rollout& 
 #if !TWO_PLAYERS
 extern "C" __global__ void solo(Layout layout, Work work, Rollout rollout) { play_all<Solo>(layout, work, rollout); }
 #if SQUADS
-// Without a bound, registers would leave room for fewer warps than shared memory does.
-extern "C" __global__ void __launch_bounds__(WARP, 16) squad(Layout layout, Work work, Rollout rollout) {
+extern "C" __global__ void __launch_bounds__(WARP, SQUAD_WARPS) squad(Layout layout, Work work, Rollout rollout) {
     play_all<Squad>(layout, work, rollout);
 }
 #endif

@@ -2,6 +2,8 @@
 // its neurons in turn. They read a quad each at every beat, and one whose terms are not ready gets an empty quad.
 // The quads of BAR beats are loaded at once, while those of the last bar are summed.
 
+constexpr int SQUAD_WARPS = 16;  // that a multiprocessor's registers must hold, so that shared memory is the limit
+
 // Some thread moves on at every beat, so a network takes no more beats than it has quads, and a bar to end.
 __device__ Quad* beats_of(const Layout& layout, const Work& work, long long genome) {
     return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + BAR * genome);
@@ -29,6 +31,15 @@ struct Squad {
     __device__ static unsigned members() { return ((1u << SQUAD) - 1) << threadIdx.x / SQUAD * SQUAD; }
     __device__ static void wait() { __syncwarp(members()); }
     __device__ static bool all(bool own) { return __all_sync(members(), own); }
+
+    // The threads of the squads that are here whole. CUDA may have split one, which then goes on by itself.
+    __device__ static unsigned arrivals() {
+        wait();
+        const unsigned here = __activemask();
+        const bool is_whole = (here & members()) == members();
+        const unsigned whole = __ballot_sync(here, is_whole);
+        return is_whole ? whole : members();
+    }
 };
 
 // The squads that arrive together keep the beat together, since a warp would wait for each squad's mask in turn.
@@ -37,8 +48,7 @@ __device__ void run_neurons(const Network& network, const Squad& values) {
     Quad next[BAR];
     for (int i = 0; i < BAR; ++i, address += SQUAD) next[i] = loaded(address);
     float total = 0.0f;
-    Squad::wait();
-    unsigned playing = __activemask();
+    unsigned together = Squad::arrivals();
 #pragma unroll 2
     for (int n = Squad::rank();;) {
         Quad present[BAR];
@@ -53,10 +63,10 @@ __device__ void run_neurons(const Network& network, const Squad& values) {
                 close_neuron(network, values, quad, &total, n);
                 total = 0.0f, n += SQUAD;
             }
-            __syncwarp(playing);
+            __syncwarp(together);
         }
         const bool goes_on = present[BAR - 1].role() != END;
-        playing = __ballot_sync(playing, goes_on);
+        together = __ballot_sync(together, goes_on);
         if (!goes_on) return;
     }
 }

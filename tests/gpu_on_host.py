@@ -118,7 +118,7 @@ def pretend(monkeypatch, watchdog=False):
         "keep_for_queued_work": lambda memory: SimpleNamespace(synchronize=lambda: None),
         "record": lambda *fields: transfer.record(*(f.ctypes.data if isinstance(f, np.ndarray) else f for f in fields)),
         "_attributes": lambda: {"MaxSharedMemoryPerBlockOptin": _SHARED_BYTES, "KernelExecTimeout": watchdog},
-        "_scratch_bytes": lambda: 2**20,
+        "spare_bytes": lambda: 2**20,
     }
     for module in (card, launching, matches, networks):
         for name in stand_ins.keys() & vars(module).keys():

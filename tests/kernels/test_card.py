@@ -65,7 +65,7 @@ def test_short_shifts_and_little_scratch_change_nothing(work, monkeypatch, reque
 
     monkeypatch.setattr(card, "has_watchdog", lambda: True)
     monkeypatch.setattr(card, "_SHIFT_SECONDS", 1e-5)
-    monkeypatch.setattr(card, "_scratch_bytes", lambda: 30_000)
+    monkeypatch.setattr(card, "_MOST_SCRATCH_BYTES", 30_000)
     monkeypatch.setattr(card, "shifts", counted)
     monkeypatch.setattr(networks, "_BRIEF", 0)
     program.compiled.cache_clear()

@@ -10,7 +10,7 @@ from neatgpu.kernels.flat import layout_of
 
 from machine import wait_for
 from timing.genomes import grown
-from timing.measurement import TIMED, Measurement, milliseconds_of
+from timing.measurement import TIMED, Measurement, cupy_mib, milliseconds_of
 
 ROWS, INPUTS, OUTPUTS = 1024, 8, 2
 _SHAPES = 200
@@ -33,8 +33,7 @@ def _measured(forward, networks: ng.FlatPopulation) -> Measurement:
         wait_for("cuda")
 
     milliseconds = min(milliseconds_of(in_a_row, 3)) / TIMED
-    gpu_mib = cupy.get_default_memory_pool().total_bytes() / 2**20
-    return Measurement(milliseconds, connections=len(networks.connection_points) / len(networks), gpu_mib=gpu_mib)
+    return Measurement(milliseconds, connections=len(networks.connection_points) / len(networks), gpu_mib=cupy_mib())
 
 
 def ours(population: int, connections: int) -> Measurement:

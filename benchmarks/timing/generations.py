@@ -1,7 +1,6 @@
 """Generations of `ng.evolve`, with its validation, its display and its run folder."""
 
 import itertools
-import sys
 import tempfile
 import time
 
@@ -11,7 +10,7 @@ import neatgpu as ng
 from neatgpu.runs.clock import PHASES
 
 from timing.genomes import balancer, grown
-from timing.measurement import PEER_MUTATION, SPECIES, TIMED, WARM_UP, Measurement
+from timing.measurement import PEER_MUTATION, SPECIES, TIMED, WARM_UP, Measurement, cupy_mib
 
 # Speciation rewards new structure, so even these rare mutations add a few connections.
 _GENTLE = {
@@ -107,5 +106,5 @@ def _timed(task, config: ng.Config, device: str, founders=None, full_score: floa
         steps=(history[-1].env_steps - history[WARM_UP - 1].env_steps) / TIMED or None,
         full_length=float(np.mean(full[WARM_UP:])) if full else None,
         ready_at=ends[0],
-        gpu_mib=sys.modules["cupy"].get_default_memory_pool().total_bytes() / 2**20 if device == "cuda" else None,
+        gpu_mib=cupy_mib() if device == "cuda" else None,
     )

@@ -1,5 +1,6 @@
 """What the timing of one system on one piece of work gives."""
 
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,6 +25,11 @@ class Measurement:
     start_seconds: float | None = None
     host_mib: float | None = None
     gpu_mib: float | None = None
+
+
+def cupy_mib() -> float:
+    """What CuPy's pool holds. CuPy must be imported already, as it is after any work on the GPU."""
+    return sys.modules["cupy"].get_default_memory_pool().total_bytes() / 2**20
 
 
 def milliseconds_of(work: Callable[[], object], repeats: int) -> list[float]:

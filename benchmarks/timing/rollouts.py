@@ -1,7 +1,6 @@
 """Rollouts alone: CartPole on one core beside a Numba loop that plays one episode at a time, and Pendulum on a GPU."""
 
 import math
-import sys
 
 import numba
 import numpy as np
@@ -12,7 +11,7 @@ from neatgpu.kernels.flat import layout_of
 from neatgpu.tasks.compiled_task import CompiledTask
 
 from timing.genomes import balancer, grown
-from timing.measurement import SPECIES, Measurement, milliseconds_of
+from timing.measurement import SPECIES, Measurement, cupy_mib, milliseconds_of
 
 _GENOMES, _REPEATS, _LIMIT = 200, 20, cartpole.cartpole.max_steps
 _step = numba.njit(cartpole.step, inline="always")
@@ -40,7 +39,7 @@ def on_the_gpu(population: int, connections: int) -> Measurement:
     genomes = grown(SPECIES, connections, 3, 1)[np.arange(population) * SPECIES // population]
     task, trial = CompiledTask(pendulum.pendulum), ng.Trial(seeds=tuple(range(5)), device="cuda")
     times = milliseconds_of(lambda: task.evaluate(genomes, trial), _REPEATS)
-    return Measurement(min(times), gpu_mib=sys.modules["cupy"].get_default_memory_pool().total_bytes() / 2**20)
+    return Measurement(min(times), gpu_mib=cupy_mib())
 
 
 @numba.njit(fastmath=True, error_model="numpy")

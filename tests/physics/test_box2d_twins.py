@@ -72,6 +72,11 @@ def test_gymnasium_judges_a_run_and_only_its_own_task_has_a_threshold():
     assert type(task_of("LunarLander-v3", {"render_mode": "rgb_array"})) is GymTask
 
 
+def test_an_argument_that_costs_the_twin_is_named(caplog):
+    assert type(task_of("LunarLander-v3", {"enable_wind": "no"})) is GymTask
+    assert "with {'enable_wind': 'no'} it runs in Box2D itself" in caplog.text
+
+
 def test_without_box2d_the_score_is_said_to_be_the_twins(monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "Box2D", None)
     assert task_of("LunarLander-v3", {"gravity": -10}).threshold == 200

@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
 
+from neatgpu.errors import describe
 from neatgpu.tasks.box2d.lander import lander
 from neatgpu.tasks.box2d.twin import PlanarTwin
 from neatgpu.tasks.box2d.walker import walker
@@ -30,7 +32,9 @@ def twin_for(spec: EnvSpec, env_args: Mapping[str, Any]) -> PlanarTwin | None:
     make = _MAKERS.get(spec.entry_point)
     if make is None or spec.additional_wrappers or arguments.keys() - inspect.signature(make).parameters.keys():
         return None
-    if not all(isinstance(each, int | float) for each in arguments.values()):
+    if others := {name: each for name, each in arguments.items() if not isinstance(each, int | float)}:
+        message = "the twin of %s takes only numbers, true and false, so with %s it runs in Box2D itself"
+        logging.getLogger("neatgpu").warning(message, spec.id, describe(others))
         return None
     twin = _made(make, tuple((usual_arguments(spec) | arguments).values()))
     limit = spec.max_episode_steps or STEPS_WITHOUT_A_TIME_LIMIT

@@ -9,7 +9,7 @@ from neatgpu.cli.assignments import parsed_assignments
 from neatgpu.cli.options import EnvArgOption, RayOption, RunArgument, TaskOption
 from neatgpu.policy.policy import schema_of
 from neatgpu.tasks.recipe import policy_and_task
-from neatgpu.tasks.registry import names_a_game
+from neatgpu.tasks.registry import names_a_game, names_a_planar_task
 
 
 def evaluate_command(
@@ -25,12 +25,13 @@ def evaluate_command(
 ) -> None:
     """Score a saved champion on fresh episodes of the real environment, or on its dataset's held-out rows."""
     policy, (name, env_args, max_steps) = policy_and_task(run, task)
+    compiled = names_a_planar_task(name)  # it has no other real environment, and plain Python would take minutes
     evaluation = evaluate(
         name,
         policy,
         episodes=episodes,
         seed=seed,
-        config={"evaluation": {"compiled": False, "max_steps": max_steps}},
+        config={"evaluation": {"compiled": compiled, "max_steps": max_steps}},
         device="cpu",
         workers=0 if workers is None and ray is None else workers,
         ray=ray,

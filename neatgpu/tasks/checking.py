@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import gymnasium as gym
 import numpy as np
 
+from neatgpu import physics
 from neatgpu.errors import UsageError, describe
 from neatgpu.kernels.cpu.physics import physics_addresses
 from neatgpu.policy.masks import MASK_KEY
@@ -18,6 +19,7 @@ from neatgpu.tasks.marshalling import physics_of
 _EPISODES, _STEPS = 3, 100
 _NOT_THE_USERS = (
     os.path.dirname(__file__),
+    os.path.dirname(physics.__file__),
     os.path.dirname(np.__file__),
     os.path.dirname(gym.__file__),
     contextlib.__file__,
@@ -38,9 +40,8 @@ def check_environment(environment: CompiledEnvironment) -> None:
 
 def rehearse(environment: CompiledEnvironment) -> None:
     """Play a little in plain Python, whose errors name their line."""
-    with naming_the_line():
-        for seed in range(0 if environment.is_robot else _EPISODES):
-            _play(environment, seed)
+    for seed in range(0 if environment.is_robot else _EPISODES):
+        rehearse_episode(environment, seed, _STEPS)
 
 
 @contextlib.contextmanager
@@ -57,16 +58,17 @@ def naming_the_line() -> Iterator[None]:
         raise UsageError(f"{place} raised {type(error).__name__}: {error}") from error
 
 
-def _play(environment: CompiledEnvironment, seed: int) -> None:
+@naming_the_line()
+def rehearse_episode(environment: CompiledEnvironment, seed: int, steps: int) -> None:
     first, second = (start_of(environment, np.random.default_rng(seed)) for _ in range(2))
     if not all(map(np.array_equal, first, second)):
-        raise UsageError("reset must give finite numbers, and draw all of its randomness from the rng that it is given")
+        raise UsageError("an episode must start from finite numbers, with all of their randomness from the given rng")
     env, actions = environment.to_gymnasium(), copy.deepcopy(environment.action_space)
     actions.seed(seed)
     observation, info = env.reset(seed=seed)
     if np.isnan(observation).any():
         raise UsageError(f"observe left out[{np.isnan(observation).argmax()}] unwritten or NaN")
-    for _ in range(min(_STEPS, environment.max_steps)):
+    for _ in range(min(steps, environment.max_steps)):
         *_, terminated, truncated, info = env.step(actions.sample(info.get(MASK_KEY)))
         if terminated or truncated:
             break

@@ -183,6 +183,11 @@ def names_a_game(name: str) -> bool:
     return names_a_pettingzoo_game(name) or (not names_a_file(name) and _is_game(own_task(name)))
 
 
+def names_a_planar_task(name: str) -> bool:
+    own = None if names_a_file(name) else own_task(name)
+    return isinstance(own, CompiledEnvironment) and own.is_robot
+
+
 def _is_game(task: object) -> bool:
     return task.self_play if isinstance(task, Task) else isinstance(task, CompiledEnvironment) and bool(task.player)
 

@@ -1,14 +1,18 @@
-"""A user's own planar task. It runs in plain Python here, and compiled in examples/own_planar_task.py."""
+"""A user's own planar task. Most of these run it in plain Python, and examples/own_planar_task.py compiles one."""
 
 import dataclasses
+import random
 import runpy
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 import neatgpu as ng
 from neatgpu import planar
+from neatgpu.cli.app import app
+from neatgpu.tasks.compiled_task import UncompiledTask
 
 from support import ROOT, grown
 
@@ -85,6 +89,39 @@ def test_a_push_lifts_a_body_off_the_terrain_which_its_rays_still_see():
     assert_allclose(last[5:], [last[4] / 2, 1], atol=1e-6)
 
 
+def rising(world, action):
+    before = world.poses[0, 1]
+    world.advance()
+    return world.poses[0, 1] - before, False
+
+
+RESTING = scene(step=rising, max_steps=1)
+
+
+@pytest.mark.parametrize("height", [0.3, 0.4, 0.7, 1.0])
+def test_a_body_set_on_the_floor_comes_to_rest_in_one_step_whatever_the_rounding(height):
+    seen = observations(scene(bodies=[planar.Body(planar.box(0, 0, 1, height))]), 1)
+    assert seen[1, 1] - height / 2 == pytest.approx(0.0146, abs=5e-4)  # Box2D's
+
+
+def test_a_task_without_motors_compiles_and_the_evaluate_command_plays_it_compiled(tmp_path, monkeypatch):
+    name, brief = f"{__name__}:RESTING", {"population": 8, "limits.generations": 1}
+    run = ng.evolve(name, config=brief, out=tmp_path, device="cpu", progress=False)
+    assert run.test_score == pytest.approx(0.0146, abs=5e-4)
+    monkeypatch.setattr(UncompiledTask, "__init__", None)
+    arguments = ["evaluate", str(tmp_path), "--task", name]
+    assert "score 0.014" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
+
+
+def test_a_body_that_spans_many_pieces_of_the_terrain_gets_a_warning():
+    with pytest.warns(UserWarning, match=r"1\.4 m long and a usual piece of the terrain 0\.1 m"):
+        scene(terrain=[[(i / 10, 0), (i / 10 + 0.1, 0)] for i in range(-10, 20)])
+
+
+def test_a_function_may_have_further_arguments_with_defaults():
+    assert observations(scene(observe=lambda world, gain=2.0: [gain * world.poses[0, 0]]), 0) == 1.0
+
+
 def test_the_picture_shows_the_body_on_the_ground():
     env = scene().to_gymnasium("rgb_array")
     env.reset(seed=0)
@@ -118,7 +155,18 @@ def test_the_gpu_agrees_with_the_cpu():
         (lambda: planar.Hinge(1, 1, (0, 0)), "two different bodies"),
         (lambda: scene(hinges=[planar.Hinge(0, 1, (0, 0))]), "from 0 to 0"),
         (lambda: planar.Hinge(0, 1, (0, 0), low=-45, high=45), "radians"),
-        (lambda: planar.Hinge(0, 1, (0, 0), low=0.5), "each way from 0"),
+        (lambda: planar.Hinge(0, 1, (0, 0), low=0.5), "lie around 0"),
+        (lambda: scene(terrain=lambda: FLOOR), r"terrain\(rng\)"),
+        (lambda: scene(start=lambda world, rng: world.velocities.fill(np.nan)), "start from finite numbers"),
+        (lambda: scene(start=lambda world, rng: world.velocities.fill(random.random())), "from the given rng"),
+        (lambda: scene(observe=lambda world: [0.0, np.nan]), r"out\[1\] unwritten or NaN"),
+        (lambda: scene(observe=lambda world: [world.poses[0], 1.0]), "a flat list"),
+        (lambda: scene(observe=lambda world: [world.touches_terrain(2)]), "test_planar_tasks.py, line"),
+        (lambda: scene(observe=lambda world: world.cast_rays(world.poses[0], [(0, 1)])), "origin is two numbers"),
+        (lambda: scene(observe=lambda world: world.cast_rays((0, 1), (0, 1))), r"a list of \(x, y\)"),
+        (lambda: scene(step=lambda world, action: world.push(0, (1, 2, 3))), "a force is two numbers"),
+        (lambda: scene(step=lambda world, action: (False, 0.5)), "must return"),
+        (lambda: scene(step=lambda world, action: (action, False)), "a number and a truth value"),
         (lambda: scene(terrain=[planar.box(-5, -1, 5, 0.5)]), "body 0 starts inside the terrain"),
         (lambda: scene(terrain=FLOOR[0]), "a list of"),
         (lambda: scene(start=poses), r"start\(world, rng\)"),
@@ -129,7 +177,7 @@ def test_the_gpu_agrees_with_the_cpu():
         (lambda: scene(bodies=[CRATE] * 8), "24 pairs"),
         (lambda: scene(step=poses), r"step\(world, action\)"),
         (lambda: scene(observe=lambda world: world.poses[3]), "IndexError"),
-        (lambda: scene(terrain=lambda rng: FLOOR * int(rng.integers(999))).reset(np.random.default_rng(1)), "as many"),
+        (lambda: scene(terrain=lambda rng: FLOOR * int(rng.integers(9))).reset(np.random.default_rng(1)), "as many"),
     ],
 )
 def test_a_mistake_is_named(make, message):

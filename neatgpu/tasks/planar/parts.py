@@ -64,7 +64,9 @@ class Hinge:
             raise UsageError(f"a hinge joins two different bodies, got {self.first} twice")
         object.__setattr__(self, "at", _points("a hinge's place", [self.at])[0])
         low, high = real_number("low", self.low), real_number("high", self.high)
-        if not low <= 0 <= high or low == high or any(math.tau < each < _NO_LIMIT for each in (-low, high)):
+        if not low <= 0 <= high or low == high:
+            raise UsageError(f"a hinge starts at 0, so its limits must differ and lie around 0; got {low}, {high}")
+        if any(math.tau < each < _NO_LIMIT for each in (-low, high)):
             raise UsageError(f"a hinge's limits are radians, up to a turn each way from 0; got {low}, {high}")
         if real_number("torque", self.torque) < 0:
             raise UsageError(f"torque must not be negative, got {self.torque}")

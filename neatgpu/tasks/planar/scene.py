@@ -1,4 +1,4 @@
-"""What the functions of a user's planar task see and do."""
+"""What the functions of a user's planar task see and do. Its checks are of constants, so they are not compiled."""
 
 from typing import NamedTuple
 
@@ -60,15 +60,18 @@ class World(NamedTuple):
 
         A ray that misses gives 1. Rays pass through bodies.
         """
-        return cast_rays(self.scene.terrain, np.array(origin), np.array(rays))
+        vectors = np.array([rays])
+        if vectors.ndim != 3 or vectors.shape[2] != 2:
+            raise UsageError(f"cast_rays takes its rays as a list of (x, y), got the shape {vectors.shape[1:]}")
+        return cast_rays(self.scene.terrain, _vector("a ray's origin", origin), vectors[0])
 
     def push(self, body: int, force: ArrayLike, arm: ArrayLike = (0.0, 0.0)) -> None:
         """Apply `force` to `body` for one time step, at `arm` from its centre of mass.
 
         Both vectors are along the world's axes.
         """
-        mechanism, pull = self.scene.mechanism, np.array(force)
-        wrench = np.array([pull[0], pull[1], cross(np.array(arm), pull)])
+        mechanism, pull = self.scene.mechanism, _vector("a force", force)
+        wrench = np.array([pull[0], pull[1], cross(_vector("an arm", arm), pull)])
         self.now.velocities[body] += mechanism.timestep * mechanism.bodies[body].inverse_mass * wrench
 
     def advance(self, speeds: ArrayLike | None = None) -> None:
@@ -76,11 +79,17 @@ class World(NamedTuple):
 
         Without speeds the motors brake.
         """
-        scene, aims = self.scene, np.array(0.0 if speeds is None else speeds)
-        # Both tests are of constants, so they are not compiled.
+        scene, aims = self.scene, np.array([0.0 if speeds is None else speeds]).flatten()
         if aims.size not in (1, len(scene.torques)):
             raise UsageError(f"advance takes a speed for each of the {len(scene.torques)} hinges, got {aims.size}")
         if speeds is not None and not scene.torques.any():
             raise UsageError("advance was given speeds, but no hinge has a motor; set a Hinge's torque")
         motors = np.stack([np.zeros(len(scene.torques)) + aims, scene.torques]).T
         physics.step(scene.mechanism, self.now, motors, scene.terrain)
+
+
+def _vector(name: str, given: ArrayLike) -> Array:
+    numbers = np.array([given]).flatten()
+    if numbers.size != 2:
+        raise UsageError(f"{name} is two numbers, x and y, got {numbers.size}")
+    return numbers

@@ -1,6 +1,7 @@
 """A compiled environment from a user's bodies, terrain and rules."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -14,14 +15,16 @@ from neatgpu.physics.model import Array
 from neatgpu.physics.planar.geometry import frame_of, separations
 from neatgpu.physics.planar.terrain import faces_of, terrain_of, terrain_shape
 from neatgpu.physics.planar.world import layout_of
-from neatgpu.tasks.checking import naming_the_line
+from neatgpu.tasks.checking import naming_the_line, rehearse_episode
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.planar.parts import Body, Hinge, convex, mechanism_of
 from neatgpu.tasks.planar.picture import picture_of
 from neatgpu.tasks.planar.scene import Scene, World
 
 Pieces = Sequence[ArrayLike]
-_MOST_PIECES, _MOST_OVERLAP = 1000, 0.05
+_MOST_PIECES, _MOST_OVERLAP, _MOST_PIECES_UNDER_A_BODY = 1000, 0.05, 5
+_REHEARSED_STEPS = 3  # each takes some 10 ms in plain Python
+_CLEARANCE = 1e-4  # for a body set exactly on the floor, rounding would decide whether its first step is an impact
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,11 +70,14 @@ def task(
     """
     _require_functions({"observe(world)": observe, "step(world, action)": step})
     _require_functions({} if start is None else {"start(world, rng)": start})
+    _require_functions({"terrain(rng)": terrain} if inspect.isfunction(terrain) else {})
     if real_number("friction", friction) < 0:
         raise UsageError(f"friction must not be negative, got {friction}")
     mechanism = mechanism_of(bodies, hinges, gravity, timestep)
     layout, torques = layout_of(mechanism), np.array([each.torque for each in hinges], np.float64)
-    sample = _pieces(terrain, np.random.default_rng(0))
+    with naming_the_line():
+        sample = _pieces(terrain, np.random.default_rng(0))
+    _warn_of_fine_terrain(bodies, sample)
 
     def world_of(state: Array, table: Array) -> World:
         return World(Scene(mechanism, torques, table), layout.world(state))
@@ -80,6 +86,7 @@ def task(
         table, state = _table(_pieces(terrain, rng), friction, sample), layout.at_rest(np.zeros((len(bodies), 3)))
         if start is not None:
             start(world_of(state, table), rng)
+        layout.world(state).poses[:, 1] += _CLEARANCE
         return state, table
 
     def observe_state(state: Array, out: Array, table: Array) -> None:
@@ -94,8 +101,9 @@ def task(
     with naming_the_line():
         first = world_of(*reset(np.random.default_rng(0)))
         _require_clear_start(first)
-        inputs = _rehearsed(first, observe, step, whole_number("actions", actions, low=1))
-    return _PlanarTask(
+        inputs = _observation_size(observe(first))
+        _require_outcome(step(first, np.zeros(whole_number("actions", actions, low=1))))
+    environment = _PlanarTask(
         name=name,
         observation_space=spaces.Box(-np.inf, np.inf, (inputs,)),
         action_space=spaces.Box(-1, 1, (actions,)),
@@ -107,12 +115,31 @@ def task(
         render=lambda state, table: picture_of(world_of(state, table)),
         table_shape=first.scene.terrain.shape,
     )
+    rehearse_episode(environment, 0, _REHEARSED_STEPS)
+    return environment
 
 
 def _require_functions(functions: dict[str, object]) -> None:
     for call, function in functions.items():
-        if not inspect.isfunction(function) or function.__code__.co_argcount != 1 + call.count(","):
+        if not inspect.isfunction(function) or not _takes(function, 1 + call.count(",")):
             raise UsageError(f"expected a plain function {call}, got {describe(function)}")
+
+
+def _takes(function: Callable[..., Any], arguments: int) -> bool:
+    return 0 <= function.__code__.co_argcount - arguments <= len(function.__defaults__ or ())
+
+
+def _warn_of_fine_terrain(bodies: Sequence[Body], pieces: list[Array]) -> None:
+    if len(pieces) <= _MOST_PIECES_UNDER_A_BODY:
+        return
+    longest, usual = max(_length(np.asarray(each.vertices)) for each in bodies), np.median(list(map(_length, pieces)))
+    if longest > _MOST_PIECES_UNDER_A_BODY * usual:
+        sizes = f"a body is {longest:.2g} m long and a usual piece of the terrain {usual:.2g} m"
+        warnings.warn(f"{sizes}; a body rests on three pieces at most, so it may tip or sink through", stacklevel=3)
+
+
+def _length(vertices: Array) -> float:
+    return float(np.linalg.norm(vertices[:, None] - vertices, axis=2).max())
 
 
 def _require_clear_start(world: World) -> None:
@@ -125,14 +152,16 @@ def _require_clear_start(world: World) -> None:
                 raise UsageError(f"body {i} starts inside the terrain; y points up")
 
 
-def _rehearsed(world: World, observe: Callable[..., Any], step: Callable[..., Any], actions: int) -> int:
-    """The length of an observation. One step in plain Python finds most mistakes long before the compiler would."""
-    seen, outcome = np.array(observe(world), np.float64), step(world, np.zeros(actions))
-    if seen.ndim != 1 or not seen.size:
-        raise UsageError(f"observe must return a list of numbers, got {describe(seen)}")
-    if not isinstance(outcome, tuple) or len(outcome) != 2:
-        raise UsageError(f"step must return (reward, terminated), got {describe(outcome)}")
-    return len(seen)
+def _observation_size(seen: Any) -> int:
+    numbers = list(seen) if np.iterable(seen) else []
+    if not numbers or any(map(np.ndim, numbers)):
+        raise UsageError(f"observe must return a flat list of numbers, got {describe(seen)}")
+    return len(numbers)
+
+
+def _require_outcome(outcome: object) -> None:
+    if not isinstance(outcome, tuple) or len(outcome) != 2 or any(map(np.ndim, outcome)):
+        raise UsageError(f"step must return (reward, terminated), a number and a truth value, got {describe(outcome)}")
 
 
 def _pieces(terrain: Pieces | Callable[[np.random.Generator], Pieces], rng: np.random.Generator) -> list[Array]:
@@ -147,6 +176,6 @@ def _table(pieces: list[Array], friction: float, sample: list[Array]) -> Array:
     """The compiled code has room for what the `sample` needs."""
     needed, room = ((len(each), max(map(len, each), default=2)) for each in (pieces, sample))
     if needed != room:
-        sizes = "{} and {}, and then {} and {}".format(*room, *needed)
-        raise UsageError(f"each terrain needs as many pieces, and as many vertices in its largest; got {sizes}")
+        sizes = ["{} pieces of up to {} vertices".format(*each) for each in (room, needed)]
+        raise UsageError(f"each terrain needs as many pieces and vertices, but one has {' and another '.join(sizes)}")
     return terrain_of(pieces, friction, terrain_shape(*room))

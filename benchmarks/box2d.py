@@ -7,6 +7,7 @@ Champions and runs are kept in the folder.
 """
 
 import argparse
+import itertools
 import sys
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from support import task_of
 
 EPISODES, CHAMPIONS = 200, range(100, 110)
 MORE_EPISODES = {"windy lander": 1000, "walker": 700}  # whose scores vary the most
+CHAMPION_SAMPLES = {EPISODES: 0, 1000: 1000}  # episodes, and what is added to a champion's seed to pick them
 CHAMPION_STEPS = {"lander": 4_000_000, "walker": 6_000_000}
 TASKS = {"lander": "LunarLander-v3", "walker": "BipedalWalker-v3"}
 MILLION_STEPS = {"lander": 100, "walker": 20}
@@ -66,13 +68,13 @@ def _champion(kind: str, seed: int, out: Path) -> ng.Policy:
 
 def champions(out: Path, device: str, kinds: list[str]) -> bool:
     met = []
-    for kind in kinds:
+    for kind, (episodes, offset) in itertools.product(kinds, CHAMPION_SAMPLES.items()):
         scores = []
         for seed in CHAMPIONS:
-            policy, terms = _champion(kind, seed, out), {"episodes": EPISODES, "seed": seed, "device": device}
+            policy, terms = _champion(kind, seed, out), {"episodes": episodes, "seed": seed + offset, "device": device}
             configs = [{"evaluation.compiled": compiled} for compiled in (False, True)]
             scores.append([ng.evaluate(TASKS[kind], policy, config=each, **terms).scores for each in configs])
-            met.append(_agree(f"{kind} {seed}", *scores[-1]))
+            met.append(_agree(f"{kind} {seed}, {episodes} episodes", *scores[-1]))
         met.append(_agree(f"all of the {kind}'s", *np.swapaxes(scores, 0, 1)))
     return verdict("within two standard errors or 3%", all(met))
 

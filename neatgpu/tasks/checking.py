@@ -62,7 +62,7 @@ def naming_the_line() -> Iterator[None]:
 def rehearse_episode(environment: CompiledEnvironment, seed: int, steps: int) -> None:
     first, second = (start_of(environment, np.random.default_rng(seed)) for _ in range(2))
     if not all(map(np.array_equal, first, second)):
-        raise UsageError("an episode must start from finite numbers, with all of their randomness from the given rng")
+        raise UsageError("an episode's start must be finite, and draw its randomness from the rng that it is given")
     env, actions = environment.to_gymnasium(), copy.deepcopy(environment.action_space)
     actions.seed(seed)
     observation, info = env.reset(seed=seed)

@@ -60,10 +60,10 @@ class World(NamedTuple):
 
         A ray that misses gives 1. Rays pass through bodies.
         """
-        vectors = np.array([rays])
-        if vectors.ndim != 3 or vectors.shape[2] != 2:
-            raise UsageError(f"cast_rays takes its rays as a list of (x, y), got the shape {vectors.shape[1:]}")
-        return cast_rays(self.scene.terrain, _vector("a ray's origin", origin), vectors[0])
+        vectors = np.array(rays)
+        if vectors.ndim != 2 or vectors.shape[1] != 2:
+            raise UsageError(f"cast_rays takes its rays as a list of (x, y), got the shape {vectors.shape}")
+        return cast_rays(self.scene.terrain, _vector("a ray's origin", origin), vectors)
 
     def push(self, body: int, force: ArrayLike, arm: ArrayLike = (0.0, 0.0)) -> None:
         """Apply `force` to `body` for one time step, at `arm` from its centre of mass.

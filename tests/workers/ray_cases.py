@@ -109,6 +109,9 @@ class TestCluster:
         assert_same_run(found, expected)
         assert not ray.is_initialized()
         killer.join()
+        with ray.init(cluster.address):  # until Ray misses the node, it would place the next cases' workers there
+            while any(node["Alive"] for node in ray.nodes() if node["NodeID"] == doomed.node_id):
+                time.sleep(0.2)
 
     @pytest.mark.parametrize("compiled", [True, False], ids=["compiled", "vector"])
     def test_batches_and_their_ppo_rollouts_are_shared_out(self, cluster, compiled, device, caplog):

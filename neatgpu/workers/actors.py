@@ -27,7 +27,7 @@ from neatgpu.workers.pool import (
     unpacked,
 )
 
-_TRIES = 3  # of a job, which may itself be what ends its workers
+_TRIES = 3  # of a job, which may itself be what ends its workers, and of a start
 _RECOUNT_SECONDS = 5.0
 _KINDS_OF_WORK = 4  # training, two rounds of validation and PPO take turns, and the slowest sets the size of jobs
 _PATIENCE_SECONDS = 120.0  # without any worker, where there is no timeout
@@ -87,6 +87,7 @@ class ActorPool(Pool):
         self._actors: set[Any] = set()
         self._unproven: set[Any] = set()  # those that have not answered yet, as when they wait for a CPU
         self._idle: list[Any] = []
+        self._failed_starts = 0  # in a row, that left no actor
         self._replies: queue.SimpleQueue[_Reply] = queue.SimpleQueue()
 
     def _completed(self, jobs: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -105,6 +106,7 @@ class ActorPool(Pool):
                 continue
             self._unproven.discard(reply.actor)
             self._idle.append(reply.actor)
+            self._failed_starts = 0
             if reply.job is not None:
                 outcome, seconds = pickle.loads(reply.future.result())
                 left, busy = left - 1, busy + seconds
@@ -148,14 +150,22 @@ class ActorPool(Pool):
                 f"the same work ended {_TRIES} Ray workers, so the task crashes, or takes no step within "
                 f"evaluation.worker_timeout; workers=0 without Ray runs it in this process. Ray says:\n\n{error}"
             )
-        if actor in self._unproven:  # another would fail alike, so it is replaced only with the next jobs
-            self._unproven.remove(actor)
-            if not self._actors:
-                raise WorkerError(f"no Ray worker could start; each node needs this Python and neatgpu:\n\n{error}")
-            logging.getLogger("neatgpu").info("a Ray worker could not start: %s", error)
+        if actor in self._unproven:
+            self._fail_to_start(actor, error)
             return
         logging.getLogger("neatgpu").info("a Ray worker was lost, and its work is done again")
         while self._idle:  # they may have gone with the same node, and must not count against a job
             other = self._idle.pop()
             self._await(other, None, other.answer.remote())
         self._fill_up(len(self._actors) + 1)
+
+    def _fail_to_start(self, actor: Any, error: BaseException) -> None:
+        """Another would most likely fail alike, so only the last is replaced at once: its node may just have died."""
+        self._unproven.remove(actor)
+        logging.getLogger("neatgpu").info("a Ray worker could not start: %s", error)
+        if self._actors:
+            return
+        self._failed_starts += 1
+        if self._failed_starts >= _TRIES:
+            raise WorkerError(f"no Ray worker could start; each node needs this Python and neatgpu:\n\n{error}")
+        self._fill_up(1)

@@ -15,6 +15,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import neatgpu as ng
+from neatgpu.workers import actors
 
 from isolated import is_isolated
 from support import python, without_timings
@@ -109,9 +110,26 @@ class TestCluster:
         assert_same_run(found, expected)
         assert not ray.is_initialized()
         killer.join()
-        with ray.init(cluster.address):  # until Ray misses the node, it would place the next cases' workers there
+        with ray.init(cluster.address):  # or the next cases would count the node's CPU
             while any(node["Alive"] for node in ray.nodes() if node["NodeID"] == doomed.node_id):
                 time.sleep(0.2)
+
+    @pytest.mark.parametrize("failures", [2, 3])
+    def test_the_only_worker_gets_three_tries_to_start(self, cluster, failures, tmp_path, monkeypatch):
+        class Unlucky(actors.Worker):
+            def __init__(self, *arguments):
+                if (so_far := len(list(tmp_path.glob("failure*")))) < failures:
+                    (tmp_path / f"failure{so_far}").touch()
+                    os._exit(1)
+                super().__init__(*arguments)
+
+        monkeypatch.setattr(actors, "Worker", Unlucky)
+        evaluate = functools.partial(ng.evaluate, Echo, ng.Genome(2, 3), episodes=1, seed=0)
+        if failures == 3:
+            with pytest.raises(ng.WorkerError, match="no Ray worker could start"):
+                evaluate(ray=cluster.address, workers=1)
+        else:
+            assert evaluate(ray=cluster.address, workers=1).fitness == evaluate(workers=0).fitness
 
     @pytest.mark.parametrize("compiled", [True, False], ids=["compiled", "vector"])
     def test_batches_and_their_ppo_rollouts_are_shared_out(self, cluster, compiled, device, caplog):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import os
 import traceback
 from collections.abc import Iterator
@@ -77,3 +78,14 @@ def rehearse_episode(environment: CompiledEnvironment, seed: int, steps: int) ->
         call(environment.score, 1.0, 1)
     if environment.behaviour is not None:
         call(environment.behaviour, np.zeros(environment.behaviour_size))
+
+
+def is_function_of(function: object, arguments: int) -> bool:
+    """Whether it is a plain function that can be called with so many arguments."""
+    if not inspect.isfunction(function):
+        return False
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except TypeError:
+        return False
+    return True

@@ -20,7 +20,7 @@ from neatgpu.policy.spaces import Space, flat_size
 from neatgpu.tasks.two_players import PLAYER_KEY, REWARDS_KEY, AgainstOpponent
 
 _MOST_TABLE_NUMBERS = 2**16
-_MOVES_PER_SECOND = 2  # when a game is shown
+_STEPS_PER_SECOND, _MOVES_PER_SECOND = 30, 2  # when a game is shown
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,6 +50,7 @@ class CompiledEnvironment:
         parameters: A dict of real numbers that `env_args` can change without compiling again. Changing one voids
             `threshold` and `success`.
         render: `render(state)` returns a `uint8` image of (height, width, 3), which `play` shows or films.
+        render_fps: The steps that `play` shows in a second. None is 30, and fewer for a game of two.
         score: `score(state, total, steps)` returns the episode's score, in place of `total`, the sum of its rewards.
         behaviour: `behaviour(state, out)` describes the final state in `out`. The mean over a genome's episodes is its
             behaviour, for novelty search and MAP-Elites.
@@ -77,6 +78,7 @@ class CompiledEnvironment:
     table_shape: tuple[int, ...] | None = None
     parameters: Mapping[str, float] = field(default_factory=dict)
     render: Callable[..., ArrayLike] | None = None
+    render_fps: int | None = None
     score: Callable[..., float] | None = None
     behaviour: Callable[..., None] | None = None
     behaviour_size: int = 0
@@ -95,6 +97,8 @@ class CompiledEnvironment:
         flat_size(self.action_space, "action")
         whole_number("max_steps", self.max_steps, low=1, high=2**31 - 1)
         whole_number("noise_size", self.noise_size)
+        if self.render_fps is not None:
+            whole_number("render_fps", self.render_fps, low=1)
         if self.threshold is not None:
             real_number("threshold", self.threshold)
         if (self.behaviour is None) != (whole_number("behaviour_size", self.behaviour_size) == 0):
@@ -197,13 +201,13 @@ def _looks_swapped(reward: object, terminated: object) -> bool:
 
 
 class _PlainEnvironment(gym.Env[Any, Any]):
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, environment: CompiledEnvironment, render_mode: str | None) -> None:
         self.observation_space, self.action_space = environment.observation_space, environment.action_space
         self._environment, self.render_mode = environment, render_mode
-        if environment.player is not None:
-            self.metadata = self.metadata | {"render_fps": _MOVES_PER_SECOND}
+        usual = _STEPS_PER_SECOND if environment.player is None else _MOVES_PER_SECOND
+        self.metadata = self.metadata | {"render_fps": environment.render_fps or usual}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)

@@ -104,6 +104,18 @@ def test_a_body_set_on_the_floor_comes_to_rest_in_one_step_whatever_the_rounding
     assert seen[1, 1] - height / 2 == pytest.approx(0.0146, abs=5e-4)  # Box2D's
 
 
+@pytest.mark.parametrize("place", [0.3, 0.4, 0.7, 1.0])
+@pytest.mark.parametrize("gap", [-1e-6, 0.0, 1e-6])
+def test_so_does_a_body_set_against_a_wall(place, gap):
+    crate, wall = planar.Body(planar.box(place + gap, 0, place + 1, 1)), planar.box(-1, -5, place, 5)
+    seen = observations(scene(bodies=[crate], terrain=[wall], gravity=0.0), 1)
+    assert seen[1, 0] - seen[0, 0] == pytest.approx(0.0146, abs=5e-4)
+
+
+def test_a_film_runs_in_real_time():
+    assert scene(timestep=0.01).to_gymnasium().metadata["render_fps"] == 100
+
+
 def test_a_task_without_motors_compiles_and_the_evaluate_command_plays_it_compiled(tmp_path, monkeypatch):
     name, brief = f"{__name__}:RESTING", {"population": 8, "limits.generations": 1}
     run = ng.evolve(name, config=brief, out=tmp_path, device="cpu", progress=False)

@@ -10,6 +10,7 @@ from neatgpu.physics.planar.geometry import END, NORMAL, SLOP, START, Frame, cla
 
 NEVER = 1.0
 _TARGET, _TOLERANCE = SLOP, SLOP / 4  # for the distance between the cores, which is then well within the skins
+_GRAZE = 1e-4  # an overlap that counts as none, or rounding would decide for a body set exactly against the terrain
 _MOST_AXES, _MOST_VERTICES, _MOST_GUESSES = 20, 16, 50
 
 
@@ -51,7 +52,7 @@ def time_of_impact(sweep: Sweep, ground: Array) -> float:
     while not done and axes < _MOST_AXES:
         distance, axis = _nearest(sweep.shape, frame_of(sweep.pose(time)), ground)
         if distance < _TARGET + _TOLERANCE:
-            found, done = time if distance > 0.0 else NEVER, True
+            found, done = time if distance > -_GRAZE else NEVER, True
         else:
             time, axes = _last_safe_time(sweep, ground, axis, time), axes + 1
             done = time >= NEVER
@@ -59,15 +60,15 @@ def time_of_impact(sweep: Sweep, ground: Array) -> float:
 
 
 def _nearest(shape: Array, frame: Frame, ground: Array) -> tuple[float, _Axis]:
-    """The distance between two convex shapes, or 0 if they overlap, and the axis along which it lies."""
+    """The distance between two convex shapes, below 0 if they overlap, and the axis along which it lies."""
     placed = frame.placed(shape)
     up, down = _shortest_way(ground, placed), _shortest_way(placed, ground)
     from_body = down[0] @ down[0] < up[0] @ up[0]
     way, turns = np.where(from_body, -down[0], up[0]), from_body and down[1]
     distance = math.sqrt(way @ way)
     direction = np.where(turns, way @ frame.rotation, way) / max(distance, 1e-30)
-    are_apart = max(separations(ground, placed).max(), separations(placed, ground).max()) > 0.0
-    return distance if are_apart else 0.0, _Axis(direction, turns)
+    separation = max(separations(ground, placed).max(), separations(placed, ground).max())
+    return distance if separation > 0.0 else separation, _Axis(direction, turns)
 
 
 def _shortest_way(shape: Array, other: Array) -> tuple[Array, bool]:

@@ -15,7 +15,7 @@ from neatgpu.physics.model import Array
 from neatgpu.physics.planar.geometry import frame_of, separations
 from neatgpu.physics.planar.terrain import faces_of, terrain_of, terrain_shape
 from neatgpu.physics.planar.world import layout_of
-from neatgpu.tasks.checking import naming_the_line, rehearse_episode
+from neatgpu.tasks.checking import is_function_of, naming_the_line, rehearse_episode
 from neatgpu.tasks.environment import CompiledEnvironment
 from neatgpu.tasks.planar.parts import Body, Hinge, convex, mechanism_of
 from neatgpu.tasks.planar.picture import picture_of
@@ -24,7 +24,6 @@ from neatgpu.tasks.planar.scene import Scene, World
 Pieces = Sequence[ArrayLike]
 _MOST_PIECES, _MOST_OVERLAP, _MOST_PIECES_UNDER_A_BODY = 1000, 0.05, 5
 _REHEARSED_STEPS = 3  # each takes some 10 ms in plain Python
-_CLEARANCE = 1e-4  # for a body set exactly on the floor, rounding would decide whether its first step is an impact
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -86,7 +85,6 @@ def task(
         table, state = _table(_pieces(terrain, rng), friction, sample), layout.at_rest(np.zeros((len(bodies), 3)))
         if start is not None:
             start(world_of(state, table), rng)
-        layout.world(state).poses[:, 1] += _CLEARANCE
         return state, table
 
     def observe_state(state: Array, out: Array, table: Array) -> None:
@@ -113,6 +111,7 @@ def task(
         observe=observe_state,
         step=step_state,
         render=lambda state, table: picture_of(world_of(state, table)),
+        render_fps=max(1, round(1 / timestep)),
         table_shape=first.scene.terrain.shape,
     )
     rehearse_episode(environment, 0, _REHEARSED_STEPS)
@@ -121,12 +120,8 @@ def task(
 
 def _require_functions(functions: dict[str, object]) -> None:
     for call, function in functions.items():
-        if not inspect.isfunction(function) or not _takes(function, 1 + call.count(",")):
+        if not is_function_of(function, 1 + call.count(",")):
             raise UsageError(f"expected a plain function {call}, got {describe(function)}")
-
-
-def _takes(function: Callable[..., Any], arguments: int) -> bool:
-    return 0 <= function.__code__.co_argcount - arguments <= len(function.__defaults__ or ())
 
 
 def _warn_of_fine_terrain(bodies: Sequence[Body], pieces: list[Array]) -> None:

@@ -1,6 +1,5 @@
 """A user's own robot, as they describe it. This much needs no MuJoCo."""
 
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,6 +10,7 @@ import gymnasium as gym
 from neatgpu.errors import UsageError, describe, real_number, whole_number
 from neatgpu.kernels.devices import import_extra
 from neatgpu.storage.files import StrPath
+from neatgpu.tasks.checking import is_function_of
 
 _SETTINGS = ("frame_skip", "max_steps", "reset_noise", "threshold", "feet")
 
@@ -72,7 +72,7 @@ class Robot:
             object.__setattr__(self, "feet", _checked_feet(self.feet))
         for name, arguments in (("reward", ["data", "action"]), ("terminated", ["data"]), ("observation", ["data"])):
             function = getattr(self, name)
-            if function is not None and not (inspect.isfunction(function) and _takes(function, arguments)):
+            if function is not None and not is_function_of(function, len(arguments)):
                 rule = f"a plain function of ({', '.join(arguments)})"
                 raise UsageError(f"{name} must be {rule}, got {describe(function)}")
 
@@ -93,14 +93,6 @@ def _checked_feet(feet: object) -> tuple[str, ...]:
     if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise UsageError(f"feet must list the names of different bodies, got {describe(feet)}")
     return names
-
-
-def _takes(function: Callable[..., Any], arguments: list[str]) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError:
-        return False
-    return True
 
 
 def robot_in_file(path: StrPath, env_args: Mapping[str, Any]) -> Robot:

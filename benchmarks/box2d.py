@@ -1,6 +1,6 @@
 """The twins of LunarLander and BipedalWalker beside Gymnasium, and what evolution reaches in them.
 
-python benchmarks/box2d.py --out box2d heuristics champions solving rivals
+python benchmarks/box2d.py --out box2d heuristics champions solving hardcore rivals
 NUMBA_NUM_THREADS=1 python benchmarks/box2d.py --out box2d speed
 
 Champions and runs are kept in the folder.
@@ -97,12 +97,18 @@ def solving(out: Path, device: str, kinds: list[str]) -> bool:
     return all(met)
 
 
+def hardcore(out: Path, device: str, kinds: list[str]) -> bool:
+    """One run, which is not expected to reach the threshold."""
+    (found,) = runs(out, "hardcore", "es", "BipedalWalkerHardcore-v3", {"seconds": 540}, SEEDS[:1], device)
+    return verdict("300 in 9 minutes", found["score"] >= 300)
+
+
 def rivals(out: Path, device: str, kinds: list[str]) -> bool:
     wins = wins_over_linear(out, device, dict.fromkeys(TASKS.values(), 20), "planar.png")
     return verdict(f"structure beats the linear race on both ({wins})", wins == 2)
 
 
-PARTS = {part.__name__: part for part in (heuristics, champions, speed, solving, rivals)}
+PARTS = {part.__name__: part for part in (heuristics, champions, speed, solving, hardcore, rivals)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -10,6 +10,7 @@ from neatgpu.compiler.ir import Block, Kind, Loop, Operand, Value, inputs_of, wa
 from neatgpu.compiler.program import Program
 
 _MOST_CACHED = 3500  # of our instructions, which make about as much machine code as a multiprocessor keeps at hand
+_LONG_STEP = 2 * _MOST_CACHED
 # Right but for the last bit or two. The exact ones branch for their rare cases, and no work can overlap a branch.
 _RELAXED = {"div": "rough_div", "sqrt": "rough_sqrt"}
 
@@ -26,6 +27,11 @@ def paced_loops(program: Program) -> list[Loop]:
     branches and innermost loops are left out, since threads differ in how often they take them.
     """
     return list(_long_outer_loops(program.body)) if program.relaxed else []
+
+
+def has_paced_steps(step: Program) -> bool:
+    """Whether the threads of a block wait for each other before each step, as it is long and has no such loop."""
+    return step.relaxed and step.size > _LONG_STEP and not paced_loops(step)
 
 
 def _long_outer_loops(block: Block) -> Iterator[Loop]:

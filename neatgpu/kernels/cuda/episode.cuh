@@ -85,6 +85,9 @@ __device__ Step step_physics(const Episodes& episodes, long long episode, int st
     // A copy, since the user's step may write to it.
     float noise[NOISE_SIZE ? NOISE_SIZE : 1], results[2];
     for (int i = 0; i < NOISE_SIZE; ++i) noise[i] = episodes.noise[(episode * episodes.max_steps + step) * NOISE_SIZE + i];
+#if PACED
+    keep_pace();
+#endif
     user_step(state, constants_of(episodes, episode), action, noise, results);
     return {results[0], results[1] != 0.0f};
 }

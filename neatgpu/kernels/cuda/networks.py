@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from neatgpu.compiler.cuda import paced_loops
+from neatgpu.compiler.cuda import has_paced_steps, paced_loops
 from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda import card, launching
 from neatgpu.kernels.cuda.grouping import HUGE, LARGE, SMALL, Group, grouped
@@ -51,7 +51,7 @@ class _Room(NamedTuple):
 
 @functools.lru_cache(16)
 def _keeps_pace(step: Routine) -> bool:
-    return bool(paced_loops(required(step)))
+    return bool(paced_loops(required(step))) or has_paced_steps(required(step))
 
 
 def _exploration_fields(exploration: Exploration | None) -> tuple[Array | int | None, ...]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import cupy
 
-from neatgpu.compiler.cuda import device_function
+from neatgpu.compiler.cuda import device_function, has_paced_steps
 from neatgpu.compiler.dialect import Dialect, Function
 from neatgpu.compiler.translate import of_numbers, translate
 from neatgpu.errors import UsageError
@@ -144,6 +144,7 @@ def rollout_source(
     sizes = {name.upper(): value for name, value in physics._asdict().items() if name.endswith("_size")}
     flags = {"DISCRETE": physics.discrete, "SCORED": "score" in routines, "DESCRIBED": "behaviour" in routines}
     flags |= {"TEAMS": teams, "SQUADS": squads, "MASKED": "action_mask" in routines}
+    flags |= {"PACED": has_paced_steps(required(physics.step))}
     constants = sizes | {name: code for code, name in enumerate(ENDINGS)} | {"EXPLORING": exploring}
     parts = [_constants(constants), *(f"#define {name} {int(value)}\n" for name, value in flags.items())]
     parts += [device_function(f"user_{name}", required(routine)) for name, routine in routines.items()]

@@ -68,17 +68,16 @@ def warm_start(grip: Grip, impulses: Array, inverse_mass: Array, velocity: Array
 
 
 def solve_velocity(grip: Grip, impulses: Array, inverse_mass: Array, velocity: Array) -> None:
-    """One iteration. Friction comes first, since it matters less than not to sink in."""
-    if grip.size > 0:
-        for i in range(2):
-            most = grip.friction * impulses[PUSH, i]
-            rub = clamped(impulses[RUB, i] - grip.rub_masses[i] * (grip.tangents[i] @ velocity), -most, most)
-            change = rub - impulses[RUB, i] if i == 0 or grip.size == 2 else 0.0
-            velocity += inverse_mass * grip.tangents[i] * change
-            impulses[RUB, i] += change
-        pushes = _pushes(grip, impulses[PUSH].copy(), grip.normals @ velocity)
-        velocity += inverse_mass * ((pushes - impulses[PUSH]) @ grip.normals)
-        impulses[PUSH] = pushes
+    """One iteration, for a grip that is not empty. Friction comes first, since it matters less than not to sink in."""
+    for i in range(2):
+        most = grip.friction * impulses[PUSH, i]
+        rub = clamped(impulses[RUB, i] - grip.rub_masses[i] * (grip.tangents[i] @ velocity), -most, most)
+        change = rub - impulses[RUB, i] if i == 0 or grip.size == 2 else 0.0
+        velocity += inverse_mass * grip.tangents[i] * change
+        impulses[RUB, i] += change
+    pushes = _pushes(grip, impulses[PUSH].copy(), grip.normals @ velocity)
+    velocity += inverse_mass * ((pushes - impulses[PUSH]) @ grip.normals)
+    impulses[PUSH] = pushes
 
 
 def _pushes(grip: Grip, old: Array, speeds: Array) -> Array:

@@ -90,6 +90,8 @@ def _stop(found: list[Contact], body: Body, pose: Array, velocity: Array, most_i
     iterations, done = 0, False
     while not done:
         before, iterations = velocity.copy(), iterations + 1
-        for grip, own in zip(grips, impulses, strict=True):
-            contacts.solve_velocity(grip, own, body.inverse_mass, velocity)
+        for i in range(len(grips)):
+            if grips[i].size == 0:  # and so are the rest
+                break
+            contacts.solve_velocity(grips[i], impulses[i], body.inverse_mass, velocity)
         done = np.abs(velocity - before).max() <= SETTLED or iterations == most_iterations

@@ -141,8 +141,10 @@ def _for_each_grip(
 ) -> None:
     for meeting, own in zip(meetings, grips, strict=True):
         velocity = meeting.own(velocities).flatten()
-        for grip, impulses in zip(own, meeting.touches.impulses, strict=True):
-            stage(grip, impulses, meeting.inverse_mass, velocity)
+        for i in range(len(own)):
+            if own[i].size == 0:  # and so are the rest
+                break
+            stage(own[i], meeting.touches.impulses[i], meeting.inverse_mass, velocity)
         meeting.own(velocities)[:] = velocity.reshape(-1, 3)
 
 
@@ -153,8 +155,11 @@ def _solve_positions(mechanism: Mechanism, world: World, meetings: list[_Meeting
         hold, iterations = True, iterations + 1
         for meeting in meetings:
             pose = meeting.own(world.poses).flatten()
-            for contact in meeting.contacts:
-                hold &= contacts.solve_position(contact, _CORRECTION, meeting.inverse_mass, pose) <= 3 * SLOP
+            for i in range(len(meeting.contacts)):
+                if meeting.contacts[i].size == 0:
+                    break
+                depth = contacts.solve_position(meeting.contacts[i], _CORRECTION, meeting.inverse_mass, pose)
+                hold &= depth <= 3 * SLOP
             meeting.own(world.poses)[:] = pose.reshape(-1, 3)
         for hinge, memory in zip(mechanism.hinges, world.hinges, strict=True):
             hold &= hinges.solve_position(mechanism, hinge, memory[hinges.STOP], world.poses)

@@ -85,7 +85,7 @@ def is_function_of(function: object, arguments: int) -> bool:
     if not inspect.isfunction(function):
         return False
     try:
-        inspect.signature(function).bind(*range(arguments))
+        inspect.signature(function, follow_wrapped=False).bind(*range(arguments))
     except TypeError:
         return False
     return True

@@ -1,6 +1,7 @@
 """A user's own planar task. Most of these run it in plain Python, and examples/own_planar_task.py compiles one."""
 
 import dataclasses
+import functools
 import random
 import runpy
 
@@ -12,7 +13,11 @@ from typer.testing import CliRunner
 import neatgpu as ng
 from neatgpu import planar
 from neatgpu.cli.app import app
+from neatgpu.compiler.cuda import has_paced_steps
+from neatgpu.environments.cartpole import cartpole
+from neatgpu.tasks.box2d.lander import lander
 from neatgpu.tasks.compiled_task import UncompiledTask
+from neatgpu.tasks.marshalling import physics_of
 
 from support import ROOT, grown
 
@@ -113,7 +118,14 @@ def test_so_does_a_body_set_against_a_wall(place, gap):
 
 
 def test_a_film_runs_in_real_time():
-    assert scene(timestep=0.01).to_gymnasium().metadata["render_fps"] == 100
+    task = scene(timestep=0.01)
+    assert task.to_gymnasium().metadata["render_fps"] == 100
+    assert dataclasses.replace(task, render_fps=25).to_gymnasium().metadata["render_fps"] == 25
+
+
+def test_only_a_long_step_makes_warps_wait_for_each_other():
+    steps = [physics_of(each, "cuda").step for each in (lander(), cartpole)]
+    assert list(map(has_paced_steps, steps)) == [True, False]
 
 
 def test_a_task_without_motors_compiles_and_the_evaluate_command_plays_it_compiled(tmp_path, monkeypatch):
@@ -171,6 +183,7 @@ def test_the_gpu_agrees_with_the_cpu():
         (lambda: scene(terrain=lambda: FLOOR), r"terrain\(rng\)"),
         (lambda: scene(start=lambda world, rng: world.velocities.fill(np.nan)), "start must be finite"),
         (lambda: scene(start=lambda world, rng: world.velocities.fill(random.random())), "from the rng"),
+        (lambda: scene(step=functools.wraps(waiting)(lambda world: 0)), r"function step\(world, action\)"),
         (lambda: scene(observe=lambda world: [0.0, np.nan]), r"out\[1\] unwritten or NaN"),
         (lambda: scene(observe=lambda world: [world.poses[0], 1.0]), "a flat list"),
         (lambda: scene(observe=lambda world: [world.touches_terrain(2)]), "test_planar_tasks.py, line"),

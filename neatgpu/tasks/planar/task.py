@@ -23,6 +23,7 @@ from neatgpu.tasks.planar.scene import Scene, World
 
 Pieces = Sequence[ArrayLike]
 _MOST_PIECES, _MOST_OVERLAP, _MOST_PIECES_UNDER_A_BODY = 1000, 0.05, 5
+_SHORTEST_FRAME = 1e-3  # seconds, in a film
 _REHEARSED_STEPS = 3  # each takes some 10 ms in plain Python
 
 
@@ -111,7 +112,7 @@ def task(
         observe=observe_state,
         step=step_state,
         render=lambda state, table: picture_of(world_of(state, table)),
-        render_fps=max(1, round(1 / timestep)),
+        render_fps=max(1, round(1 / max(timestep, _SHORTEST_FRAME))),
         table_shape=first.scene.terrain.shape,
     )
     rehearse_episode(environment, 0, _REHEARSED_STEPS)

@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 
 from neatgpu.config.settings import Config, ConfigLike, changed_config, checked_config, population_size
 from neatgpu.errors import UsageError, describe, quantity, whole_number
-from neatgpu.evolution.offspring import CrossoverHook, Hooks, MutationHook, conformed, next_generation
+from neatgpu.evolution.offspring import (
+    CrossoverHook,
+    Hooks,
+    MutationHook,
+    conformed,
+    next_generation,
+    start_next_generation,
+)
 from neatgpu.evolution.ranking import Archives, RankingHook, ranked_by, ranking_for
 from neatgpu.evolution.selection import SelectionHook, less_costs, ranking_of
 from neatgpu.evolution.speciation import (
@@ -32,6 +39,7 @@ from neatgpu.genome.scores import comparable, per_genome
 from neatgpu.kernels.activations import activation_code
 from neatgpu.kernels.cpu.random import Purpose, generator
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.pending import Pending, ready
 from neatgpu.storage.archive import opened_archive
 from neatgpu.storage.files import StrPath
 
@@ -99,7 +107,7 @@ class Evolution:
     def _adopt(self, state: EvolutionState, hooks: Hooks) -> None:
         self._state, self._hooks, self._rules = state, hooks, rules_of(state.config)
         self._ranking, self._extension = ranking_for(state.config, hooks.ranking), configured_extension(state.config)
-        self._bred_ahead: Population | None = None
+        self._bred_ahead: Pending[Population] | None = None
         activation_code(state.config.genome.output_activation)
         require_room(population_size(state.config), population_size(state.config) * state.sizes[1])
 
@@ -142,11 +150,12 @@ class Evolution:
         """The `Population` that waits to be scored. Asking again gives the same one."""
         state = self._state
         if state.asked is None:
-            asked = self._bred_ahead or next_generation(state, self._rules, self._hooks)
+            ahead, self._bred_ahead = self._bred_ahead, None
+            asked = next_generation(state, self._rules, self._hooks) if ahead is None else ahead.result()
             if self.config.topology_checks == "all":
                 for genome in asked:
                     genome.validate()
-            state.asked, state.injected, state.founders, self._bred_ahead = asked, None, None, None
+            state.asked, state.injected, state.founders = asked, None, None
             state.next_id += len(asked)
         return state.asked
 
@@ -315,9 +324,16 @@ def state_of(evolution: Evolution) -> EvolutionState:
     return evolution._state
 
 
+def breed_ahead(evolution: Evolution) -> None:
+    """Start on what the next `ask` gives. Children may be thrown away, so a user's hooks breed none here."""
+    state = evolution._state
+    if evolution._bred_ahead is None and state.injected is None and state.hooks.keys() <= {"ranking"}:
+        evolution._bred_ahead = start_next_generation(state, evolution._rules)
+
+
 def work_ahead(evolution: Evolution) -> None:
-    """Do now what the next `tell` or `ask` would. Children may be thrown away, so a user's hooks breed none here."""
+    """Do now what the next `tell` or `ask` would, unless other threads are at it."""
     if evolution._state.asked is not None:
         evolution.speciate()
-    elif evolution._state.hooks.keys() <= {"ranking"}:
-        evolution._bred_ahead = next_generation(evolution._state, evolution._rules, evolution._hooks)
+    elif (ahead := evolution._bred_ahead) is not None and not ahead.running:
+        evolution._bred_ahead = ready(ahead.result())

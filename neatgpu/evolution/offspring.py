@@ -13,7 +13,7 @@ from neatgpu.evolution.selection import SelectionHook, select, select_by_hook
 from neatgpu.evolution.speciation import DistanceHook
 from neatgpu.evolution.state import EvolutionState
 from neatgpu.genome.births import AS_IT_IS, date_genes
-from neatgpu.genome.breeding import NO_MATE, Matings, breed
+from neatgpu.genome.breeding import NO_MATE, Matings, breed, flat_children
 from neatgpu.genome.extension import Extension
 from neatgpu.genome.genes import Genes, copy_of, extended, extension_of, for_kernels, joined, take
 from neatgpu.genome.genome import Genome, GenomeMetadata, genes_of, genome_from
@@ -24,6 +24,7 @@ from neatgpu.kernels.cpu.intrinsics import copy_items
 from neatgpu.kernels.cpu.jit import kernel
 from neatgpu.kernels.cpu.random import Purpose, derive_key, generator
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.pending import Pending
 
 MutationHook = Callable[..., Genome]  # of the child and a generator, and of `parents` if it has that argument
 CrossoverHook = Callable[[Genome, Genome, np.random.Generator], Genome]
@@ -46,7 +47,7 @@ class _Lineage(NamedTuple):
 def next_generation(state: EvolutionState, rules: OperatorRules, hooks: Hooks) -> Population:
     size, injected = population_size(state.config), [] if state.injected is None else [state.injected]
     count = size - sum(len(genes.spans) for genes in injected)
-    lineage = _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
+    lineage = _fresh_lineage(state)
     metadata = Metadata(*lineage)
     if not count:
         return population_from(injected[0], metadata)
@@ -63,6 +64,25 @@ def next_generation(state: EvolutionState, rules: OperatorRules, hooks: Hooks) -
     return population_from(joined([own, *injected]) if injected else own, metadata)
 
 
+def start_next_generation(state: EvolutionState, rules: OperatorRules) -> Pending[Population]:
+    """Let other threads breed and flatten the same generation, if it is all children of the built-in operators."""
+    assert state.told is not None
+    matings, key = _selected(state, population_size(state.config), None), _breeding_key(state)
+    pending = flat_children(columns_of(state.told)[0], matings, rules, key, state.generation).start()
+    lineage = _fresh_lineage(state)
+    _record_descent(lineage, _Lineage(state.told.ids, state.told.parents), matings)
+    return pending.then(lambda bred: population_from(bred[0], Metadata(*lineage), bred[1]))
+
+
+def _fresh_lineage(state: EvolutionState) -> _Lineage:
+    size = population_size(state.config)
+    return _Lineage(np.arange(state.next_id, state.next_id + size), np.full((size, 2), NO_PARENT))
+
+
+def _breeding_key(state: EvolutionState) -> int:
+    return derive_key(state.seed, Purpose.BREED, state.generation)
+
+
 def _selected(state: EvolutionState, count: int, hook: SelectionHook | None) -> Matings:
     assert state.told is not None
     assert state.ranking is not None
@@ -73,7 +93,7 @@ def _selected(state: EvolutionState, count: int, hook: SelectionHook | None) -> 
 
 
 def _bred(state: EvolutionState, parents: Population, matings: Matings, rules: OperatorRules, hooks: Hooks) -> Genes:
-    genes, key = columns_of(parents)[0], derive_key(state.seed, Purpose.BREED, state.generation)
+    genes, key = columns_of(parents)[0], _breeding_key(state)
     if hooks.mutation is None and hooks.crossover is None:
         return breed(genes, matings, rules, key, state.generation)
     unmutated = matings._replace(mutated=np.zeros_like(matings.mutated))

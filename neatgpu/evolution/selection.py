@@ -13,7 +13,7 @@ from neatgpu.errors import UsageError, describe
 from neatgpu.genome.breeding import NO_MATE, Matings
 from neatgpu.genome.population import Population
 from neatgpu.genome.scores import best_first
-from neatgpu.kernels.cpu.jit import helper, kernel
+from neatgpu.kernels.cpu.jit import at, helper, kernel
 from neatgpu.kernels.cpu.random import below, chance
 from neatgpu.kernels.layout import Array
 
@@ -122,24 +122,32 @@ def _pair_up(fitness: Array, groups: _Groups, plan: _Plan, matings: Matings, str
         for rank in range(plan.elites[row]):
             matings.fitter[child] = groups.members[groups.starts[row] + rank]
             child += 1
+    elites = child
     for row in plan.species_rows:
         for _ in range(plan.children[row]):
-            first = second = groups.members[groups.starts[row] + below(stream, plan.pools[row])]
-            if chance(stream, plan.crossover):
-                other = (
-                    plan.species_rows[below(stream, len(plan.species_rows))]
-                    if chance(stream, plan.interspecies)
-                    else row
-                )
-                second = groups.members[groups.starts[other] + below(stream, plan.pools[other])]
-            _set_parents(matings, child, first, second, fitness)
+            matings.fitter[at(child)], matings.mate[at(child)] = _drawn_parents(groups, plan, row, stream)
             child += 1
+    for child in range(elites, len(matings.fitter)):  # apart, so that the loads of many children overlap
+        _set_parents(matings, child, matings.fitter[at(child)], matings.mate[at(child)], fitness)
+
+
+@helper
+def _drawn_parents(groups: _Groups, plan: _Plan, row: int, stream: Array) -> tuple[int, int]:
+    """A second parent is always drawn, and its draws are then taken back, which is faster than a branch."""
+    first = groups.members[at(groups.starts[row] + below(stream, plan.pools[row]))]
+    is_crossed = chance(stream, plan.crossover)
+    before_the_second = stream[0]
+    if chance(stream, plan.interspecies):
+        row = plan.species_rows[below(stream, len(plan.species_rows))]
+    second = groups.members[at(groups.starts[row] + below(stream, plan.pools[row]))]
+    stream[0] -= (stream[0] - before_the_second) * np.uint64(not is_crossed)
+    return first, first + (second - first) * is_crossed
 
 
 @helper
 def _set_parents(matings: Matings, child: int, first: int, second: int, fitness: Array) -> None:
-    fitter, other = (second, first) if fitness[second] > fitness[first] else (first, second)
-    matings.fitter[child], matings.mate[child] = fitter, NO_MATE if other == fitter else other
+    swap = (second - first) * (fitness[at(second)] > fitness[at(first)])  # as arithmetic, since it defeats prediction
+    matings.fitter[at(child)], matings.mate[at(child)] = first + swap, NO_MATE if first == second else second - swap
 
 
 def select_by_hook(

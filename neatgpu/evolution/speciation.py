@@ -13,10 +13,11 @@ from neatgpu.genome.distance import NO_MATCH, first_matches
 from neatgpu.genome.genes import Genes, copy_of, joined, take, view_of
 from neatgpu.genome.genome import Genome, genome_from
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.pending import Pending, ready
 
 DistanceHook = Callable[[Genome, Genome], float]
 # (indices of genomes, representatives, threshold) -> for each genome its first representative in reach, or NO_MATCH
-Matcher = Callable[[Array, Genes, float], Array]
+Matcher = Callable[[Array, Genes, float], Pending[Array]]
 
 _LARGEST_THRESHOLD_STEP = 0.15
 _LEAST_THRESHOLD = 1e-6
@@ -49,13 +50,13 @@ def hooked_matcher(genomes: list[Genome], hook: DistanceHook) -> Matcher:
             raise UsageError(f"the distance function must return a finite number, got {describe(value)}")
         return float(value)
 
-    def match(indices: Array, representatives: Genes, threshold: float) -> Array:
+    def match(indices: Array, representatives: Genes, threshold: float) -> Pending[Array]:
         candidates = [genome_from(copy_of(representatives, i)) for i in range(len(representatives.spans))]
         near = (
             (j for j, representative in enumerate(candidates) if distance(genomes[i], representative) < threshold)
             for i in indices
         )
-        return np.array([next(matches, NO_MATCH) for matches in near], np.int64)
+        return ready(np.array([next(matches, NO_MATCH) for matches in near], np.int64))
 
     return match
 
@@ -64,9 +65,12 @@ def speciate(
     genes: Genes, table: SpeciesTable, match: Matcher, target: int | None, rng: np.random.Generator
 ) -> tuple[SpeciesTable, Array]:
     """Sort a population into species. Returns the new table, and each genome's row in it."""
-    rows, founded, threshold = _assign(genes, table, match, target)
+    count, old_species = len(genes.spans), table.representatives
+    matching = None if old_species is None else match(np.arange(count), old_species, table.threshold)
+    shuffled = rng.permutation(count)  # while the other threads match
+    rows = np.full(count, NO_MATCH) if matching is None else matching.result()
+    founded, threshold = _found_species(genes, rows, table, match, target)
     members = np.full(len(table.ids) + founded, NO_MATCH)
-    shuffled = rng.permutation(len(rows))
     members[rows.take(shuffled)] = shuffled  # one random member of each species remains
     living = (members != NO_MATCH).nonzero()[0]
     if len(living) < len(members):
@@ -88,20 +92,19 @@ def speciate(
     return renewed, rows
 
 
-def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | None) -> tuple[Array, int, float]:
-    """Each genome's row among the old and the newly founded species, how many are new, and the threshold."""
+def _found_species(
+    genes: Genes, rows: Array, table: SpeciesTable, match: Matcher, target: int | None
+) -> tuple[int, float]:
+    """Fill in the `rows` of the genomes that fit no old species. Returns how many are new, and the threshold."""
     threshold, count = table.threshold, len(table.ids)
-    rows = np.full(len(genes.spans), NO_MATCH)
     old_species = [] if table.representatives is None else [table.representatives]
-    unassigned, founders = np.arange(len(rows)), list[int]()
+    unassigned, founders = (rows == NO_MATCH).nonzero()[0], list[int]()
 
     def assign_to(candidates: Genes, first_row: int) -> Array:
-        matches = match(unassigned, candidates, threshold)
+        matches = match(unassigned, candidates, threshold).result()
         rows[unassigned] = first_row + matches
         return unassigned.compress(matches == NO_MATCH)
 
-    if old_species:
-        unassigned = assign_to(old_species[0], 0)
     while len(unassigned):
         if target is not None and count >= 2 * target:
             # Far too many species: waiting for the threshold to drift up would cost quadratic time meanwhile.
@@ -114,7 +117,7 @@ def _assign(genes: Genes, table: SpeciesTable, match: Matcher, target: int | Non
         if len(unassigned):
             unassigned = assign_to(view_of(genes, founder), count)
         count += 1
-    return rows, count - len(table.ids), threshold
+    return count - len(table.ids), threshold
 
 
 def with_progress(table: SpeciesTable, rows: Array, fitness: Array, generation: int, window: int) -> SpeciesTable:

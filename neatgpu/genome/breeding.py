@@ -6,6 +6,7 @@ import numpy as np
 
 from neatgpu.config.settings import Config
 from neatgpu.genome.crossover import cross_connections, cross_nodes
+from neatgpu.genome.flattening import flattening_of
 from neatgpu.genome.genes import Genes, connections_of, copy_genome, copy_of, for_kernels, nodes_of, room_like, take
 from neatgpu.genome.mutation import NEW_CONNECTIONS, NEW_NODES, mutate, split
 from neatgpu.genome.own_operators import OwnRules, own_rules
@@ -13,7 +14,8 @@ from neatgpu.genome.paths import Walk, new_walk, walk_length
 from neatgpu.genome.rules import OperatorRules
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import chance, restart
-from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.threads import ParallelKernel, Plan
+from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 
 NO_MATE = -1
@@ -44,11 +46,30 @@ def breed(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birt
 
     Child `i` depends only on its parents, `key` and `i`. Its new genes are dated `birth`.
     """
+    job, children = _job_for(parents, matings, rules, key, birth)
+    _breed_range(job, len(children.spans), _cost_of(children))
+    return children
+
+
+def flat_children(
+    parents: Genes, matings: Matings, rules: OperatorRules, key: int, birth: int
+) -> Plan[tuple[Genes, FlatPopulation]]:
+    """The plan to `breed` and then to flatten."""
+    job, children = _job_for(parents, matings, rules, key, birth)
+    breeding = _breed_range.step(job, len(children.spans), _cost_of(children))
+    flattening = flattening_of(children, job.walk_length)
+    return Plan([breeding, *flattening.steps], lambda: (children, flattening.result()))
+
+
+def _job_for(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birth: int) -> tuple[_Job, Genes]:
     children = room_like(parents, matings.fitter, NEW_CONNECTIONS, NEW_NODES)
     own, walk = own_rules(parents, rules.config or _DEFAULTS), walk_length(parents) + NEW_CONNECTIONS
     job = _Job(for_kernels(parents), for_kernels(children), matings, rules._replace(config=None), own, walk, key, birth)
-    _breed_range(job, len(children.spans), 25 * (len(children.connections) + len(children.nodes)))
-    return children
+    return job, children
+
+
+def _cost_of(children: Genes) -> int:
+    return 25 * (len(children.connections) + len(children.nodes))
 
 
 def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]) -> Genes:

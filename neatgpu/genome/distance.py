@@ -16,9 +16,10 @@ from neatgpu.genome.genes import Genes, alike, connections_of, for_kernels, node
 from neatgpu.genome.own_operators import OwnRules, own_distance, own_rules
 from neatgpu.genome.panels import DIFFERENCE, MATCHING, Panels, compare, panels_of
 from neatgpu.kernels.cpu.jit import helper
-from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.threads import ParallelKernel, Plan
 from neatgpu.kernels.cpu.vectors import FEW
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.pending import Pending
 
 NO_MATCH = -1
 _DEFAULTS = Config()  # an attribute's coefficient is part of its registration
@@ -46,27 +47,26 @@ class _Job(NamedTuple):
 
 def distance(a: Genes, b: Genes, settings: SpeciationSettings) -> float:
     """The compatibility distance between two single genomes."""
-    return float(_matched(a, np.zeros(1, np.int64), b, settings, math.inf).distances[0])
+    return float(_matching(a, np.zeros(1, np.int64), b, settings, math.inf).run().distances[0])
 
 
 def first_matches(
     genes: Genes, genomes: Array, representatives: Genes, settings: SpeciationSettings, threshold: float
-) -> Array:
+) -> Pending[Array]:
     """For each of `genomes`, the first representative that is nearer than `threshold`, or NO_MATCH."""
-    return _matched(genes, genomes, representatives, settings, threshold).matches
+    return _matching(genes, genomes, representatives, settings, threshold).start().then(lambda job: job.matches)
 
 
-def _matched(
+def _matching(
     genes: Genes, genomes: Array, representatives: Genes, settings: SpeciationSettings, threshold: float
-) -> _Job:
+) -> Plan[_Job]:
     coefficients = _Coefficients(settings.excess, settings.disjoint, settings.node, settings.weight, settings.by_size)
     count = len(genomes)
     results = np.empty(count, np.int64), np.empty(count)
     genes, representatives = alike([genes, representatives])
     own, genes, representatives = own_rules(genes, _DEFAULTS), for_kernels(genes), for_kernels(representatives)
     job = _Job(genes, genomes, representatives, panels_of(representatives), coefficients, own, threshold, *results)
-    _match_range(job, count, count * (100 + len(representatives.connections) // 2))
-    return job
+    return Plan([_match_range.step(job, count, count * (100 + len(representatives.connections) // 2))], lambda: job)
 
 
 @ParallelKernel

@@ -11,7 +11,7 @@ from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.jit import at, helper, slicer
 from neatgpu.kernels.cpu.network import Network, memory_start, network_of
-from neatgpu.kernels.cpu.threads import ParallelKernel
+from neatgpu.kernels.cpu.threads import ParallelKernel, Plan
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import CONNECTIONS, MEMORY, NEURON, NEURONS, Array, Layout, weight_mask
 
@@ -33,7 +33,16 @@ class _Target(NamedTuple):
 
 
 def flatten(genes: Genes) -> FlatPopulation:
-    target, functions = _flattened(genes, trace=is_extended(genes)), list(registered_activations().values())
+    return flattening_of(genes, walk_length(genes)).run()
+
+
+def flattening_of(genes: Genes, longest_walk: int) -> Plan[FlatPopulation]:
+    """A plan that needs only the room of the genes, so an earlier step may still be writing them."""
+    return _planned(genes, longest_walk, trace=is_extended(genes)).then(lambda target: _networks_in(target, genes))
+
+
+def _networks_in(target: _Target, genes: Genes) -> FlatPopulation:
+    functions = list(registered_activations().values())
     activations = {int(code): functions[code] for code in target.used_activations.nonzero()[0]}
     if (dynamics := dynamics_in(genes, target.layout)) is None:
         return FlatPopulation(target.layout, activations)
@@ -42,7 +51,7 @@ def flatten(genes: Genes) -> FlatPopulation:
 
 def traced_layout(genes: Genes) -> tuple[Layout, Array]:
     """The layout without extras, and for each parameter the index of its gene among the connections or the nodes."""
-    target = _flattened(genes, trace=True)
+    target = _planned(genes, walk_length(genes), trace=True).run()
     return target.layout, target.origins
 
 
@@ -65,29 +74,48 @@ def parameter_keys(genes: Genes) -> Array:
     return keys
 
 
-def _flattened(genes: Genes, trace: bool) -> _Target:
-    count, cost = len(genes.spans), 8 * (len(genes.connections) + len(genes.nodes))
-    sizes = np.zeros((count + 1, 3), np.int64)
-    expression = _Expression(
-        for_kernels(genes), walk_length(genes), recycled_empty(len(genes.nodes), np.int32), sizes[1:]
-    )
-    _measure_range(expression, count, cost)
-    offsets = sizes.cumsum(axis=0)
-    connections, neurons, memory = offsets[-1].tolist()
+def _planned(genes: Genes, longest_walk: int, trace: bool) -> Plan[_Target]:
+    """The layout has room for every gene, so that no Python is needed between the two passes."""
+    count, connections, nodes = len(genes.spans), len(genes.connections), len(genes.nodes)
     layout = Layout(
         inputs=genes.inputs,
-        offsets=offsets,
+        offsets=np.empty((count + 1, 3), np.int64),
         connection_points=recycled_empty(connections, np.int32),
         connection_neuron_i=recycled_empty(connections, np.int32),
-        parameters=recycled_empty(connections + neurons, np.float32),
-        neurons=recycled_empty(neurons, NEURON),
-        memory_points=np.empty(memory, np.int32),
+        parameters=recycled_empty(connections + nodes, np.float32),
+        neurons=recycled_empty(nodes, NEURON),
+        memory_points=recycled_empty(connections, np.int32),
         output_points=np.empty((count, genes.outputs), np.int32),
     )
-    origins = np.empty(connections + neurons if trace else 0, np.int64)
+    expression = _Expression(for_kernels(genes), longest_walk, recycled_empty(nodes, np.int32), layout.offsets[1:])
+    origins = np.empty(connections + nodes if trace else 0, np.int64)
     target = _Target(expression, layout, np.zeros(len(registered_activations()), np.bool_), origins)
-    _write_range(target, count, cost)
-    return target
+    cost = 8 * (connections + nodes)
+    measuring, writing = _measure_range.step(expression, count, cost), _write_range.step(target, count, cost)
+    return Plan([measuring, _sum_sizes.step(layout.offsets, 1, count), writing], lambda: _trimmed(target))
+
+
+def _trimmed(target: _Target) -> _Target:
+    room = target.layout
+    connections, neurons, memory = room.offsets[-1].tolist()
+    layout = room._replace(
+        connection_points=room.connection_points[:connections],
+        connection_neuron_i=room.connection_neuron_i[:connections],
+        parameters=room.parameters[: connections + neurons],
+        neurons=room.neurons[:neurons],
+        memory_points=room.memory_points[:memory].copy(),  # as a rule there are few, which need not hold all that room
+    )
+    return target._replace(layout=layout, origins=target.origins[: connections + neurons])
+
+
+@ParallelKernel
+def _sum_sizes(offsets: Array, start: int, stop: int) -> None:
+    """Turn the sizes in all rows but the first into offsets. It is one item of work."""
+    connections = neurons = memory = offsets[0, CONNECTIONS] = offsets[0, NEURONS] = offsets[0, MEMORY] = 0
+    for end in range(1, len(offsets)):
+        offsets[end, CONNECTIONS] = connections = connections + offsets[end, CONNECTIONS]
+        offsets[end, NEURONS] = neurons = neurons + offsets[end, NEURONS]
+        offsets[end, MEMORY] = memory = memory + offsets[end, MEMORY]
 
 
 @slicer

@@ -179,15 +179,15 @@ class Population(Sequence[Genome]):
         if not np.isfinite(values).all():
             raise UsageError(f"parameters must be finite, but number {np.argmin(np.isfinite(values))} is not")
         lineage = Metadata(self._metadata.ids, self._metadata.parents)
-        changed = population_from(flattening.with_parameters(self._genes, values), lineage)
-        changed._networks = networks
-        return changed
+        return population_from(flattening.with_parameters(self._genes, values), lineage, networks)
 
 
-def population_from(genes: Genes, metadata: Metadata) -> Population:
-    """Wrap genes that are known to be valid. The caller may go on filling in `metadata`."""
+def population_from(genes: Genes, metadata: Metadata, networks: FlatPopulation | None = None) -> Population:
+    """Wrap genes that are known to be valid, perhaps with their networks. The caller may go on filling in `metadata`."""
     population = Population.__new__(Population)
     population._genes, population._metadata = genes, metadata
+    if networks is not None:
+        population._networks = networks
     return population
 
 

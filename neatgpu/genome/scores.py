@@ -40,7 +40,8 @@ def best_first(fitness: Array) -> Array:
     bits, index_bits = (0.0 - fitness).view(np.int64), len(fitness).bit_length()
     bits ^= bits >> 63 & 2**63 - 1  # now they rise as the numbers do
     order: Array = np.sort(bits >> index_bits << index_bits | np.arange(len(bits))) & 2**index_bits - 1
-    return order.take(np.argsort(-fitness.take(order), kind="stable"))
+    scores = fitness.take(order)
+    return order.take(np.argsort(-scores, kind="stable")) if (scores[1:] > scores[:-1]).any() else order
 
 
 def best_of_each_species(species: Array, fitness: Array) -> Array:

@@ -20,6 +20,7 @@ from neatgpu.storage.cache import note_no_cache
 DeviceName = Literal["cpu", "cuda"]
 _OLDEST_FOR_CUDA_12 = 50  # compute capability
 _ROOM_FOR_KERNELS = 2**21
+_DRIVER = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 
 
 class Device(NamedTuple):
@@ -94,7 +95,7 @@ def keep_gpu_code_in_memory(reason: str) -> None:
 def _start_driver() -> None:
     """Start the CUDA driver while CuPy is imported. CuPy would do the same afterwards, and report any failure."""
     with contextlib.suppress(OSError):
-        ctypes.CDLL("libcuda.so.1").cuInit(0)
+        ctypes.CDLL(_DRIVER).cuInit(0)
 
 
 def choose_device(request: str) -> Device:
@@ -111,13 +112,11 @@ def choose_device(request: str) -> Device:
 
 def wake_gpu() -> None:
     """Let the driver set itself up while the caller does other things. Any failure shows again at the first launch."""
-    runtime = importlib.import_module("cupy").cuda.runtime
-    current = runtime.getDevice()
+    current = importlib.import_module("cupy").cuda.runtime.getDevice()
 
-    def wake() -> None:
-        with contextlib.suppress(RuntimeError):
-            runtime.setDevice(current)
-            runtime.free(0)
+    def wake() -> None:  # not through CuPy, which would hold the interpreter's lock meanwhile
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(_DRIVER).cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), current)
 
     threading.Thread(target=wake).start()
 

@@ -29,7 +29,7 @@ from neatgpu.runs.validation import Validation
 from neatgpu.search.contract import SearchContext, enter_generation
 from neatgpu.search.extended import ExtendedSearch
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.scoring import submit
+from neatgpu.tasks.scoring import get_ready, submit
 from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial
 
@@ -84,7 +84,7 @@ class Run:
         """Go through a generation. It is whole unless a limit has cut it short."""
         search, validation, phase, number = self.search, self.validation, self._clock.phase, len(self.history) + 1
         enter_generation(self._context, number - 1)
-        trial, evaluation, improvement = self._trial(), _NOTHING_SCORED, None
+        trial, evaluation, improvement = self._trial(number - 1), _NOTHING_SCORED, None
 
         if number == 1 and (given := search.given_networks()) is not None:
             with phase("validate"):
@@ -104,12 +104,19 @@ class Run:
                 evaluation = self._await(submit(self.task, batch, trial), meanwhile="speciate")
             with phase("speciate"):
                 search.tell(evaluation)
+            if number > 1:  # many runs end with the first, and need not compile their breeding
+                with phase("reproduce"):
+                    search.start_ahead()
 
         if validation.is_due(number):
             with phase("validate"):
                 if not search.keeps_elites:
                     validation.screened = frozenset()
-                self._await(self.review(batch, evaluation), meanwhile="reproduce")
+                review = self.review(batch, evaluation)
+                if review.running:
+                    with phase("evaluate"):
+                        get_ready(self.task, self._trial(number))
+                self._await(review, meanwhile="reproduce")
 
         if search.always_improves or not self._is_on_target():
             steps = self._training_steps + evaluation.steps + validation.steps
@@ -162,9 +169,11 @@ class Run:
     def seconds(self) -> float:
         return time.perf_counter() - self._started
 
-    def _trial(self) -> Trial:
+    def _trial(self, earlier_generations: int) -> Trial:
         return Trial(
-            seeds=episode_seeds(run_seed(self.config), Purpose.TRAINING, episode_count(self.config), len(self.history)),
+            seeds=episode_seeds(
+                run_seed(self.config), Purpose.TRAINING, episode_count(self.config), earlier_generations
+            ),
             device=self.start.device,
             normalization=self.normalization,
             track_observations=self.config.evaluation.normalize,

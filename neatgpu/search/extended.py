@@ -67,6 +67,9 @@ class ExtendedSearch(Search):
     def work_ahead(self) -> None:
         """Do some of the next `tell` or `ask` now, while the GPU is busy."""
 
+    def start_ahead(self) -> None:
+        """After `tell`, hand some of the next `ask` to other threads, which work while the run validates and logs."""
+
     def merit(self, population: Population) -> Array | None:
         """What the champion is chosen by, where the search has a measure of its own in place of the task's."""
         return None

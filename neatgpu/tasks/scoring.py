@@ -16,6 +16,12 @@ _PROBES = 16
 _ROWS = ("fitness", "scores", "lengths", "solved", "behaviours", "objectives", "merit")
 
 
+def get_ready(task: Task, trial: Trial) -> None:
+    """Let a task prepare a trial whose networks are not yet bred."""
+    if isinstance(task, BatchTask):
+        task.get_ready(trial)
+
+
 def submit(task: Task, batch: Batch, trial: Trial) -> Pending[Evaluation]:
     """Start to score a batch. The evaluation is checked, and has behaviours if the trial asks for them."""
     if isinstance(task, BatchTask):

@@ -174,6 +174,9 @@ class BatchTask(Task):
 
     change: Change | None = None
 
+    def get_ready(self, trial: Trial) -> None:
+        """Do now the part of `submit` that needs no networks."""
+
     @abc.abstractmethod
     def submit(self, batch: Batch, trial: Trial) -> Pending[Evaluation]:
         """Start to score every network."""

@@ -110,5 +110,5 @@ def test_each_genome_matches_the_first_of_many_representatives(changes):
         near = distances < threshold
         found = first_matches(
             columns_of(genomes)[0], np.arange(30), columns_of(rivals)[0], config.speciation, threshold
-        )
+        ).result()
         assert found.tolist() == np.where(near.any(axis=1), near.argmax(axis=1), NO_MATCH).tolist()

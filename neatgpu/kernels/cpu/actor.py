@@ -51,7 +51,8 @@ class Actor:
         self.inputs, self.action = layout.inputs, job.actions[:-1, 0]
         self.moments, self.noise = job.moments, job.noise
         self.observation, self._non_finite = job.observations[:, 0], job.actions[-1].data
-        self._address, self._memory = _step.prepared(job)
+        step = _step.step(job, 1, 0)
+        self._address, self._memory = step.entry.address, step.memory
 
     def reset(self) -> None:
         self._job.values.fill(0.0)

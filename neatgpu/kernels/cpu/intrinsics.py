@@ -55,14 +55,46 @@ def unpack(typing_context: Any, pointer: Any, kind: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def take_ticket(typing_context: Any, counter: Any) -> Any:
-    """`take_ticket(counter)` adds 1 to `counter[0]` atomically, and returns the value before."""
+def atomic_add(typing_context: Any, counter: Any, number: Any) -> Any:
+    """`atomic_add(counter, n)` adds to `counter[0]`, and returns the value before.
+
+    A thread that reads what this or `atomic_store` wrote also sees all that the writer did earlier.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address_of(context, builder, counter, values[0])
-        return builder.atomic_rmw("add", address, context.get_constant(numba.int64, 1), "monotonic")
+        return builder.atomic_rmw("add", _address_of(context, builder, counter, values[0]), values[1], "acq_rel")
+
+    return numba.int64(counter, numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def atomic_store(typing_context: Any, counter: Any, number: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store_atomic(values[1], _address_of(context, builder, counter, values[0]), "release", 8)
+        return context.get_dummy_value()
+
+    return numba.void(counter, numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def atomic_load(typing_context: Any, counter: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(_address_of(context, builder, counter, values[0]), "acquire", 8)
 
     return numba.int64(counter), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pause(typing_context: Any) -> Any:
+    """`pause()` tells an x86 core that its thread only waits, so that the other thread of that core runs faster."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if builder.module.triple.startswith("x86"):
+            kind = ir.FunctionType(ir.VoidType(), [])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), [])
+        return context.get_dummy_value()
+
+    return numba.void(), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neatgpu.kernels.cpu.coding import add_moments, choose_allowed, decode, encode, outputs_are_finite
-from neatgpu.kernels.cpu.intrinsics import call_address, take_ticket
+from neatgpu.kernels.cpu.intrinsics import atomic_add, call_address
 from neatgpu.kernels.cpu.jit import helper, slicer
 from neatgpu.kernels.cpu.lanes import (
     ENDED,
@@ -87,7 +87,7 @@ def _play_queue(job: _Job, start: int, stop: int) -> None:
         playing = False
         for slot in range(queue.slots):
             if not lanes.slots[slot].running and group == end < queue.end:
-                group = min(queue.first + queue.run * take_ticket(queue.tickets), queue.end)
+                group = min(queue.first + queue.run * atomic_add(queue.tickets, 1), queue.end)
                 end = min(group + queue.run, queue.end)
             if not lanes.slots[slot].running and group < end:
                 _fill(job, lanes, slot, group)

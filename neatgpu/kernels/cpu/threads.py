@@ -1,21 +1,18 @@
 """Spreading a kernel's range over the cores.
 
-Only one tiny loop uses `prange`, and it calls each kernel by address. So kernels take nested records, compile as fast
-as serial code, and run without Numba's thread pool where that is unsafe. Python threads would not do: they start one
-after another as they get the GIL, which takes longer than a phase of a generation.
+The pool's threads call each kernel by address. So kernels take nested records, and compile as fast as serial code.
 """
 
 import functools
 import os
-import threading
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import loky
 import numba
 import numpy as np
 
-from neatgpu.kernels.cpu.intrinsics import PACKED_BYTES, call_address, pack, take_ticket, unpack
+from neatgpu.kernels.cpu.intrinsics import PACKED_BYTES, pack, unpack
 from neatgpu.kernels.cpu.jit import (
     OPTIONS,
     allocator,
@@ -25,20 +22,18 @@ from neatgpu.kernels.cpu.jit import (
     rebound,
     source_digest,
 )
+from neatgpu.kernels.cpu.thread_pool import Stage, ThreadPool
 from neatgpu.kernels.layout import Array
+from neatgpu.kernels.pending import Pending, T, U
 
 Job = TypeVar("Job")
 
 # Roughly the nanoseconds of work that pay for a thread, and those after which Python gets to see a Ctrl-C.
 _LEAST_PER_THREAD = 100_000
 _MOST_PER_CALL = 200_000_000
-_PARTS_PER_THREAD = 8
-_TICKET_SPACING = 16  # so that no two counters share a cache line
 
-# Numba's pool aborts the process if two threads use it at once, or if a forked child does. Both run serially instead.
-_pool_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _pool_lock.acquire(blocking=False))
+_pool = functools.cache(ThreadPool)
+_FIRST_PROCESS = os.getpid()  # a forked child has none of the pool's threads, and as a rule has siblings
 
 # Bound for each kernel by `rebound`.
 body: Any = None
@@ -54,7 +49,10 @@ def thread_count() -> int:
 
 def threads_for(count: int, nanoseconds: float) -> int:
     """The threads that pay for `count` items, whose estimated cost in all is `nanoseconds`."""
-    return max(1, min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)))
+    if nanoseconds < 2 * _LEAST_PER_THREAD or os.getpid() != _FIRST_PROCESS:
+        return 1
+    threads, asked_for = min(thread_count(), count, int(nanoseconds / _LEAST_PER_THREAD)), int(numba.get_num_threads())
+    return max(1, min(threads, asked_for) if asked_for < numba.config.NUMBA_NUM_THREADS else threads)
 
 
 def _pack(job: Any, memory: Array) -> Any:
@@ -65,25 +63,15 @@ def _enter(memory: Any, start: int, stop: int) -> None:
     body(unpack(memory, job_type), start, stop)
 
 
-def _run_on_pool(address: int, memory: Array, start: int, count: int, tickets: Array) -> None:
-    """Run a kernel's range on all threads.
+class Step(NamedTuple):
+    """A kernel with its job, ready to run over `range(count)`."""
 
-    Each thread begins with its own share, whose data its cache may hold from the last job, and then helps.
-    """
-    threads = len(tickets)
-    parts = threads * _PARTS_PER_THREAD
-    for thread in numba.prange(threads):
-        for turn in range(threads):
-            owner = (np.int64(thread) + turn) % threads
-            while tickets[owner, 0] < _PARTS_PER_THREAD:
-                ticket = take_ticket(tickets[owner])
-                part = owner * _PARTS_PER_THREAD + ticket
-                first, end = start + part * count // parts, start + (part + 1) * count // parts
-                if ticket < _PARTS_PER_THREAD and first < end:
-                    call_address(address, (memory, first, end))
-
-
-_spread = cached_jit(_run_on_pool, source_digest(__name__), parallel=True, nogil=True)
+    entry: Any
+    memory: Array
+    address: int  # of the memory, which holds the packed job
+    job: object
+    count: int  # type: ignore[assignment]
+    nanoseconds: float  # its estimated cost in all
 
 
 class ParallelKernel(Generic[Job]):
@@ -101,24 +89,13 @@ class ParallelKernel(Generic[Job]):
 
     def __call__(self, job: Job, count: int, nanoseconds: float) -> None:
         """Run over `range(count)`, whose estimated cost in all is `nanoseconds`."""
+        _run(self.step(job, count, nanoseconds))
+
+    def step(self, job: Job, count: int, nanoseconds: float) -> Step:
+        """The same call, as part of a `Plan`."""
         memory = np.empty(PACKED_BYTES // 8, np.int64)
         type_hash, address = self._pack(job, memory)
-        entry = self._entry(type_hash, job)
-        if nanoseconds < 2 * _LEAST_PER_THREAD:
-            entry.ctypes(address, 0, count)
-            return
-        threads = threads_for(count, nanoseconds)
-        calls = min(-(-count // threads), 1 + int(nanoseconds / threads / _MOST_PER_CALL))
-        for call in range(calls):
-            _run(entry, memory, count * call // calls, count * (call + 1) // calls, threads)
-
-    def prepared(self, job: Job) -> tuple[int, Array]:
-        """The address and memory for `call_address(address, (memory, start, stop))`.
-
-        Keep the job's arrays for as long as those are used.
-        """
-        memory = np.empty(PACKED_BYTES // 8, np.int64)
-        return self._entry(self._pack(job, memory)[0], job).address, memory
+        return Step(self._entry(type_hash, job), memory, address, job, count, nanoseconds)
 
     def _entry(self, type_hash: int, job: Job) -> Any:
         if type_hash not in self._entries:
@@ -128,13 +105,48 @@ class ParallelKernel(Generic[Job]):
         return self._entries[type_hash]
 
 
-def _run(entry: Any, memory: Array, start: int, stop: int, threads: int) -> None:
-    if threads == 1 or not _pool_lock.acquire(blocking=False):
-        entry.ctypes(memory.ctypes.data, start, stop)
-        return
-    try:
-        if thread_count() < numba.config.NUMBA_NUM_THREADS:  # or the pool's idle threads would spin the quota away
-            numba.set_num_threads(min(thread_count(), numba.get_num_threads()))
-        _spread(entry.address, memory, start, stop - start, np.zeros((threads, _TICKET_SPACING), np.int64))
-    finally:
-        _pool_lock.release()
+class Plan(Generic[T]):
+    """Steps that each need the one before, and what gives their result once they are done."""
+
+    def __init__(self, steps: Sequence[Step], result: Callable[[], T]) -> None:
+        self.steps, self.result = steps, result
+
+    def then(self, function: Callable[[T], U]) -> "Plan[U]":
+        return Plan(self.steps, lambda: function(self.result()))
+
+    def run(self) -> T:
+        return self.start().result()
+
+    def start(self) -> Pending[T]:
+        """Hand the steps to the other threads. Until the result is asked for, their arrays are not to be touched.
+
+        Steps too short for threads, or too long to do without a look for Ctrl-C, run only then.
+        """
+        threads = [threads_for(step.count, step.nanoseconds) for step in self.steps]
+        if max(threads) == 1 or sum([step.nanoseconds for step in self.steps]) > _MOST_PER_CALL * max(threads):
+            pending = Pending(lambda: _run(*self.steps), running=False)
+        else:
+            pool = _pool(thread_count())
+            pool.start([_stage(step, 0, step.count, own) for step, own in zip(self.steps, threads, strict=True)])
+            pending = Pending(pool.finish)
+        return pending.then(lambda _: self.result())
+
+
+def _run(*steps: Step) -> None:
+    for step in steps:
+        if step.nanoseconds < 2 * _LEAST_PER_THREAD:
+            step.entry.ctypes(step.address, 0, step.count)
+            continue
+        count, threads = step.count, threads_for(step.count, step.nanoseconds)
+        calls = min(-(-count // threads), 1 + int(step.nanoseconds / threads / _MOST_PER_CALL))
+        for call in range(calls):
+            first, end = count * call // calls, count * (call + 1) // calls
+            if threads == 1:
+                step.entry.ctypes(step.address, first, end)
+            else:
+                _pool(thread_count()).start([_stage(step, first, end, threads)])
+                _pool(thread_count()).finish()
+
+
+def _stage(step: Step, first: int, end: int, threads: int) -> Stage:
+    return Stage(step.entry.address, step.address, first, end, threads, step)

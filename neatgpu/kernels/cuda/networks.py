@@ -196,7 +196,7 @@ class DeviceNetworks:
 
     @property
     def _beat_bytes(self) -> int:
-        return SQUAD * (self._room_for_quads + BAR * int(self._count)) * _QUAD_BYTES
+        return SQUAD * (self._room_for_quads + 4 * BAR * int(self._count)) * _QUAD_BYTES
 
     def _suits_squads(self, physics: Physics) -> bool:
         has_quads = not isinstance(self._activations, WithDynamics)

@@ -45,6 +45,7 @@ _SHARED_CONSTANTS = {
     **{name: getattr(layout, name) for name in ("CONNECTIONS", "NEURONS", "MEMORY")},
     **{name: getattr(episodes, name) for name in ("CHOICE", "RANGE", "SWITCH")},
     "UNIT_RANGE_CODES": UNIT_RANGE_CODES,
+    "BUILT_INS": len(BUILT_IN),
     "WIDE_ROWS": WIDE_ROWS,
     "PREFETCHED_QUADS": PREFETCHED_QUADS,
     "SQUAD": SQUAD,

@@ -51,15 +51,16 @@ __device__ Record loaded(const Record* address) {
 // Into the second cache, from which the quads of large networks would otherwise have dropped since the last step.
 __device__ void prefetch(const Quad* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+__device__ bool is_plain(const Neuron& neuron) { return neuron.aggregation == SUM && neuron.activation < WARP; }
+
 __device__ Quad quad_from(const Network& network, int n, int begin, int end) {
     const Neuron neuron = network.neurons[n];
     Quad quad{};
     int points[4] = {};
     for (int i = 0; i < 4; ++i)
         if (begin + i < end) quad.weights[i] = network.weights[begin + i], points[i] = network.points[begin + i] + 1;
-    const bool plain = neuron.aggregation == SUM && neuron.activation < WARP;
     quad.front = Packed::of(points[0], points[1], neuron.activation);
-    quad.back = Packed::of(points[2], points[3], !plain ? GENERAL : begin + 4 < end ? PARTIAL : CLOSING);
+    quad.back = Packed::of(points[2], points[3], !is_plain(neuron) ? GENERAL : begin + 4 < end ? PARTIAL : CLOSING);
     quad.bias = network.biases[n], quad.response = neuron.response;
     return quad;
 }

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cupy
-import cupyx
 import numpy as np
 
 from neatgpu.kernels.cpu.intrinsics import copy_items
@@ -82,9 +81,11 @@ def _stage(staging: _Staging, start: int, stop: int) -> None:
 
 def downloading(array: Any) -> Array:
     """A pinned array that will hold a copy of CuPy's once the stream has been waited for."""
-    target: Array = cupyx.empty_pinned(array.shape, array.dtype) if array.size else np.empty(array.shape, array.dtype)
-    if array.size:
-        array.get(out=target, blocking=False)
+    if not array.size:
+        return np.empty(array.shape, array.dtype)
+    # Not `cupyx.empty_pinned`, whose package takes a tenth of a second to import.
+    target: Array = np.ndarray(array.shape, array.dtype, cupy.cuda.alloc_pinned_memory(array.nbytes))
+    array.get(out=target, blocking=False)
     return target
 
 

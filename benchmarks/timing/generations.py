@@ -44,6 +44,11 @@ def cartpole(population: int, device: str = "cuda") -> Measurement:
     return _timed("CartPole-v1", _like_the_peer("CartPole-v1", population, 5), device)
 
 
+def cartpole_default(population: int, device: str = "cuda") -> Measurement:
+    """What `neatgpu evolve CartPole-v1` does with this population, if it is not to stop."""
+    return _timed("CartPole-v1", ng.preset("CartPole-v1").updated({"population": population}), device, species=None)
+
+
 def cartpole_tuned(population: int) -> Measurement:
     """From a network that balances, and hardly mutates, so that nearly all episodes last their 500 steps."""
     founders = [balancer(np.random.default_rng(0))]
@@ -79,7 +84,9 @@ def hyperneat(population: int) -> Measurement:
     return _timed(Parity(), ng.preset("hyperneat", "xor").updated(changes), "cuda")
 
 
-def _timed(task, config: ng.Config, device: str, founders=None, full_score: float | None = None) -> Measurement:
+def _timed(
+    task, config: ng.Config, device: str, founders=None, full_score: float | None = None, species: int | None = SPECIES
+) -> Measurement:
     ends, full = [], []
 
     def watch(generation: ng.Generation) -> None:
@@ -88,7 +95,7 @@ def _timed(task, config: ng.Config, device: str, founders=None, full_score: floa
             full.append(np.count_nonzero(generation.population.fitness == full_score) / config.population)
 
     limits = {"generations": WARM_UP + TIMED, "stop_at": None}
-    config = config.updated({"speciation.target": SPECIES, "limits": limits})
+    config = config.updated({"speciation.target": species or config.speciation.target, "limits": limits})
     with tempfile.TemporaryDirectory() as out:
         run = {"seed": 0, "device": device, "genomes": founders, "callbacks": [watch], "out": out}
         history = ng.evolve(task, config=config, **run).history

@@ -67,6 +67,12 @@ WORKS = {
     "cartpole": Work(
         "CartPole generation, population 10,000", "cuda", _against_tensorneat("cartpole", 10_000, 250), seconds=0.005
     ),
+    "cartpole-default": Work(
+        "CartPole generation with default settings, population 10,000",
+        "cuda",
+        [System("neatgpu", "generations.cartpole_default", (10_000,))],
+        seconds=0.005,
+    ),
     "cartpole-tuned": Work(
         "Tuned CartPole generation, population 10,000",
         "cuda",

@@ -19,7 +19,7 @@ from neatgpu.kernels.cpu.jit import source_digest
 from neatgpu.kernels.cpu.threads import thread_count
 from neatgpu.policy.policy import Policy
 
-_POPULATION = 300  # enough for breeding to spread over the threads
+_POPULATION = 1000  # enough for breeding to spread over the threads
 
 
 @contextlib.contextmanager

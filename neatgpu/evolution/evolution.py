@@ -30,6 +30,7 @@ from neatgpu.evolution.speciation import (
     with_progress,
 )
 from neatgpu.evolution.state import EvolutionState, evolution_in, reconfigured, write_evolution
+from neatgpu.genome.breeding import is_worth_threads
 from neatgpu.genome.extension import configured_extension
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
@@ -324,16 +325,22 @@ def state_of(evolution: Evolution) -> EvolutionState:
     return evolution._state
 
 
-def breed_ahead(evolution: Evolution) -> None:
-    """Start on what the next `ask` gives. Children may be thrown away, so a user's hooks breed none here."""
+def start_ahead(evolution: Evolution) -> None:
+    """After `tell`, let other threads make what the next `ask` gives, if there is enough work for them."""
     state = evolution._state
-    if evolution._bred_ahead is None and state.injected is None and state.hooks.keys() <= {"ranking"}:
+    assert state.told is not None
+    if _may_breed_ahead(evolution) and state.injected is None and is_worth_threads(columns_of(state.told)[0]):
         evolution._bred_ahead = start_next_generation(state, evolution._rules)
 
 
 def work_ahead(evolution: Evolution) -> None:
-    """Do now what the next `tell` or `ask` would, unless other threads are at it."""
+    """Do now what the next `tell` or `ask` would."""
     if evolution._state.asked is not None:
         evolution.speciate()
-    elif (ahead := evolution._bred_ahead) is not None and not ahead.running:
-        evolution._bred_ahead = ready(ahead.result())
+    elif _may_breed_ahead(evolution):
+        evolution._bred_ahead = ready(next_generation(evolution._state, evolution._rules, evolution._hooks))
+
+
+def _may_breed_ahead(evolution: Evolution) -> bool:
+    """Children may be thrown away, so a user's hooks breed none ahead."""
+    return evolution._bred_ahead is None and evolution._state.hooks.keys() <= {"ranking"}

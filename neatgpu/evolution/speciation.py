@@ -98,7 +98,8 @@ def _found_species(
     """Fill in the `rows` of the genomes that fit no old species. Returns how many are new, and the threshold."""
     threshold, count = table.threshold, len(table.ids)
     old_species = [] if table.representatives is None else [table.representatives]
-    unassigned, founders = (rows == NO_MATCH).nonzero()[0], list[int]()
+    unassigned: Array = (rows == NO_MATCH).nonzero()[0]
+    founders: list[int] = []
 
     def assign_to(candidates: Genes, first_row: int) -> Array:
         matches = match(unassigned, candidates, threshold).result()

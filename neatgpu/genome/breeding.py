@@ -14,7 +14,7 @@ from neatgpu.genome.paths import Walk, new_walk, walk_length
 from neatgpu.genome.rules import OperatorRules
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.cpu.random import chance, restart
-from neatgpu.kernels.cpu.threads import ParallelKernel, Plan
+from neatgpu.kernels.cpu.threads import ParallelKernel, Plan, threads_for
 from neatgpu.kernels.flat import FlatPopulation
 from neatgpu.kernels.layout import Array
 
@@ -61,6 +61,11 @@ def flat_children(
     return Plan([breeding, *flattening.steps], lambda: (children, flattening.result()))
 
 
+def is_worth_threads(parents: Genes) -> bool:
+    """Whether several threads would breed as many children."""
+    return threads_for(len(parents.spans), _cost_of(parents)) > 1
+
+
 def _job_for(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birth: int) -> tuple[_Job, Genes]:
     children = room_like(parents, matings.fitter, NEW_CONNECTIONS, NEW_NODES)
     own, walk = own_rules(parents, rules.config or _DEFAULTS), walk_length(parents) + NEW_CONNECTIONS
@@ -68,8 +73,8 @@ def _job_for(parents: Genes, matings: Matings, rules: OperatorRules, key: int, b
     return job, children
 
 
-def _cost_of(children: Genes) -> int:
-    return 25 * (len(children.connections) + len(children.nodes))
+def _cost_of(genes: Genes) -> int:
+    return 25 * (len(genes.connections) + len(genes.nodes))
 
 
 def with_split(genome: Genes, index: int, birth: int, attributes: dict[str, Any]) -> Genes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from neatgpu.genome.genes import Genes, connections_of, for_kernels, is_extended, nodes_of
 from neatgpu.genome.own_layout import dynamics_in, with_extras
-from neatgpu.genome.paths import NONE, Walk, index_incoming, new_walk, walk_length
+from neatgpu.genome.paths import NONE, Walk, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.jit import at, helper, slicer
@@ -138,7 +138,7 @@ def _find_depths(genes: Genes, genome: int, all_depths: Array, walk: Walk) -> No
     connections, depths, roots = connections_of(genes, genome), _depths_of(genes, genome, all_depths), walk.counts
     for i in range(len(depths)):
         depths[i] = _UNEXPRESSED
-    index_incoming(genes, genome, walk)
+    _index_deepening(genes, genome, walk)
     for i in range(genes.outputs):
         roots[i] = genes.inputs + i
     done, found = 0, genes.outputs
@@ -146,6 +146,22 @@ def _find_depths(genes: Genes, genome: int, all_depths: Array, walk: Walk) -> No
         if depths[roots[done] - genes.inputs] == _UNEXPRESSED:
             found = _walk_back(genes, connections, depths, walk, roots[done], found)
         done += 1
+
+
+@helper
+def _index_deepening(genes: Genes, genome: int, walk: Walk) -> None:
+    """List by target the enabled connections that are recurrent or read a node, and clear the marks.
+
+    The others go to the first input, which is never walked. Testing them on the way would defeat branch prediction.
+    """
+    connections = connections_of(genes, genome)
+    for place in range(genes.inputs + len(nodes_of(genes, genome))):
+        walk.incoming[place], walk.marks[place] = NONE, 0
+    for i in range(len(connections)):
+        connection = connections[i]
+        matters = connection.enabled & (connection.recurrent | (connection.source >= genes.inputs))
+        target = at(connection.target * matters)
+        walk.following[i], walk.incoming[target] = walk.incoming[target], i
 
 
 @helper
@@ -174,12 +190,12 @@ def _walk_back(genes: Genes, connections: Array, depths: Array, walk: Walk, root
             continue
         connection = connections[at(walk.incoming[place])]
         source = at(connection.source)
-        if connection.enabled and connection.recurrent:
+        if connection.recurrent:
             if not walk.marks[source] and source >= inputs + genes.outputs:
                 walk.counts[roots] = source
                 roots += 1
             walk.marks[source] = 1
-        elif connection.enabled and source >= inputs:
+        else:
             if depths[at(source - inputs)] == _UNEXPRESSED:
                 walk.stack[height], depths[source - inputs] = source, 1
                 height += 1

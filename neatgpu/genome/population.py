@@ -183,7 +183,7 @@ class Population(Sequence[Genome]):
 
 
 def population_from(genes: Genes, metadata: Metadata, networks: FlatPopulation | None = None) -> Population:
-    """Wrap genes that are known to be valid, perhaps with their networks. The caller may go on filling in `metadata`."""
+    """Wrap genes that are known to be valid, and any networks. The caller may go on filling in `metadata`."""
     population = Population.__new__(Population)
     population._genes, population._metadata = genes, metadata
     if networks is not None:

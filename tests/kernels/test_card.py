@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import neatgpu as ng
+from neatgpu.environments.cartpole import cartpole
 from neatgpu.kernels.activations import BUILT_IN
 from neatgpu.kernels.devices import to_device
 from neatgpu.kernels.exploration import Noise
@@ -98,6 +99,28 @@ def test_a_squad_gives_the_bits_of_a_single_thread(monkeypatch):
     assert np.isfinite(alone.scores).all()
     assert_array_equal(shared.scores, alone.scores)
     assert_array_equal(shared.normalization.variance, alone.normalization.variance)
+
+
+def halved(z):
+    return 0.5 * z
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("activations", [["tanh"], ["relu", "sin", "sigmoid"], ["tanh", "halved"]])
+def test_squads_of_plain_sums_give_those_bits_too_when_episodes_end_apart(monkeypatch, activations):
+    from neatgpu.kernels.cuda import grouping
+
+    ng.register_activation("halved", halved)
+    genomes = [wide(hidden, 4, seed=hidden) for hidden in range(400, 700, 23)]
+    for i, name in enumerate(activations):
+        genomes = [genome.replace_node(5 + i, activation=name) for genome in genomes]
+    task, population = CompiledTask(cartpole), ng.Population(genomes)
+    trial = ng.Trial(seeds=(1, 2, 3), device="cuda")
+    shared = task.evaluate(population, trial)
+    monkeypatch.setattr(grouping, "_MOST_VALUES", (95, 1500))
+    alone = task.evaluate(ng.Population(genomes), trial)
+    assert len(np.unique(alone.lengths)) > 3
+    assert_array_equal(shared.scores, alone.scores)
 
 
 def test_the_kernels_compile_for_a_watchdog():

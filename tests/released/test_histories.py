@@ -41,6 +41,14 @@ def test_a_seed_gives_the_recorded_run(name):
     assert_as_recorded(CASES[name].run("cpu"), name)
 
 
+@pytest.mark.parametrize(
+    "name", ["CartPole-v1", "Pendulum-v1, hybrid", "maze, novelty", "xor, Baldwinian", "xor, hooks", "xor, hyperneat"]
+)
+def test_it_does_so_too_when_other_threads_breed_ahead(name, use_threads):
+    use_threads(3)
+    assert_as_recorded(CASES[name].run("cpu"), name)
+
+
 @pytest.mark.parametrize("folder", HALFWAY)
 def test_a_run_that_a_release_stopped_halfway_resumes(folder):
     shutil.copytree(FIXTURES / folder, "run")

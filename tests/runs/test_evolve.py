@@ -266,3 +266,17 @@ def test_rare_validation_judges_the_last_generation_too_and_resumes_exactly():
     assert part.validation_score > part.history[-1].champion_score
     assert ng.load("run").genome == part.champion.genome
     assert without_timings(ng.resume("run", config={"limits.generations": 8})) == without_timings(whole)
+
+
+def test_a_generation_that_was_bred_ahead_makes_way_for_injected_genomes(device, use_threads):
+    guest, runs = ng.Genome(3, 1, [ng.Node(7)], [ng.Connection(7, 0)]), []
+    for threads in (1, 3):
+        use_threads(threads)
+        inject = [lambda generation: generation.generation == 3 and generation.inject(guest)]
+        runs.append(
+            quietly(
+                "Pendulum-v1", ENDLESS | {"limits.generations": 4, "search": "neat"}, device=device, callbacks=inject
+            )
+        )
+    assert runs[1].population[-1] == guest
+    assert list(runs[0].population) == list(runs[1].population)

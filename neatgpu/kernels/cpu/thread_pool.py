@@ -25,6 +25,7 @@ _SPACING = 16  # so that no two counters share a cache line
 _ADDRESS, _MEMORY, _FIRST, _END, _THREADS = range(5)
 _WATCH_SECONDS, _NAP_SECONDS = 0.005, 0.0001
 _TRIAL_LOOKS = 1000
+_MOST_TURNS = 1000  # before a thread is woken anew, or a daemon thread's run would keep Python from ending
 
 
 class Stage(NamedTuple):
@@ -89,10 +90,11 @@ def _serve(board: _Board, thread: int, patience: int, new_stages: int) -> None:
     if new_stages:
         _open_stage(board, new_stages)
         return
-    looks = 0
-    while looks <= patience and (thread != _CALLER or atomic_load(board.stages_left)):
+    looks = turns = 0
+    while looks <= patience and (atomic_load(board.stages_left) > 0 if thread == _CALLER else turns < _MOST_TURNS):
         is_due = thread == _CALLER or not looks or atomic_load(board.tickets[thread]) > 0
         looks = 0 if is_due and _take_parts(board, thread) else looks + 1
+        turns += not looks
         pause()
 
 

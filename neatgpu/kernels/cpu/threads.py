@@ -115,21 +115,21 @@ class Plan(Generic[T]):
         return Plan(self.steps, lambda: function(self.result()))
 
     def run(self) -> T:
-        return self.start().result()
+        _run(*self.steps)
+        return self.result()
 
     def start(self) -> Pending[T]:
         """Hand the steps to the other threads. Until the result is asked for, their arrays are not to be touched.
 
         Steps too short for threads, or too long to do without a look for Ctrl-C, run only then.
         """
-        threads = [threads_for(step.count, step.nanoseconds) for step in self.steps]
-        if max(threads) == 1 or sum([step.nanoseconds for step in self.steps]) > _MOST_PER_CALL * max(threads):
-            pending = Pending(lambda: _run(*self.steps), running=False)
-        else:
-            pool = _pool(thread_count())
-            pool.start([_stage(step, 0, step.count, own) for step, own in zip(self.steps, threads, strict=True)])
-            pending = Pending(pool.finish)
-        return pending.then(lambda _: self.result())
+        nanoseconds = sum([step.nanoseconds for step in self.steps])
+        threads = threads_for(self.steps[0].count, nanoseconds)
+        if threads == 1 or nanoseconds > _MOST_PER_CALL * threads:
+            return Pending(self.run, running=False)
+        pool = _pool(thread_count())
+        pool.start([_stage(step, 0, step.count, min(threads, step.count)) for step in self.steps])
+        return Pending(pool.finish).then(lambda _: self.result())
 
 
 def _run(*steps: Step) -> None:

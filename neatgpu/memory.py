@@ -1,6 +1,7 @@
 """Checking that work fits in the free memory."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -26,12 +27,28 @@ _ACCOUNTS_BY_CONTROLLER = {
 }
 
 
+class _Credit(NamedTuple):
+    """What may be taken without another look, which costs as much as a tenth of a fast generation."""
+
+    size: int
+    until: float
+
+
+_credit = _Credit(0, 0.0)
+_CREDIT_SHARE, _CREDIT_SECONDS = 0.25, 0.1  # of what was free, and from then on
+
+
 def require_memory(size: int, purpose: str) -> None:
     """Refuse up front what the operating system would otherwise answer by killing the process."""
+    global _credit
     if size < 2**26:
+        return
+    if size <= _credit.size and time.monotonic() < _credit.until:
+        _credit = _credit._replace(size=_credit.size - size)
         return
     on_machine = psutil.virtual_memory().available
     free = min([on_machine, *_room_under_quotas()])
+    _credit = _Credit(int(_CREDIT_SHARE * free) - size, time.monotonic() + _CREDIT_SECONDS)
     if size > free:
         where = " under the quota of this container or job" * (free < on_machine)
         raise UsageError(

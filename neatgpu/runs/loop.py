@@ -11,7 +11,7 @@ from neatgpu.config.settings import episode_count, run_seed
 from neatgpu.errors import UsageError
 from neatgpu.genome.registry import read_constants_anew
 from neatgpu.kernels.cpu.random import Purpose
-from neatgpu.kernels.pending import Pending, T
+from neatgpu.kernels.pending import Pending, T, ready
 from neatgpu.learning.improver import Improvement
 from neatgpu.policy.normalization import Normalization, neutral
 from neatgpu.policy.spaces import flat_size
@@ -108,15 +108,16 @@ class Run:
                 with phase("reproduce"):
                     search.start_ahead()
 
-        if validation.is_due(number):
-            with phase("validate"):
+        with phase("validate"):
+            review: Pending[None] = ready(None)
+            if validation.is_due(number):
                 if not search.keeps_elites:
                     validation.screened = frozenset()
                 review = self.review(batch, evaluation)
-                if review.running:
-                    with phase("evaluate"):
-                        get_ready(self.task, self._trial(number))
-                self._await(review, meanwhile="reproduce")
+            if self.start.device == "cuda":  # the host would only wait, for the review or for the breeding
+                with phase("evaluate"):
+                    get_ready(self.task, self._trial(number))
+            self._await(review, meanwhile="reproduce")
 
         if search.always_improves or not self._is_on_target():
             steps = self._training_steps + evaluation.steps + validation.steps

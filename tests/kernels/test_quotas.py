@@ -1,6 +1,7 @@
 """A container's limits on cores and memory."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import pytest
@@ -57,6 +58,17 @@ def test_memory_is_checked_against_what_the_quota_leaves(own, groups, monkeypatc
             Path("groups", group, name).write_text(f"{text}\n")
     monkeypatch.setattr(memory, "_OWN_GROUPS", Path("own"))
     monkeypatch.setattr(memory, "_GROUPS", Path("groups"))
+    monkeypatch.setattr(memory, "_credit", memory._Credit(0, 0.0))
     memory.require_memory(102 * MIB, "it")
     with pytest.raises(ng.UsageError, match=r"only 0\.1 GiB is free under the quota of this container or job"):
         memory.require_memory(103 * MIB, "it")
+
+
+def test_one_look_at_the_memory_covers_only_a_share_of_it_for_a_moment(monkeypatch):
+    looks, now = [], [0.0]
+    monkeypatch.setattr(memory, "_credit", memory._Credit(0, 0.0))
+    monkeypatch.setattr(memory, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(memory, "_room_under_quotas", lambda: looks.append(now[0]) or [800 * MIB])
+    for now[0] in (0.0, 0.01, 0.02, 1.0):
+        memory.require_memory(100 * MIB, "it")
+    assert looks == [0.0, 0.02, 1.0]

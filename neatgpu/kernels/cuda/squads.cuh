@@ -44,7 +44,7 @@ struct Bar {
 
     __device__ Bar(const Quad* address) {
         for (int i = 0; i < BAR; ++i) quads[i] = loaded(address + SQUAD * i);
-        for (int i = 0; i < BAR; ++i) prefetch(address + SQUAD * (PREFETCHED_QUADS + i));
+        for (int i = 0; i < BAR; ++i) prefetch(address + SQUAD * (PREFETCHED_QUADS / 2 + i));
     }
 };
 

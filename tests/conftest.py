@@ -45,7 +45,8 @@ def _own_folder_and_registry(tmp_path, monkeypatch):
 
 @pytest.fixture
 def use_threads(monkeypatch):
-    """Spread even the smallest job over a given number of threads."""
+    """Spread even the smallest job over a given number of threads, which breed ahead as they would beside a GPU."""
+    monkeypatch.setattr("neatgpu.runs.loop._LEAVING_THE_CORES_FREE", {"cpu", "cuda"})
 
     def use(count):
         monkeypatch.setattr(threads, "thread_count", lambda: count)

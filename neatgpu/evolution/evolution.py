@@ -102,6 +102,9 @@ class Evolution:
             if state.founders is None:
                 raise UsageError("genomes must hold at least one genome to start from")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_state": self._state, "_hooks": self._hooks}
+
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         self._adopt(pickled["_state"], pickled["_hooks"])
 
@@ -325,7 +328,7 @@ def state_of(evolution: Evolution) -> EvolutionState:
     return evolution._state
 
 
-def start_ahead(evolution: Evolution) -> None:
+def start_breeding(evolution: Evolution) -> None:
     """After `tell`, let other threads make what the next `ask` gives, if there is enough work for them."""
     state = evolution._state
     assert state.told is not None

@@ -29,11 +29,12 @@ from neatgpu.runs.validation import Validation
 from neatgpu.search.contract import SearchContext, enter_generation
 from neatgpu.search.extended import ExtendedSearch
 from neatgpu.tasks.batch import Batch
-from neatgpu.tasks.scoring import get_ready, submit
+from neatgpu.tasks.scoring import prepare_trial, submit
 from neatgpu.tasks.seeds import episode_seeds
 from neatgpu.tasks.task import Evaluation, Task, Trial
 
 _NOTHING_SCORED = Evaluation(np.zeros(0))
+_LEAVING_THE_CORES_FREE = {"cuda"}  # on other devices, to begin the next generation early would only cost memory
 
 
 class Display(Protocol):
@@ -85,6 +86,7 @@ class Run:
         search, validation, phase, number = self.search, self.validation, self._clock.phase, len(self.history) + 1
         enter_generation(self._context, number - 1)
         trial, evaluation, improvement = self._trial(number - 1), _NOTHING_SCORED, None
+        overlaps = self.start.device in _LEAVING_THE_CORES_FREE
 
         if number == 1 and (given := search.given_networks()) is not None:
             with phase("validate"):
@@ -104,9 +106,9 @@ class Run:
                 evaluation = self._await(submit(self.task, batch, trial), meanwhile="speciate")
             with phase("speciate"):
                 search.tell(evaluation)
-            if number > 1:  # many runs end with the first, and need not compile their breeding
+            if overlaps and number > 1:  # many runs end with the first
                 with phase("reproduce"):
-                    search.start_ahead()
+                    search.start_breeding()
 
         with phase("validate"):
             review: Pending[None] = ready(None)
@@ -114,9 +116,9 @@ class Run:
                 if not search.keeps_elites:
                     validation.screened = frozenset()
                 review = self.review(batch, evaluation)
-            if self.start.device == "cuda":  # the host would only wait, for the review or for the breeding
+            if overlaps:  # the host would only wait, for the review or for the breeding
                 with phase("evaluate"):
-                    get_ready(self.task, self._trial(number))
+                    prepare_trial(self.task, self._trial(number))
             self._await(review, meanwhile="reproduce")
 
         if search.always_improves or not self._is_on_target():

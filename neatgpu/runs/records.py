@@ -35,8 +35,8 @@ class Metrics:
         evaluations: How many genomes have been scored in training since the start of the run.
         env_steps: The environment steps of training and validation since the start of the run.
         seconds: The time since the start of the run.
-        reproduce_seconds: This generation's time for breeding. Other threads breed and flatten a large population
-            of classic NEAT during the later phases, and then only the run's wait for them counts, all of it here.
+        reproduce_seconds: This generation's time for breeding. With a GPU, other threads breed and flatten a large
+            population of classic NEAT during other phases. Then only the run's wait for them counts, all of it here.
         flatten_seconds: Its time for turning genomes into networks.
         evaluate_seconds: Its time for scoring them.
         speciate_seconds: Its time for sorting them into species.

@@ -21,9 +21,9 @@ def unseen_leaders(
 
 
 def _fittest(fitness: Array, count: int) -> Array:
-    """`argpartition` is ten times as slow where many tie for the last place, as at a time limit. The first ones win."""
+    """`argpartition` is slow where many tie for the last place, as at a time limit. Then they are sampled evenly."""
     if len(fitness) > _MANY_TIES:
         bar = np.partition(fitness, -count)[-count]
         if len(tied := np.flatnonzero(fitness == bar)) > _MANY_TIES:
-            return np.concatenate([np.flatnonzero(fitness > bar), tied[:count]])[:count]
+            return np.concatenate([np.flatnonzero(fitness > bar), tied[:: max(len(tied) // count, 1)]])[:count]
     return np.argpartition(-fitness, count - 1)[:count]

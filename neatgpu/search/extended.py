@@ -67,7 +67,7 @@ class ExtendedSearch(Search):
     def work_ahead(self) -> None:
         """Do some of the next `tell` or `ask` now, while the GPU is busy."""
 
-    def start_ahead(self) -> None:
+    def start_breeding(self) -> None:
         """After `tell`, hand some of the next `ask` to other threads, which work while the run validates and logs."""
 
     def merit(self, population: Population) -> Array | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from neatgpu.config.settings import population_size
 from neatgpu.errors import whole_number
 from neatgpu.evolution import pareto
-from neatgpu.evolution.evolution import Evolution, restored, start_ahead, state_of, work_ahead
+from neatgpu.evolution.evolution import Evolution, restored, start_breeding, state_of, work_ahead
 from neatgpu.evolution.ranking import wants_behaviours
 from neatgpu.evolution.state import plain_state, state_from_plain
 from neatgpu.genome.genome import Genome
@@ -55,8 +55,8 @@ class NEAT(ExtendedSearch):
     def work_ahead(self) -> None:
         work_ahead(self._evolution)
 
-    def start_ahead(self) -> None:
-        start_ahead(self._evolution)
+    def start_breeding(self) -> None:
+        start_breeding(self._evolution)
 
     def tell(self, evaluation: Evaluation) -> None:
         behaviours, objectives = evaluation.behaviours, evaluation.objectives

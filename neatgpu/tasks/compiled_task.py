@@ -38,7 +38,7 @@ class CompiledTask(EpisodicTask):
         state_size = len(start_of(environment, np.random.default_rng(0))[0])
         self._episodes = by_seeds(functools.partial(episodes_of, environment, state_size))
 
-    def get_ready(self, trial: Trial) -> None:
+    def prepare_trial(self, trial: Trial) -> None:
         self._episodes(trial)
 
     def outcomes(self, networks: FlatPopulation, codec: Codec, trial: Trial) -> Pending[Outcomes]:

@@ -16,10 +16,10 @@ _PROBES = 16
 _ROWS = ("fitness", "scores", "lengths", "solved", "behaviours", "objectives", "merit")
 
 
-def get_ready(task: Task, trial: Trial) -> None:
+def prepare_trial(task: Task, trial: Trial) -> None:
     """Let a task prepare a trial whose networks are not yet bred."""
     if isinstance(task, BatchTask):
-        task.get_ready(trial)
+        task.prepare_trial(trial)
 
 
 def submit(task: Task, batch: Batch, trial: Trial) -> Pending[Evaluation]:

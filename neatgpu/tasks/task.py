@@ -174,7 +174,7 @@ class BatchTask(Task):
 
     change: Change | None = None
 
-    def get_ready(self, trial: Trial) -> None:
+    def prepare_trial(self, trial: Trial) -> None:
         """Do now the part of `submit` that needs no networks."""
 
     @abc.abstractmethod

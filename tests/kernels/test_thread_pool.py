@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numba
@@ -10,7 +11,7 @@ from neatgpu.kernels.cpu import threads
 from neatgpu.kernels.cpu.thread_pool import ThreadPool
 from neatgpu.kernels.cpu.threads import ParallelKernel, Plan
 
-from support import python
+from support import ROOT, python
 
 
 class Job(NamedTuple):
@@ -31,10 +32,9 @@ def chain(count, steps=4, nanoseconds=1000):
     return Plan(planned, lambda: rows[-1]), rows
 
 
-@pytest.fixture(params=["passive", "active"])
+@pytest.fixture(params=[False, True])
 def _three_threads(request, monkeypatch, use_threads):
-    monkeypatch.setenv("OMP_WAIT_POLICY", request.param)
-    pool = ThreadPool(3)
+    pool = ThreadPool(3, watching=request.param)
     monkeypatch.setattr(threads, "_pool", lambda size: pool)
     use_threads(3)
 
@@ -80,20 +80,50 @@ def test_numbas_own_limit_on_threads_is_kept(use_threads, monkeypatch):
     assert threads.threads_for(100, 1e9) == 3
 
 
-def test_a_program_may_fork_or_end_while_threads_breed():
+def in_a_new_process(code):
+    """With `chain` at hand. A hang ends it after a minute."""
+    start = f"import faulthandler, os, signal, sys; sys.path += {[str(Path(__file__).parent), str(ROOT / 'tests')]!r}"
+    start += "\nfrom test_thread_pool import chain; chain(9, 4, 1e6)[0].run()"
+    start += "\nfaulthandler.dump_traceback_later(60, exit=True)\n"
+    ended = python("-c", start + code, NUMBA_NUM_THREADS="2", OMP_WAIT_POLICY="active")
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout.split()
+
+
+def test_a_child_that_is_forked_during_the_work_has_all_of_it():
     code = """
-import atexit, os, neatgpu as ng
-def best(callbacks=()):
-    config = {"population": 20000, "limits": {"generations": 4, "stop_at": None}}
-    return ng.evolve("xor", config=config, seed=0, device="cpu", progress=False, callbacks=callbacks).test_score
-def fork(generation):
-    if generation.generation == 2 and os.fork():
-        os.wait()
-print(best([fork]), flush=True)
-atexit.register(lambda: print(best(), flush=True))
+for _ in range(5):
+    plan, rows = chain(2_000_000, 4, 1e7)
+    plan.start()
+    if not os.fork():
+        os._exit(int(rows[-1].min()))
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+chain(2_000_000, 4, 1e7)[0].start()  # nor does it matter that the program ends during it
 """
-    scores = python("-c", code, NUMBA_NUM_THREADS="3", OMP_WAIT_POLICY="active").stdout.split()
-    assert (len(scores), len(set(scores))) == (4, 1)
+    assert in_a_new_process(code) == ["4"] * 5
+
+
+def test_a_signal_may_interrupt_it_anywhere_or_give_it_more_work():
+    code = """
+found, armed = set(), False
+def handle(*_):
+    global armed
+    if armed:
+        armed = False
+        found.update(chain(100, 4, 1e6)[0].start().result().tolist())
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, handle)
+for turn in range(1000):
+    try:
+        armed = True
+        signal.setitimer(signal.ITIMER_REAL, 1e-6 * (1 + turn % 200))
+        while armed:
+            found.update(chain(100, 4, 1e6)[0].start().result().tolist())
+    except KeyboardInterrupt:
+        pass
+print(*found)
+"""
+    assert in_a_new_process(code) == ["4"]
 
 
 def test_a_run_in_a_daemon_thread_does_not_keep_the_program_alive():

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 from pathlib import Path
 
 import gymnasium as gym
@@ -280,3 +281,10 @@ def test_a_generation_that_was_bred_ahead_makes_way_for_injected_genomes(device,
         )
     assert runs[1].population[-1] == guest
     assert list(runs[0].population) == list(runs[1].population)
+
+
+def test_a_callback_can_pickle_its_generation_while_the_next_is_bred(use_threads):
+    use_threads(3)
+    copies = []
+    quietly("xor", ENDLESS | {"limits.generations": 3}, callbacks=[lambda each: copies.append(pickle.dumps(each))])
+    assert [pickle.loads(each).generation for each in copies] == [1, 2, 3]

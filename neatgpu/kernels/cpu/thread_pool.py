@@ -4,12 +4,12 @@ Numba's own pool cannot be left alone with its work, and is unsafe in a forked c
 takes longer to wake than a phase of a generation lasts, so these watch their tickets for a while before they rest.
 """
 
-import concurrent.futures
+import atexit
 import contextlib
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +18,13 @@ from neatgpu.kernels.cpu.intrinsics import atomic_add, atomic_load, atomic_store
 from neatgpu.kernels.cpu.jit import helper, kernel
 from neatgpu.kernels.layout import Array
 
-MOST_STAGES = 8
+_MOST_STAGES = 8
 _PARTS_PER_THREAD = 8
 _CALLER = 0  # the number of the thread that gave the work
 _SPACING = 16  # so that no two counters share a cache line
 _ADDRESS, _MEMORY, _FIRST, _END, _THREADS = range(5)
 _WATCH_SECONDS, _NAP_SECONDS = 0.005, 0.0001
 _TRIAL_LOOKS = 1000
-_MOST_TURNS = 1000  # before a thread is woken anew, or a daemon thread's run would keep Python from ending
 
 
 class Stage(NamedTuple):
@@ -85,65 +84,83 @@ def _take_parts(board: _Board, thread: int) -> bool:
 
 
 @kernel
-def _serve(board: _Board, thread: int, patience: int, new_stages: int) -> None:
-    """Open any new stages, or work until `patience` looks in a row have found nothing. The caller stays to the end."""
-    if new_stages:
-        _open_stage(board, new_stages)
-        return
-    looks = turns = 0
-    while looks <= patience and (atomic_load(board.stages_left) > 0 if thread == _CALLER else turns < _MOST_TURNS):
+def _begin(board: _Board, stages: int) -> None:
+    _open_stage(board, stages)
+
+
+@kernel
+def _serve(board: _Board, thread: int, patience: int) -> None:
+    """Work until `patience` looks in a row have found nothing. A caller also leaves once all is done."""
+    looks = 0
+    while looks <= patience and (thread != _CALLER or atomic_load(board.stages_left) > 0):
         is_due = thread == _CALLER or not looks or atomic_load(board.tickets[thread]) > 0
         looks = 0 if is_due and _take_parts(board, thread) else looks + 1
-        turns += not looks
         pause()
 
 
 class ThreadPool:
-    """`size` threads, of which one is the caller's. It holds the stages that it was given until they are done."""
+    """`size` threads, of which one is the caller's. With `watching` they look out for work before they sleep.
 
-    def __init__(self, size: int) -> None:
-        self._lock = threading.Lock()
+    No caller ever waits for a lock, so Ctrl-C, a signal's handler or a fork may come at any line.
+    """
+
+    def __init__(self, size: int, watching: bool) -> None:
         counters = np.zeros((size + 2, _SPACING), np.int64)
-        self._board = _Board(np.zeros((MOST_STAGES, _THREADS + 1), np.int64), counters[0], counters[1], counters[2:])
-        self._executor = concurrent.futures.ThreadPoolExecutor(size - 1, "neatgpu")
-        self._serving: dict[int, concurrent.futures.Future[None]] = {}
-        self._stages: Sequence[Stage] = ()
-        self._patience = 0 if os.environ.get("OMP_WAIT_POLICY", "").lower() == "passive" else self._looks_in_a_watch()
+        self._board = _Board(np.zeros((_MOST_STAGES, _THREADS + 1), np.int64), counters[0], counters[1], counters[2:])
+        self._starting, self._process = threading.Lock(), os.getpid()
+        self._unfinished: list[Stage] = []  # which keeps their memory alive
+        self._patience = self._looks_in_a_watch() * watching
+        self._bells = [threading.Lock() for _ in range(1, size)]  # a release rings one
+        with contextlib.suppress(RuntimeError):  # Python is ending, or out of threads. The others do their share
+            for thread, bell in enumerate(self._bells, 1):
+                threading.Thread(target=self._work, args=(thread, bell), name="neatgpu", daemon=True).start()
+        atexit.register(self._drain)
         if hasattr(os, "register_at_fork"):  # a child has no threads to end the parts that were under way
-            os.register_at_fork(before=self.finish)
+            os.register_at_fork(before=self._drain)
 
-    def start(self, stages: Sequence[Stage]) -> None:
-        """Begin some stages, each after the one before it. Earlier work is finished first."""
-        with self._lock:
-            self._finish()
-            self._stages = stages
+    def start(self, stages: Sequence[Stage]) -> Callable[[], None] | None:
+        """Finish any earlier work and begin these stages, each after the one before it.
+
+        Returns a function that helps until they are done, or None if another caller is starting its own.
+        """
+        if not self._starting.acquire(blocking=False):
+            return None
+        try:
+            self._finish(self._unfinished)
+            self._unfinished = unfinished = list(stages)
             self._board.stages[: len(stages)] = [stage[: _THREADS + 1] for stage in reversed(stages)]
-            _serve(self._board, _CALLER, 0, len(stages))
-            self._wake(max(stage.threads for stage in stages))
+            _begin(self._board, len(stages))
+            for bell in self._bells[: max([stage.threads for stage in stages]) - 1]:
+                if bell.locked():
+                    bell.release()
+        finally:
+            self._starting.release()
+        return lambda: self._finish(unfinished)
 
-    def finish(self) -> None:
-        """Help with the work that was started, until it is done."""
-        with self._lock:
-            self._finish()
-
-    def _finish(self) -> None:
-        while self._board.stages_left[0]:
-            _serve(self._board, _CALLER, self._patience, 0)
+    def _finish(self, unfinished: list[Stage]) -> None:
+        """The list is empty if a later start has seen to it, and the board is then another's."""
+        while unfinished and self._board.stages_left[0]:
+            _serve(self._board, _CALLER, self._patience)
             if self._board.stages_left[0]:  # a part takes long, or its thread has lost its core
                 time.sleep(_NAP_SECONDS)
-        self._stages = ()
+        unfinished.clear()
 
-    def _wake(self, threads: int) -> None:
-        with contextlib.suppress(RuntimeError):  # Python is ending, or out of threads. The caller does their share
-            for thread in range(1, threads):
-                if thread not in self._serving or self._serving[thread].done():
-                    self._serving[thread] = self._executor.submit(_serve, self._board, thread, self._patience, 0)
+    def _drain(self) -> None:
+        if os.getpid() == self._process:
+            self._finish(self._unfinished.copy())
+
+    def _work(self, thread: int, bell: "threading.Lock") -> None:
+        while True:
+            bell.acquire()
+            _serve(self._board, thread, self._patience)
+            if bell.acquire(blocking=False):  # it rang during the watch, but perhaps after the last look
+                _serve(self._board, thread, 0)
 
     def _looks_in_a_watch(self) -> int:
         """Measured, since a pause takes from one cycle to over a hundred, depending on the processor."""
         times = []
         for _ in range(3):
             began = time.perf_counter()
-            _serve(self._board, 1, _TRIAL_LOOKS, 0)
+            _serve(self._board, 1, _TRIAL_LOOKS)
             times.append(time.perf_counter() - began)
         return int(_TRIAL_LOOKS * _WATCH_SECONDS / min(times))

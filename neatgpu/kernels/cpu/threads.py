@@ -32,7 +32,6 @@ Job = TypeVar("Job")
 _LEAST_PER_THREAD = 100_000
 _MOST_PER_CALL = 200_000_000
 
-_pool = functools.cache(ThreadPool)
 _FIRST_PROCESS = os.getpid()  # a forked child has none of the pool's threads, and as a rule has siblings
 
 # Bound for each kernel by `rebound`.
@@ -45,6 +44,12 @@ def thread_count() -> int:
     """The cores that this process may use, within its container's quota, unless NUMBA_NUM_THREADS says otherwise."""
     pool_size = int(numba.config.NUMBA_NUM_THREADS)
     return pool_size if "NUMBA_NUM_THREADS" in os.environ else min(pool_size, int(loky.cpu_count()))
+
+
+@functools.cache
+def _pool(size: int) -> ThreadPool:
+    is_passive = os.environ.get("OMP_WAIT_POLICY", "").lower() == "passive"
+    return ThreadPool(size, watching=size <= loky.cpu_count() and not is_passive)
 
 
 def threads_for(count: int, nanoseconds: float) -> int:
@@ -125,11 +130,11 @@ class Plan(Generic[T]):
         """
         nanoseconds = sum([step.nanoseconds for step in self.steps])
         threads = threads_for(self.steps[0].count, nanoseconds)
-        if threads == 1 or nanoseconds > _MOST_PER_CALL * threads:
-            return Pending(self.run, running=False)
-        pool = _pool(thread_count())
-        pool.start([_stage(step, 0, step.count, min(threads, step.count)) for step in self.steps])
-        return Pending(pool.finish).then(lambda _: self.result())
+        if threads > 1 and nanoseconds <= _MOST_PER_CALL * threads:
+            stages = [_stage(step, 0, step.count, min(threads, step.count)) for step in self.steps]
+            if finish := _pool(thread_count()).start(stages):
+                return Pending(finish).then(lambda _: self.result())
+        return Pending(self.run, running=False)
 
 
 def _run(*steps: Step) -> None:
@@ -141,11 +146,10 @@ def _run(*steps: Step) -> None:
         calls = min(-(-count // threads), 1 + int(step.nanoseconds / threads / _MOST_PER_CALL))
         for call in range(calls):
             first, end = count * call // calls, count * (call + 1) // calls
-            if threads == 1:
-                step.entry.ctypes(step.address, first, end)
+            if threads > 1 and (finish := _pool(thread_count()).start([_stage(step, first, end, threads)])):
+                finish()
             else:
-                _pool(thread_count()).start([_stage(step, first, end, threads)])
-                _pool(thread_count()).finish()
+                step.entry.ctypes(step.address, first, end)
 
 
 def _stage(step: Step, first: int, end: int, threads: int) -> Stage:

@@ -33,6 +33,12 @@ def multiprocessors() -> int:
     return _attributes()["MultiProcessorCount"]
 
 
+@functools.cache
+def has_independent_threads() -> bool:
+    """Whether the threads of a warp can wait for each other wherever they are, as from sm_70 on."""
+    return int(cupy.cuda.Device().compute_capability) >= 70
+
+
 def has_watchdog() -> bool:
     return bool(_attributes()["KernelExecTimeout"])
 

@@ -13,8 +13,8 @@ from neatgpu.kernels.activations import Activation
 from neatgpu.kernels.cuda import card, launching
 from neatgpu.kernels.cuda.grouping import HUGE, LARGE, SMALL, Group, grouped
 from neatgpu.kernels.cuda.program import (
-    BAR,
     PREFETCHED_QUADS,
+    SPARE_BEATS,
     SQUAD,
     WARP,
     WIDE_ROWS,
@@ -196,12 +196,12 @@ class DeviceNetworks:
 
     @property
     def _beat_bytes(self) -> int:
-        return SQUAD * (self._room_for_quads + 4 * BAR * int(self._count)) * _QUAD_BYTES
+        return SQUAD * (self._room_for_quads + SPARE_BEATS * int(self._count)) * _QUAD_BYTES
 
     def _suits_squads(self, physics: Physics) -> bool:
         has_quads = not isinstance(self._activations, WithDynamics)
         is_light = required(physics.step).size <= _LONGEST_STEP_IN_SQUADS
-        return has_quads and is_light and self._beat_bytes <= card.spare_bytes()
+        return has_quads and is_light and self._beat_bytes <= card.spare_bytes() and card.has_independent_threads()
 
     def _written_quads(self, module: Any) -> Any:
         if self._quads is None:

@@ -39,6 +39,7 @@ WIDE_ROWS = 4  # that a thread takes at once in the forward pass of a large batc
 PREFETCHED_QUADS = 16
 SQUAD = 4  # threads that share an episode of a large network
 BAR = 2  # beats whose quads a squad loads at once
+SPARE_BEATS = 4 * BAR  # after a network's own: to fill up two bars, and two more that end it
 
 _SHARED_CONSTANTS = {
     **{name.upper(): code for code, name in enumerate(layout.AGGREGATIONS)},
@@ -50,6 +51,7 @@ _SHARED_CONSTANTS = {
     "PREFETCHED_QUADS": PREFETCHED_QUADS,
     "SQUAD": SQUAD,
     "BAR": BAR,
+    "SPARE_BEATS": SPARE_BEATS,
 }
 
 

@@ -1,13 +1,14 @@
 // For networks whose values leave room for only a few warps: SQUAD threads of one warp share a job's values, and take
 // its neurons in turn. They read a quad each at every beat, and one whose terms are not ready gets an empty quad.
+// They wait for the whole warp, some of which may have ended, so they need sm_70.
 // The quads of BAR beats are loaded at once, while those of the last bar are summed.
 
 constexpr int SQUAD_WARPS = 16;  // that a multiprocessor's registers must hold, so that shared memory is the limit
 constexpr int TWO_BARS = 2 * BAR;
 
-// Some thread moves on at every beat, so a network takes no more beats than it has quads, and four bars to end.
+// Some thread moves on at every beat, so a network takes no more beats than it has quads, and the spare ones.
 __device__ Quad* beats_of(const Layout& layout, const Work& work, long long genome) {
-    return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + 2 * TWO_BARS * genome);
+    return reinterpret_cast<Quad*>(work.scratch) + SQUAD * (first_quad(layout, genome) + SPARE_BEATS * genome);
 }
 
 struct Squad {

@@ -30,7 +30,7 @@ from neatgpu.evolution.speciation import (
     with_progress,
 )
 from neatgpu.evolution.state import EvolutionState, evolution_in, reconfigured, write_evolution
-from neatgpu.genome.breeding import is_worth_threads
+from neatgpu.genome.breeding import suits_breeding_ahead
 from neatgpu.genome.extension import configured_extension
 from neatgpu.genome.genes import Genes, joined, require_room
 from neatgpu.genome.genome import Genome, checked_sizes, genes_of
@@ -329,10 +329,10 @@ def state_of(evolution: Evolution) -> EvolutionState:
 
 
 def start_breeding(evolution: Evolution) -> None:
-    """After `tell`, let other threads make what the next `ask` gives, if there is enough work for them."""
+    """After `tell`, let other threads make what the next `ask` gives, where that pays."""
     state = evolution._state
     assert state.told is not None
-    if _may_breed_ahead(evolution) and state.injected is None and is_worth_threads(columns_of(state.told)[0]):
+    if _may_breed_ahead(evolution) and state.injected is None and suits_breeding_ahead(columns_of(state.told)[0]):
         evolution._bred_ahead = start_next_generation(state, evolution._rules)
 
 

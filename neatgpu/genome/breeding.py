@@ -20,6 +20,7 @@ from neatgpu.kernels.layout import Array
 
 NO_MATE = -1
 _DEFAULTS = Config()
+_MOST_BYTES_AHEAD = 2**26
 
 
 class Matings(NamedTuple):
@@ -61,9 +62,10 @@ def flat_children(
     return Plan([breeding, *flattening.steps], lambda: (children, flattening.result()))
 
 
-def is_worth_threads(parents: Genes) -> bool:
-    """Whether several threads would breed as many children."""
-    return threads_for(len(parents.spans), _cost_of(parents)) > 1
+def suits_breeding_ahead(parents: Genes) -> bool:
+    """Whether several threads would breed as many children, and the memory for a further generation is small."""
+    is_small = parents.connections.nbytes + parents.nodes.nbytes <= _MOST_BYTES_AHEAD
+    return is_small and threads_for(len(parents.spans), _cost_of(parents)) > 1
 
 
 def _job_for(parents: Genes, matings: Matings, rules: OperatorRules, key: int, birth: int) -> tuple[_Job, Genes]:

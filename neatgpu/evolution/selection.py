@@ -133,15 +133,17 @@ def _pair_up(fitness: Array, groups: _Groups, plan: _Plan, matings: Matings, str
 
 @helper
 def _drawn_parents(groups: _Groups, plan: _Plan, row: int, stream: Array) -> tuple[int, int]:
-    """A second parent is always drawn, and its draws are then taken back, which is faster than a branch."""
-    first = groups.members[at(groups.starts[row] + below(stream, plan.pools[row]))]
-    is_crossed = chance(stream, plan.crossover)
-    before_the_second = stream[0]
+    first = _drawn_from(groups, plan, row, stream)
+    if not chance(stream, plan.crossover):
+        return first, first
     if chance(stream, plan.interspecies):
         row = plan.species_rows[below(stream, len(plan.species_rows))]
-    second = groups.members[at(groups.starts[row] + below(stream, plan.pools[row]))]
-    stream[0] -= (stream[0] - before_the_second) * np.uint64(not is_crossed)
-    return first, first + (second - first) * is_crossed
+    return first, _drawn_from(groups, plan, row, stream)
+
+
+@helper
+def _drawn_from(groups: _Groups, plan: _Plan, row: int, stream: Array) -> int:
+    return int(groups.members[at(groups.starts[row] + below(stream, plan.pools[row]))])
 
 
 @helper

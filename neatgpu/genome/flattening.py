@@ -6,7 +6,7 @@ import numpy as np
 
 from neatgpu.genome.genes import Genes, connections_of, for_kernels, is_extended, nodes_of
 from neatgpu.genome.own_layout import dynamics_in, with_extras
-from neatgpu.genome.paths import NONE, Walk, new_walk, walk_length
+from neatgpu.genome.paths import NONE, Walk, clear_walk, list_incoming, new_walk, walk_length
 from neatgpu.kernels.activations import registered_activations
 from neatgpu.kernels.cpu.buffers import recycled_empty
 from neatgpu.kernels.cpu.jit import at, helper, slicer
@@ -155,13 +155,11 @@ def _index_deepening(genes: Genes, genome: int, walk: Walk) -> None:
     The others go to the first input, which is never walked. Testing them on the way would defeat branch prediction.
     """
     connections = connections_of(genes, genome)
-    for place in range(genes.inputs + len(nodes_of(genes, genome))):
-        walk.incoming[place], walk.marks[place] = NONE, 0
+    clear_walk(genes, genome, walk)
     for i in range(len(connections)):
         connection = connections[i]
         matters = connection.enabled & (connection.recurrent | (connection.source >= genes.inputs))
-        target = at(connection.target * matters)
-        walk.following[i], walk.incoming[target] = walk.incoming[target], i
+        list_incoming(walk, connection.target * matters, i)
 
 
 @helper

@@ -47,12 +47,20 @@ def new_walk(length: int) -> Walk:
 def index_incoming(genes: Genes, genome: int, walk: Walk) -> None:
     """List the connections by target, and clear the marks."""
     connections = connections_of(genes, genome)
-    for place in range(genes.inputs + len(nodes_of(genes, genome))):
-        walk.incoming[place] = NONE
-        walk.marks[place] = 0
+    clear_walk(genes, genome, walk)
     for i in range(len(connections)):
-        target = at(connections[i].target)
-        walk.following[i], walk.incoming[target] = walk.incoming[target], i
+        list_incoming(walk, connections[i].target, i)
+
+
+@helper
+def clear_walk(genes: Genes, genome: int, walk: Walk) -> None:
+    for place in range(genes.inputs + len(nodes_of(genes, genome))):
+        walk.incoming[place], walk.marks[place] = NONE, 0
+
+
+@helper
+def list_incoming(walk: Walk, place: int, connection: int) -> None:
+    walk.following[connection], walk.incoming[at(place)] = walk.incoming[at(place)], connection
 
 
 @helper

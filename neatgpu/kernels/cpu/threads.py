@@ -139,9 +139,6 @@ class Plan(Generic[T]):
 
 def _run(*steps: Step) -> None:
     for step in steps:
-        if step.nanoseconds < 2 * _LEAST_PER_THREAD:
-            step.entry.ctypes(step.address, 0, step.count)
-            continue
         count, threads = step.count, threads_for(step.count, step.nanoseconds)
         calls = min(-(-count // threads), 1 + int(step.nanoseconds / threads / _MOST_PER_CALL))
         for call in range(calls):
